@@ -9,7 +9,7 @@ import numpy as np
 
 from domains.arrays import Floats
 from domains.errors import EhqError
-from economy.books import UNIT
+from economy.books import RECKONING, UNIT
 from ehq_market import stored
 from ehq_market.folder import DOMAIN, Arrays, RunFolder, numbered
 from ehq_market.ledger import statements
@@ -145,6 +145,17 @@ class Run:
             exit=np.tile(np.array(names, object), checks),
             state=np.tile(saved["state"], checks),
             subsidy=saved["amount"].astype(np.float64).ravel(),
+        )
+
+    def reckonings(self) -> Frame:
+        """How each bidder fared in the open market: a row for each reckoning and agent."""
+        rows = self.results("reckonings/").get("rows", np.zeros(0, RECKONING))
+        names = np.array(self.manifest.accounts[1:], object)
+        figures = ("tenders", "won", "profit", "margin", "funds", "leads")
+        return Frame(
+            steps=rows["steps"],
+            agent=names[rows["agent"]],
+            **{name: rows[name] for name in figures},
         )
 
     def tables(self, agent: str) -> AgentTables:
