@@ -71,8 +71,12 @@ def open_database(accounts: Sequence[str], **settings: Any) -> duckdb.DuckDBPyCo
     database = duckdb.connect(config=offline | {"python_enable_replacements": False} | settings)
     database.execute("SET enable_progress_bar = false")
     for enum, names in (("account", accounts), ("kind", KINDS), ("ending", ENDINGS)):
-        database.execute(f"CREATE TYPE {enum} AS ENUM ({', '.join(map(literal, names))})")
+        define_enum(database, enum, names)
     return database
+
+
+def define_enum(database: duckdb.DuckDBPyConnection, enum: str, names: Sequence[str]) -> None:
+    database.execute(f"CREATE OR REPLACE TYPE {enum} AS ENUM ({', '.join(map(literal, names))})")
 
 
 def literal(text: object) -> str:

@@ -18,7 +18,14 @@ from domains.errors import EhqError
 from economy.books import Entries
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, LedgerIndex, Segment, Table
-from ehq_market.ledger.storage import LAYOUTS, explained, open_database, sync, write_segment
+from ehq_market.ledger.storage import (
+    LAYOUTS,
+    define_enum,
+    explained,
+    open_database,
+    sync,
+    write_segment,
+)
 from ehq_market.ledger.tally import tally
 
 SEGMENT_ROWS = 983_040  # eight of DuckDB's row groups; 39 MB of transfers in memory
@@ -80,6 +87,13 @@ class LedgerWriter:
         self._buffers = [_Buffer(table, index.segments_of(table)) for table in TABLES]
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="ledger")
         self._writes: deque[Future[None]] = deque()
+
+    def admit(self, accounts: Sequence[str]) -> None:
+        """Open accounts before any entry uses them. Give all the names, the old ones first."""
+        known = len(self._balances)
+        if list(accounts[:known]) != list(self._balances) or len(set(accounts)) < len(accounts):
+            raise EhqError(f"cannot {self._task}: an account keeps its number and its own name")
+        self._balances |= dict.fromkeys(accounts[known:], 0)
 
     def append(self, entries: Entries) -> None:
         """Add a copy of the entries. They are safe once `commit` has returned."""
@@ -143,8 +157,12 @@ class LedgerWriter:
         )
         buffer.segments.append(segment)
         buffer.clear()
-        write = self._thread.submit(write_segment, self._database, self._folder, segment, records)
-        self._writes.append(write)
+        self._writes.append(self._thread.submit(self._write, segment, records, [*self._balances]))
+
+    def _write(self, segment: Segment, records: Records, accounts: list[str]) -> None:
+        """Only the background thread uses the database, so it is told of new accounts here."""
+        define_enum(self._database, "account", accounts)
+        write_segment(self._database, self._folder, segment, records)
 
     def _await_writes(self, leaving: int) -> None:
         while len(self._writes) > leaving:

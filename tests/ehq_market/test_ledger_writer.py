@@ -146,6 +146,25 @@ def test_an_unknown_account_is_refused(tmp_path):
         write(tmp_path, entries([(0, 0, 1, 0, 0, 0, 3, REWARD)]).transfers)
 
 
+def test_accounts_open_while_segments_are_being_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer_module, "SEGMENT_ROWS", 16)
+    accounts = [*ACCOUNTS, *(f"Walk/{number}" for number in range(1, 298))]
+    with LedgerWriter(tmp_path, ACCOUNTS) as writer:
+        for account in range(1, len(accounts)):
+            writer.admit(accounts[: max(account + 1, len(ACCOUNTS))])
+            writer.append(entries([(0, 0, account, 0, 0, 0, account, REWARD)]))
+        index = writer.commit(NONE_OPEN)
+    with Ledger(tmp_path, index, accounts) as ledger:
+        assert ledger.rows("SELECT amount, payee FROM ledger") == list(enumerate(accounts))[1:]
+        assert ledger.balances() == index.balances
+
+
+@pytest.mark.parametrize("accounts", [ACCOUNTS[:2], ACCOUNTS[::-1], [*ACCOUNTS, "Walk/0"]])
+def test_an_account_keeps_its_number_and_name(tmp_path, accounts):
+    with LedgerWriter(tmp_path, ACCOUNTS) as writer, pytest.raises(EhqError, match="its number"):
+        writer.admit(accounts)
+
+
 def test_a_failed_write_fails_every_later_commit_and_loses_nothing_committed(tmp_path):
     committed = write(tmp_path, random_transfers(10))
     with LedgerWriter(tmp_path, ACCOUNTS, committed) as writer:
