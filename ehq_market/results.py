@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats
+from domains.arrays import Floats, Records
 from domains.errors import EhqError
 from economy.books import RECKONING, UNIT
 from ehq_market import stored
@@ -16,12 +16,14 @@ from ehq_market.ledger import statements
 from ehq_market.ledger.episode import Episode, replay, typical_episode
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.index import LedgerIndex
-from ehq_market.ledger.names import define_names, state_name, variables_of
+from ehq_market.ledger.names import define_agents, define_names, state_name, variables_of
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
 from ehq_market.manifest import Check
 
 if TYPE_CHECKING:
+    import duckdb
+
     from domains.policy import GymPolicy, Policy
 
 
@@ -36,7 +38,7 @@ class AgentTables(NamedTuple):
     q_v: Floats  # what the choice itself brings in
     q_c: Floats  # what completing the contract brings in after it
     tenders: Frame  # for each: the job, its caller, and what the agent cannot see
-    states: Frame  # for each view state: the variables that the agent sees
+    states: Frame  # for each view state: the variables that its subtask sees
     slots: tuple[str, ...]
 
 
@@ -55,6 +57,7 @@ class Run:
         self.seconds_to_optimum = solved.seconds if solved else None
         self.settled = manifest.status == "settled"
         self.ledger_digest = (manifest.ledger or LedgerIndex()).digest
+        self._named: duckdb.DuckDBPyConnection | None = None  # which has been given the names
 
     def __repr__(self) -> str:
         figures = f"value={self.value}, optimum={self.optimum}, steps={self.steps}"
@@ -83,23 +86,32 @@ class Run:
 
     def named_ledger(self) -> Ledger:
         """The ledger, with the domain's names defined in its SQL."""
-        define_names(self.ledger, self.domain.hierarchy, self.manifest.agents)
-        return self.ledger
+        ledger = self.ledger
+        if ledger.connection is not self._named:
+            hierarchy, reckonings = self.domain.hierarchy, self._reckonings()
+            define_names(ledger, hierarchy)
+            define_agents(ledger, hierarchy, self.manifest.agents, reckonings)
+            self._named = ledger.connection
+        return ledger
 
     def sql(self, query: str, parameters: object = None) -> Frame:
         """The answer to one SELECT. Give names as parameters, for each `?` or `$name`."""
         return Query(self.named_ledger(), query, parameters).frame()
 
     def balances(self, by: statements.Grouping = "agent") -> Frame:
-        """Contracts won, and the balance split into rewards, bids and subsidies."""
+        """Contracts won, and the balance split by the kind of transfer."""
         return statements.balances(self.named_ledger(), by).frame()
+
+    def agents(self) -> Frame:
+        """Who took part, in order of entry, and how each fared in the open market."""
+        return statements.agents(self.named_ledger()).frame()
 
     def register(
         self,
         agent: str,
         *,
         episode: int | None = None,
-        kind: statements.Kind | None = None,
+        kind: str | None = None,
         counterparty: str | None = None,
         last: int | None = None,
     ) -> Frame:
@@ -149,7 +161,7 @@ class Run:
 
     def reckonings(self) -> Frame:
         """How each bidder fared in the open market: a row for each reckoning and agent."""
-        rows = self.results("reckonings/").get("rows", np.zeros(0, RECKONING))
+        rows = self._reckonings()
         names = np.array(self.manifest.accounts[1:], object)
         figures = ("tenders", "won", "profit", "margin", "funds", "leads")
         return Frame(
@@ -163,14 +175,15 @@ class Run:
         hierarchy, names = self.domain.hierarchy, self.manifest.accounts[1:]
         statements.require_among(agent, names, "agent")
         number, space = names.index(agent), hierarchy.space
+        record = self.manifest.agents[number]
+        if record.left is not None:
+            raise EhqError(f"{agent} has no tables: it left at step {record.left:,}, {record.fate}")
         values = self.results(f"tables/{number}/")
         if not values:
             is_going = self.manifest.status == "running"
             cause = "they are saved when the run stops" if is_going else "it has never quoted"
             raise EhqError(f"{agent} has no tables: {cause}")
-        subtask = [node.name for node in hierarchy.subtasks].index(
-            self.manifest.agents[number].subtask
-        )
+        subtask = [node.name for node in hierarchy.subtasks].index(record.subtask)
         node, saved = hierarchy.subtasks[subtask], self.results(f"tenders/{subtask}/")
         unseen = tuple(place for place in range(len(space.names)) if place not in node.view)
         tenders = {
@@ -244,6 +257,11 @@ class Run:
                 for agent in manifest.agents
             ],
         }
+
+    def _reckonings(self) -> Records:
+        """Only this commit's, since a later one may name agents that have entered since."""
+        rows = self.results("reckonings/").get("rows", np.zeros(0, RECKONING))
+        return rows[rows["steps"] <= self.steps]
 
     def _too_early(self) -> EhqError:
         return EhqError(f"{self.folder} has committed nothing yet: wait for it, or resume it")

@@ -10,7 +10,10 @@ from domains.errors import EhqError
 from ehq_market.ledger import text
 
 TABLE_ROWS = 40  # of a register, unless more are asked for
+# A table leaves these columns out where the run makes no use of them.
+OPTIONAL = ("firm", "origin", "entered", "left", "fate", "margin", "funds")
 
+Kind = Literal["reward", "bid", "subsidy", "endowment", "grant", "rent", "estate"]
 Csv = Annotated[bool, Parameter(help="Print CSV.")]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 
@@ -22,7 +25,7 @@ def balance(
     run: Path,
     /,
     *,
-    by: Literal["agent", "subtask"] = "agent",
+    by: Literal["agent", "subtask", "firm"] = "agent",
     csv: Csv = False,
     json: Json = False,
 ) -> None:
@@ -33,7 +36,7 @@ def balance(
     run
         The run's folder.
     by
-        Give a row to each agent, or to each subtask.
+        Give a row to each agent, each subtask or each firm.
     """
     from ehq_market.ledger.statements import balances
     from ehq_market.results import load
@@ -46,13 +49,54 @@ def balance(
 
 
 @app.command
+def agents(run: Path, /, *, csv: Csv = False, json: Json = False) -> None:
+    """Who took part: each agent's kind and view, its entry and exit, and its open-market trade.
+
+    Parameters
+    ----------
+    run
+        The run's folder.
+    """
+    from ehq_market.ledger import statements
+    from ehq_market.results import load
+
+    write, loaded = _writer(csv, json), load(run)
+    optional = OPTIONAL if loaded.reckonings().height else (*OPTIONAL, "won", "profit")
+    with loaded.named_ledger() as ledger:
+        rows = statements.agents(ledger).rows()
+        write(rows if csv or json else text.without_unused(rows, optional), sys.stdout)
+
+
+@app.command
+def reckonings(
+    run: Path, name: str | None = None, /, *, csv: Csv = False, json: Json = False
+) -> None:
+    """How each bidder fared in each open market: tenders won, profit, margin and funds.
+
+    Parameters
+    ----------
+    run
+        The run's folder.
+    name
+        Only this agent, or the agents of this subtask or firm.
+    """
+    from ehq_market.ledger import statements
+    from ehq_market.results import load
+
+    write = _writer(csv, json)
+    with load(run).named_ledger() as ledger:
+        rows = statements.reckonings(ledger, name).rows()
+        write(rows if csv or json else text.without_unused(rows, OPTIONAL), sys.stdout)
+
+
+@app.command
 def register(
     run: Path,
     agent: str,
     /,
     *,
     episode: int | None = None,
-    kind: Literal["reward", "bid", "subsidy"] | None = None,
+    kind: Kind | None = None,
     counterparty: str | None = None,
     last: int | None = None,
     all: bool = False,
@@ -72,7 +116,7 @@ def register(
     kind
         Only this kind of transfer.
     counterparty
-        Only transfers with this agent, with any agent of this subtask, or with world.
+        Only transfers with this agent, with any agent of this subtask or firm, or with world.
     last
         Show only so many of the last rows. By default a table shows 40, and CSV and JSON all.
     all
@@ -152,9 +196,9 @@ def sql(
 ) -> None:
     """Ask anything else, in one read-only SELECT of DuckDB's SQL.
 
-    The tables are ledger, episodes, offers, agents and states: try "DESCRIBE ledger". Amounts are
-    in millionths. money(amount), state_name(state), action_name(action) and job_name(job) make
-    them readable.
+    The tables are ledger, episodes, offers, agents, reckonings and states: try "DESCRIBE ledger".
+    Amounts are in millionths. money(amount), state_name(state), action_name(action) and
+    job_name(job) make them readable.
 
     Parameters
     ----------
@@ -173,7 +217,7 @@ def sql(
 
 @app.command
 def check(run: Path, /) -> int:
-    """Audit the ledger: its files, each contract, each episode and the balances."""
+    """Audit the ledger: its files, each contract, episode and estate, and the balances."""
     from ehq_market.ledger.audit import audit, segments_listed
     from ehq_market.results import load
 

@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 
 from domains.errors import EhqError
-from economy.books import UNIT, WORLD
+from economy.books import ENDOWMENT, KINDS, UNIT, WORLD
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, Segment
 from ehq_market.ledger.reader import Ledger
@@ -84,22 +84,59 @@ def sequence_unbroken(ledger: Ledger) -> Iterator[str]:
             yield f"{segment.name} does not hold seq {segment.start} to {segment.stop - 1} in order"
 
 
-def rewards_paid_by_world(ledger: Ledger) -> Iterator[str]:
+def parties_fit_kind(ledger: Ledger) -> Iterator[str]:
+    """The world is a party to everything but the dealings of a parent and its child."""
     query = f"""
         SELECT seq, kind, payer, payee FROM ledger
-        WHERE (kind = 'reward') != (payer = $1) OR payee = $1 LIMIT {MOST_FINDINGS}"""
+        WHERE (payer = $1) != (kind IN ('reward', 'endowment', 'grant'))
+            OR (payee = $1) != (kind IN ('rent', 'estate') OR kind = 'bid' AND job = 0)
+        LIMIT {MOST_FINDINGS}"""
     for seq, kind, payer, payee in ledger.rows(query, [ledger.accounts[WORLD]]):
-        yield f"transfer {seq} is a {kind} from {payer!r} to {payee!r}"
+        yield f"transfer {seq} has the wrong parties for its kind: {kind}, {payer!r} to {payee!r}"
 
 
-# Only the root's contract has no bid, and it is the first of its episode. A contract with no
-# subsidy must have been open to the last, so nothing that it interrupted can have gone on.
+OUTSIDE_FAULTS = f"""
+    WITH outside AS MATERIALIZED (
+        SELECT *, if(kind IN ('rent', 'estate'), payer, payee) AS agent
+        FROM ledger WHERE kind IN {KINDS[ENDOWMENT:]}
+    ), departed AS MATERIALIZED (
+        SELECT agent, min(seq) AS closed FROM outside WHERE kind = 'estate' GROUP BY agent
+    ), sides AS (
+        SELECT agent, closed, seq, -amount::HUGEINT AS gain
+        FROM ledger JOIN departed ON payer = agent
+        UNION ALL
+        SELECT agent, closed, seq, amount FROM ledger JOIN departed ON payee = agent
+    )
+    SELECT agent, format('has its {{}}, transfer {{}}, inside a contract', kind, seq) FROM outside
+    WHERE episode NOT NULL OR contract NOT NULL OR state NOT NULL OR job NOT NULL
+    UNION ALL
+    SELECT agent, format('has more than one {{}}', kind) FROM outside
+    WHERE kind IN ('endowment', 'estate') GROUP BY agent, kind HAVING count(*) > 1
+    UNION ALL
+    SELECT agent, format('has transfer {{}} after its estate', min(seq)) FROM sides
+    WHERE seq > closed GROUP BY agent
+    UNION ALL
+    SELECT agent, format('has {{}} millionths left after its estate', sum(gain)) FROM sides
+    WHERE seq <= closed GROUP BY agent HAVING sum(gain) != 0
+    ORDER BY ALL LIMIT {MOST_FINDINGS}
+"""
+
+
+def outside_money_accounted(ledger: Ledger) -> Iterator[str]:
+    """An agent is endowed at most once, and its estate empties and closes its account."""
+    for agent, fault in ledger.rows(OUTSIDE_FAULTS):
+        yield f"{agent!r} {fault}"
+
+
+# The root's contract is the first of its episode. It alone has no bid to a parent: it has none, or
+# one to the world for job 0. A contract with no subsidy must have been open to the last, so nothing
+# that it interrupted can have gone on.
 CONTRACT_FAULTS = """
     WITH contracts AS MATERIALIZED (
         SELECT contract, min(episode) AS episode, min(episode) != max(episode) AS strays,
             count_if(kind = 'bid') AS bids, count_if(kind = 'subsidy') AS subsidies,
             min(holder) != max(holder) AS holders, min(parent) != max(parent) AS parents,
-            min(job) != max(job) AS jobs, min(seq) AS opened,
+            min(job) != max(job) AS jobs, min(seq) AS opened, min(job) = 0 AS for_root,
             max(if(kind = 'bid', seq, NULL)) != min(seq) AS before_bid,
             min(if(kind = 'subsidy', seq, NULL)) != max(seq) AS after_subsidy
         FROM (
@@ -108,13 +145,15 @@ CONTRACT_FAULTS = """
             FROM ledger WHERE contract BETWEEN $1 AND $2
         ) GROUP BY contract
     ), unpaid AS MATERIALIZED (
-        SELECT contract, episode, bids, opened FROM contracts WHERE subsidies = 0
+        SELECT contract, episode, if(for_root, 0, bids) AS bids, opened
+        FROM contracts WHERE subsidies = 0
     )
     SELECT contract, CASE
         WHEN strays THEN 'is in more than one episode'
         WHEN bids > 1 THEN 'has more than one bid'
         WHEN subsidies > 1 THEN 'has more than one subsidy'
         WHEN subsidies > bids THEN 'has a subsidy but no bid'
+        WHEN for_root AND subsidies > 0 THEN 'is a whole episode, but has a subsidy'
         WHEN holders THEN 'pays an agent that does not hold it'
         WHEN parents THEN 'has a subsidy from an agent that did not receive its bid'
         WHEN jobs THEN 'is for more than one job'
@@ -185,7 +224,8 @@ FILE_RULES: tuple[Rule, ...] = (
 )
 BOOK_RULES: tuple[Rule, ...] = (
     sequence_unbroken,
-    rewards_paid_by_world,
+    parties_fit_kind,
+    outside_money_accounted,
     contracts_reconciled,
     episodes_reconciled,
     balances_match_index,

@@ -1,6 +1,7 @@
 """One episode, replayed from its transfers as a tree of contracts.
 
 A bid opens a contract and a subsidy closes it, so the transfers in order are the tree's outline.
+Where roots compete, the first transfer is the winner's bid to the world, and nothing closes it.
 """
 
 from collections import defaultdict
@@ -51,9 +52,26 @@ class Event:
     detail: int  # the action of a reward, or else the job
     name: str  # of that action or job
     state: int
-    amount: Decimal
+    amount: Decimal  # of a bid: the price paid, which need not be what the winner offered
     offers: list[Offer] = field(default_factory=list)  # with a sampled bid: all, highest first
-    profit: Decimal | None = None  # with a subsidy: what the agent made on the whole contract
+    # With a subsidy, or a root's bid for an episode that ended: what the whole contract made.
+    profit: Decimal | None = None
+
+    @property
+    def opens(self) -> bool:
+        """Whether this hands control to a child."""
+        return self.kind == "bid" and self.depth > 0
+
+    @property
+    def indent(self) -> int:
+        """A child's bid and subsidy are told at the depth of its parent."""
+        return self.depth - (self.opens or self.kind == "subsidy")
+
+    @property
+    def offered(self) -> Decimal:
+        """The winner's own bid. In an episode that was not sampled, only the price is known."""
+        own = next((bid for agent, bid in self.offers if agent == self.agent), self.amount)
+        return own if abs(own - self.amount) > ROUNDING else self.amount
 
     @property
     def rivals(self) -> list[Offer]:
@@ -64,7 +82,7 @@ class Event:
         """Why this bid won; nothing if the episode was not sampled."""
         if not self.rivals:
             return "the only bid" if self.offers else ""
-        lead = self.amount - self.rivals[0].bid
+        lead = self.offered - self.rivals[0].bid
         if len(self.rivals) == len(self.offers) or lead < -ROUNDING:
             return "chosen over a higher bid"  # to explore, or by the user's own auction rule
         return "the highest bid" if lead > ROUNDING else "drawn from a tie"
@@ -87,18 +105,27 @@ class Episode:
     @property
     def heading(self) -> str:
         ending = {"cut": "cut short", "open": "still under way"}.get(self.ending, self.ending)
+        if self.events and (first := self.events[0]).profit is not None:
+            ending += f"; {first.agent} nets {figure(first.profit)}"
         return (
             f"Episode {self.number}: {self.steps:,} steps, return {figure(self.reward)}, {ending}"
         )
 
+    @property
+    def root(self) -> str:
+        """The agent that holds the episode, which must have a transfer."""
+        first = self.events[0]
+        return first.counterparty if first.opens else first.agent
+
     def lines(self) -> Iterator[str]:
-        yield self.heading
+        yield printable(self.heading)
         for event in self.events:
             first, *notes = self.tell(event)
-            bars = "│  " * (event.depth - (event.kind != "reward"))
-            corner = {"bid": "┌ ", "subsidy": "└ "}.get(event.kind, "")
+            bars = "│  " * event.indent
+            corner = "┌ " if event.opens else "└ " if event.kind == "subsidy" else ""
             yield printable(bars + corner + first)
-            yield from (printable(f"{bars}│  {note}") for note in notes)
+            margin = bars + ("│  " if event.opens else "   ")
+            yield from (printable(margin + note) for note in notes)
 
     def tell(self, event: Event) -> list[str]:
         """A line on the event, and then any on its auction."""
@@ -108,7 +135,11 @@ class Episode:
         if event.kind == "subsidy":
             paid = f"{event.counterparty} pays a subsidy of {amount}"
             return [f"exit at {state}: {paid}; {event.agent} nets {figure(event.profit or 0)}"]
-        won = f"{event.agent} wins at {amount}" + (f", {event.verdict}" if event.verdict else "")
+        won = f"{event.agent} wins at {figure(event.offered)}"
+        if event.verdict:
+            won += f", {event.verdict}"
+        if event.offered != event.amount:
+            won += f", and pays {amount}"
         losers = [f"{agent} at {figure(bid)}" for agent, bid in event.rivals[:MOST_RIVALS]]
         if len(event.rivals) > MOST_RIVALS:
             losers.append(f"and {len(event.rivals) - MOST_RIVALS:,} more")
@@ -116,7 +147,8 @@ class Episode:
         return [f"{event.counterparty} tenders {event.name} at {state}", won, *lost]
 
     def rows(self) -> Rows:
-        """A row for each transfer, and after each winning bid one for each losing one."""
+        """A row for each transfer. After a bid come the losing ones, and first the winner's own
+        if that is not what it paid."""
         columns = ("seq", "contract", "depth", "kind", "agent", "counterparty", "for", "state")
         return Rows((*columns, "amount", "profit"), self._values())
 
@@ -131,6 +163,8 @@ class Episode:
             place = event.contract, event.depth
             terms = event.counterparty, event.name, state_name(self.hierarchy.space, event.state)
             yield event.seq, *place, event.kind, event.agent, *terms, event.amount, event.profit
+            if event.offered != event.amount:
+                yield None, *place, "winning bid", event.agent, *terms, event.offered, None
             for rival in event.rivals:
                 yield None, *place, "losing bid", rival.agent, *terms, rival.bid, None
 
@@ -149,21 +183,22 @@ def replay(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Episode:
     record = ledger.rows("SELECT steps, reward, ending FROM episodes WHERE episode = ?", [number])
     try:
         steps, reward, ending = record[0]
-        events = list(_events(ledger, hierarchy, number))
+        events = _events(ledger, hierarchy, number, ending == "ended")
     except (IndexError, TypeError) as error:
         raise EhqError(f"episode {number} is damaged: see `ehq ledger check`") from error
     return Episode(number, steps, reward, ending, events, hierarchy)
 
 
-def _events(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Iterator[Event]:
-    offers = _offers(ledger, number)
+def _events(ledger: Ledger, hierarchy: Hierarchy, number: int, has_ended: bool) -> list[Event]:
+    events, offers = [], _offers(ledger, number)
     query = """
         SELECT seq, contract, kind, payer, payee, coalesce(action, job), state, money(amount)
         FROM ledger WHERE episode = ? ORDER BY seq"""
     profits = [Decimal(0)]  # so far, of each open contract from the root's down
     for seq, contract, kind, payer, payee, detail, state, amount in ledger.rows(query, [number]):
-        profits[-1] += amount
-        if kind == "bid":
+        is_roots_bid = kind == "bid" and detail == 0
+        profits[-1] += -amount if is_roots_bid else amount
+        if kind == "bid" and not is_roots_bid:
             profits.append(-amount)
         agent, other = (payer, payee) if kind == "bid" else (payee, payer)
         name = hierarchy.actions[detail] if kind == "reward" else hierarchy.job_name(detail)
@@ -174,7 +209,10 @@ def _events(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Iterator[Event
         elif kind == "subsidy":
             event.profit = profits.pop()
             profits[-1] -= amount
-        yield event
+        events.append(event)
+    if has_ended and events and events[0].kind == "bid" and not events[0].opens:
+        events[0].profit = profits[0]
+    return events
 
 
 def _offers(ledger: Ledger, number: int) -> dict[int, list[Offer]]:

@@ -1,13 +1,15 @@
 """SQL that turns the numbers in a ledger into the names that its domain gave them."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from domains.arrays import Records
 from domains.hierarchy import Hierarchy
 from domains.space import StateSpace, View
-from economy.books import UNIT
+from economy.books import RECKONING, UNIT
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.storage import explained, literal
@@ -15,9 +17,22 @@ from ehq_market.manifest import AgentRecord
 
 END = "END"
 
+AGENTS = """
+    CREATE TABLE agents AS SELECT unnest(from_json($1, '[{
+        "id": "BIGINT", "agent": "TEXT", "subtask": "TEXT", "kind": "TEXT", "sees": "TEXT[]",
+        "bidding": "TEXT", "margin": "DOUBLE", "firm": "TEXT", "origin": "TEXT",
+        "entered": "BIGINT", "left": "BIGINT", "fate": "TEXT"
+    }]'), max_depth := 2)
+"""
+RECKONINGS = """
+    CREATE TABLE reckonings AS
+    SELECT steps, agents.agent, tenders, won, profit, records.margin, funds, leads
+    FROM records JOIN agents ON records.agent = id ORDER BY steps, id
+"""
 
-def define_names(ledger: Ledger, hierarchy: Hierarchy, agents: Sequence[AgentRecord]) -> None:
-    """Add the tables `agents` and `states`, and the functions `money(amount)`,
+
+def define_names(ledger: Ledger, hierarchy: Hierarchy) -> None:
+    """Add the table `states`, and the functions `money(amount)`,
     `state_name(state)`, `action_name(action)` and `job_name(job)`."""
     space, jobs = hierarchy.space, map(hierarchy.job_name, range(len(hierarchy.subtask_of)))
     values = {name: _value(space, place) for place, name in enumerate(space.names)}
@@ -27,15 +42,31 @@ def define_names(ledger: Ledger, hierarchy: Hierarchy, agents: Sequence[AgentRec
         f"MACRO money(amount) AS amount::DECIMAL(32, 0) * {1 / UNIT:.6f}",
         f"MACRO action_name(action) AS {_texts(hierarchy.actions)}[action + 1]",
         f"MACRO job_name(job) AS {_texts(jobs)}[job + 1]",
-        f"MACRO state_name(state) AS if(state < 0, '{END}', concat_ws(', ', {pairs}))",
+        f"""MACRO state_name(state) AS
+            CASE WHEN state < 0 THEN '{END}' WHEN state >= 0 THEN concat_ws(', ', {pairs}) END""",
         f"VIEW states AS SELECT state, {columns} FROM range({len(space)}) t(state)",
-        f"""TABLE agents AS SELECT unnest(range({len(agents)})) AS id,
-            unnest({_texts(each.name for each in agents)}) AS agent,
-            unnest({_texts(each.subtask for each in agents)}) AS subtask""",
     )
     with explained(f"read the ledger in {ledger.folder}"):
         for definition in definitions:
-            ledger.connection.execute(f"CREATE OR REPLACE {definition}")
+            ledger.connection.execute(f"CREATE {definition}")
+
+
+def define_agents(
+    ledger: Ledger, hierarchy: Hierarchy, agents: Sequence[AgentRecord], reckonings: Records
+) -> None:
+    """Add the tables `agents`, in which every view is spelled out, and `reckonings`."""
+    names, database = hierarchy.space.names, ledger.connection
+    views = {node.name: [names[place] for place in node.view] for node in hierarchy.subtasks}
+    rows = [
+        dict(agent, id=number, agent=agent.name)
+        | {"sees": views[agent.subtask] if agent.sees is None else agent.sees}
+        for number, agent in enumerate(agents)
+    ]
+    with explained(f"read the ledger in {ledger.folder}"):
+        database.execute(AGENTS, [json.dumps(rows)])
+        database.register("records", {name: reckonings[name] for name in RECKONING.names or ()})
+        database.execute(RECKONINGS)
+        database.unregister("records")
 
 
 def state_name(space: StateSpace, state: int) -> str:

@@ -1,6 +1,6 @@
 """The standard questions about a ledger. Each is one pass or two over it, in bounded memory.
 
-They use the names that `define_names` adds.
+They use the names that `define_names` and `define_agents` add.
 """
 
 import difflib
@@ -13,8 +13,7 @@ from economy.books import KINDS
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
 
-Grouping = Literal["agent", "subtask"]
-Kind = Literal["reward", "bid", "subsidy"]
+Grouping = Literal["agent", "subtask", "firm"]
 
 MOST_SUGGESTED = 12
 
@@ -24,6 +23,8 @@ BALANCES = """
         SELECT coalesce(payer, payee) AS agent, payer IS NOT NULL AS pays, kind,
             count(*) AS transfers, sum(amount) AS amount
         FROM ledger GROUP BY GROUPING SETS ((kind, payer), (kind, payee))
+    ), members AS (
+        SELECT id, agent, subtask, coalesce(firm, agent) AS firm FROM agents
     )
     SELECT {columns},
         sum(if(kind = 'bid' AND pays, transfers, 0))::BIGINT AS contracts,
@@ -32,15 +33,58 @@ BALANCES = """
         money(sum(if(kind = 'bid' AND NOT pays, amount, 0))) AS bids_received,
         money(sum(if(kind = 'subsidy' AND pays, amount, 0))) AS subsidies_paid,
         money(sum(if(kind = 'subsidy' AND NOT pays, amount, 0))) AS subsidies_received,
+        {outside}
         money(coalesce(sum(if(pays, -amount, amount)), 0)) AS balance
-    FROM agents LEFT JOIN sides USING (agent) GROUP BY {by} ORDER BY min(id)
+    FROM members LEFT JOIN sides USING (agent) GROUP BY {by} ORDER BY min(id)
+"""
+OUTSIDE_COLUMNS = """
+    money(sum(if(kind = 'endowment', amount, 0))) AS endowment,
+    money(sum(if(kind = 'grant', amount, 0))) AS grants,
+    money(sum(if(kind = 'rent', amount, 0))) AS rent,
+    money(sum(if(kind = 'estate', amount, 0))) AS estate,
 """
 
 
 def balances(ledger: Ledger, by: Grouping) -> Query:
+    """By firm, an agent that is in none has a row of its own."""
     require_among(by, get_args(Grouping), "grouping")
-    columns = "agent" if by == "agent" else "subtask, count(DISTINCT agent) AS agents"
-    return Query(ledger, BALANCES.format(columns=columns, by=by))
+    columns = "agent" if by == "agent" else f"{by}, count(DISTINCT agent) AS agents"
+    outside = OUTSIDE_COLUMNS if has_outside_money(ledger) else ""
+    return Query(ledger, BALANCES.format(columns=columns, outside=outside, by=by))
+
+
+def has_outside_money(ledger: Ledger) -> bool:
+    """Whether any transfer is outside a contract. Parquet counts nulls, so this is no full pass."""
+    return bool(ledger.rows("SELECT 1 FROM ledger WHERE episode IS NULL LIMIT 1"))
+
+
+AGENTS = """
+    SELECT agent, kind, array_to_string(sees, ', ') AS sees, bidding, firm, origin,
+        entered, "left", fate, won, profit::DECIMAL(38, 6) AS profit,
+        coalesce(latest_margin, margin)::DECIMAL(38, 6) AS margin
+    FROM agents LEFT JOIN (
+        SELECT agent, sum(won)::BIGINT AS won, sum(profit) AS profit,
+            arg_max(margin, steps) AS latest_margin
+        FROM reckonings GROUP BY agent
+    ) USING (agent) ORDER BY id
+"""
+
+
+def agents(ledger: Ledger) -> Query:
+    """Who took part, and what each won and made in the open market."""
+    return Query(ledger, AGENTS)
+
+
+RECKONINGS = """
+    SELECT steps, agent, tenders, won, COLUMNS(['profit', 'margin', 'funds'])::DECIMAL(38, 6), leads
+    FROM reckonings WHERE $all OR agent IN $agents
+"""
+
+
+def reckonings(ledger: Ledger, name: str | None = None) -> Query:
+    """Those of an agent, of the agents of a subtask or firm, or of everyone."""
+    chosen = [] if name is None else _accounts_named(ledger, name)
+    return Query(ledger, RECKONINGS, {"all": name is None, "agents": chosen})
 
 
 POSTINGS = """
@@ -62,7 +106,7 @@ def register(
     ledger: Ledger,
     agent: str,
     episode: int | None = None,
-    kind: Kind | None = None,
+    kind: str | None = None,
     counterparty: str | None = None,
     last: int | None = None,
 ) -> Query:
@@ -122,14 +166,15 @@ def require_episode(ledger: Ledger, episode: int) -> None:
 
 
 def _accounts_named(ledger: Ledger, name: str) -> list[str]:
-    """The account of this name, or else the agents of the subtask."""
+    """The account of this name, or else the agents of the subtask or firm."""
     if name in ledger.accounts:
         return [name]
     members = [
-        each for (each,) in ledger.rows("SELECT agent FROM agents WHERE subtask = ?", [name])
+        each
+        for (each,) in ledger.rows("SELECT agent FROM agents WHERE ? IN (subtask, firm)", [name])
     ]
     if not members:
-        require_among(name, ledger.accounts, "account or subtask")
+        require_among(name, ledger.accounts, "account, subtask or firm")
     return members
 
 

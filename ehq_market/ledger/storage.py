@@ -1,7 +1,8 @@
 """How records become Parquet columns and back, and the DuckDB connection that does it.
 
 In the files, accounts, kinds and endings are text, so that any Parquet reader can make sense of
-them. In memory they are numbers, and SQL enums translate.
+them. In memory they are numbers, and SQL enums translate. Likewise, a transfer outside any contract
+has nulls in the files where it has OUTSIDE in memory.
 """
 
 import glob
@@ -16,7 +17,7 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.errors import EhqError
-from economy.books import ENDINGS, EPISODE, KINDS, OFFER, REWARD, TRANSFER
+from economy.books import ENDINGS, ENDOWMENT, EPISODE, KINDS, OFFER, OUTSIDE, REWARD, TRANSFER
 from ehq_market.ledger.index import Segment, Table
 
 # Delta encoding beats dictionaries in both time and size, but for columns of a few values.
@@ -34,6 +35,14 @@ def _numbered(column: str, enum: str) -> str:
     return f"enum_code({column}::{enum}) AS {column}"
 
 
+def _nulled(column: str) -> str:
+    return f"if(records.kind >= {ENDOWMENT}, nullif({column}, {OUTSIDE}), {column})"
+
+
+def _filled(column: str) -> str:
+    return f"coalesce({column}, if(kind IN {KINDS[ENDOWMENT:]}, {OUTSIDE}, NULL))"
+
+
 class Layout(NamedTuple):
     dtype: np.dtype[Any]
     columns: str  # SQL for those of the file, from `records`
@@ -43,14 +52,16 @@ class Layout(NamedTuple):
 LAYOUTS: dict[Table, Layout] = {
     "ledger": Layout(
         TRANSFER,
-        f"""seq, episode, contract, {_named("kind", "kind")},
-            {_named("payer", "account")}, {_named("payee", "account")}, amount, state,
+        f"""seq, {_nulled("episode")} AS episode, {_nulled("contract")} AS contract,
+            {_named("kind", "kind")}, {_named("payer", "account")}, {_named("payee", "account")},
+            amount, {_nulled("state")} AS state,
             CASE WHEN records.kind = {REWARD} THEN detail END AS action,
-            CASE WHEN records.kind != {REWARD} THEN detail END AS job""",
-        f"""episode, contract, {_numbered("kind", "kind")},
-            {_numbered("payer", "account")}, {_numbered("payee", "account")}, amount, state,
+            CASE WHEN records.kind != {REWARD} THEN {_nulled("detail")} END AS job""",
+        f"""{_filled("episode")} AS episode, {_filled("contract")} AS contract,
+            {_numbered("kind", "kind")}, {_numbered("payer", "account")},
+            {_numbered("payee", "account")}, amount, {_filled("state")} AS state,
             CASE WHEN kind = 'reward' AND job IS NULL THEN action
-                 WHEN kind != 'reward' AND action IS NULL THEN job END AS detail""",
+                 WHEN kind != 'reward' AND action IS NULL THEN {_filled("job")} END AS detail""",
     ),
     "episodes": Layout(
         EPISODE,

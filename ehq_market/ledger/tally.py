@@ -15,7 +15,7 @@ def tally(transfers: Records, start: int, accounts: int) -> tuple[str, list[int]
     """The digest of transfers numbered from `start`, and what each account gains by them."""
     lanes = np.zeros(2, np.uint64)
     halves = np.zeros((accounts, 2), np.int64)
-    sound = _tally(transfers, start, lanes, halves)
+    sound = _tally(transfers, start, len(KINDS), lanes, halves)
     if sound < len(transfers):
         raise EhqError(f"transfer {start + sound} has an unknown account or kind")
     return as_digest(*lanes.tolist()), [(high << 32) + low for high, low in halves.tolist()]
@@ -23,14 +23,14 @@ def tally(transfers: Records, start: int, accounts: int) -> tuple[str, list[int]
 
 @kernel
 def _tally(
-    transfers: Records, start: int, lanes: NDArray[np.uint64], halves: NDArray[np.int64]
+    transfers: Records, start: int, kinds: int, lanes: NDArray[np.uint64], halves: NDArray[np.int64]
 ) -> int:
     """Amounts are summed in halves of 32 bits, which cannot overflow. Returns the rows done."""
     word = np.uint64
     for position in range(len(transfers)):
         row = transfers[position]
         known = 0 <= row.payer < len(halves) and 0 <= row.payee < len(halves)
-        if not (known and 0 <= row.kind < len(KINDS)):
+        if not (known and 0 <= row.kind < kinds):
             return position
         low, high = _row_hash(
             (

@@ -6,7 +6,7 @@ Names come from users' domains, so each format keeps them from being read as any
 import csv
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, NamedTuple, TextIO
@@ -55,6 +55,18 @@ def table_lines(rows: Rows) -> Iterator[str]:
     for row in chain([rows.columns, ["-" * width for width in widths]], first, values):
         cells = zip(aligners, row, widths, strict=True)
         yield "  ".join(align(cell(value), width) for align, value, width in cells).rstrip()
+
+
+def without_unused(rows: Rows, optional: Collection[str]) -> Rows:
+    """Drop the optional columns that hold nothing but blanks and zeros."""
+    values = list(rows.values)
+    kept = [
+        place
+        for place, name in enumerate(rows.columns)
+        if name not in optional or any(row[place] for row in values)
+    ]
+    columns, *narrowed = ([row[place] for place in kept] for row in (rows.columns, *values))
+    return Rows(columns, narrowed)
 
 
 def write_table(rows: Rows, out: TextIO) -> None:

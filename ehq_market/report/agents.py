@@ -1,86 +1,53 @@
-"""Each agent's wealth, share of contracts and profit per contract, with a panel for each subtask.
+"""Each agent's wealth, share of contracts and profit per contract: in panels, and as a table."""
 
-A panel names the few agents that won most. The rest are drawn together, so a thousand are no
-harder to read than ten, and the table lists every one.
-"""
-
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import altair as alt
 import numpy as np
 
-from domains.arrays import Floats, Ints
+from domains.arrays import Bools, Floats
 from ehq_market.manifest import AgentRecord
 from ehq_market.report import style
 from ehq_market.report.history import Periods
 from ehq_market.report.markup import Figure, shorten
-
-MOST_PANELS, MOST_NAMED, COLUMNS = 12, 5, 3
-POOLED = "all together"
-PAGE_WIDTH, AXIS_WIDTH, HEIGHT = 960, 68, 140
-
-
-class Population(NamedTuple):
-    subtask: str
-    named: dict[str, int]  # the agents that are drawn singly
-    others: Ints
-
-    @property
-    def others_label(self) -> str:
-        return f"{len(self.others):,} others"
-
-    @property
-    def members(self) -> list[int]:
-        return [*self.named.values(), *self.others]
-
-
-def populations_of(agents: Sequence[AgentRecord], won: Floats) -> list[Population]:
-    """The root's first."""
-    members: dict[str, list[int]] = {}
-    for number, agent in enumerate(agents):
-        members.setdefault(agent.subtask, []).append(number)
-    populations = []
-    for subtask, own in members.items():
-        ranked = sorted(own, key=lambda number: -won[number])
-        winners = int(np.count_nonzero(won[own]))
-        count = len(own) if len(own) <= MOST_NAMED + 1 else min(max(winners, 1), MOST_NAMED)
-        prefix = f"{shorten(subtask, 14)}/"
-        named = {
-            prefix + agents[each].name.rpartition("/")[2]: each for each in sorted(ranked[:count])
-        }
-        populations.append(Population(subtask, named, np.array(ranked[count:], np.int64)))
-    return populations
+from ehq_market.report.panels import (
+    Population,
+    agent_colour,
+    drawn_populations,
+    grid,
+    known,
+    lines,
+    populations_of,
+    steps_axis,
+    symmetric_log,
+)
 
 
 def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) -> list[Figure]:
     won, steps = taken.contracts.sum(axis=0), np.append(0, taken.steps)
-    root, *rest = populations_of(agents, won)
-    bidders = sorted(rest, key=lambda each: -won[each.members].sum())[: MOST_PANELS - 1]
-    shown = [each for each in rest if any(each is bidder for bidder in bidders)]
-    note = f" Only the {len(shown)} busiest subtasks are drawn." if len(shown) < len(rest) else ""
-    if any(len(each.others) for each in shown):
-        note += " The agents that won most are named, and grey covers all the others."
+    shown, note = drawn_populations(agents, won)
     wealth = np.vstack([np.zeros(len(agents)), taken.gains.cumsum(axis=0)])
+    wealth[~_present(agents, steps)] = np.nan
     y = alt.Y("value:Q", title="Balance", axis=alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4))
-    panels = [_lines(each, steps, wealth, y) for each in (root, *shown)]
+    panels = [lines(each, steps, wealth, y) for each in shown]
     caption = "Each agent's balance. What it lost or gained while it learned stays in its balance."
-    figures = [Figure("wealth", "Wealth", caption + note, _grid(panels))]
+    figures = [Figure("wealth", "Wealth", caption + note, grid(panels))]
     if not won.any():
         return figures
+    shown = [each for each in shown if each is not shown[0] or won[each.members].any()]
     panels = [_shares(each, steps, taken.contracts) for each in shown]
     caption = (
         "Who won a subtask's tenders. Among planners, a solid block is a term in which one agent "
         "explores and bids alone; a mixed one is an open market."
     )
-    figures.append(Figure("share", "Share of contracts", caption + note, _grid(panels)))
+    figures.append(Figure("share", "Share of contracts", caption + note, grid(panels)))
     panels = _profits(shown, made)
     caption = (
         "Mean profit on closed contracts, on a scale that is linear near zero and logarithmic "
         "beyond. An agent that bids its true value makes nothing, unless rewards are discounted."
     )
-    return [*figures, Figure("profit", "Profit per contract", caption + note, _grid(panels))]
+    return [*figures, Figure("profit", "Profit per contract", caption + note, grid(panels))]
 
 
 def agent_table(
@@ -101,7 +68,7 @@ def agent_table(
         "latest": latest,
     }
     return [
-        {"agent": agent.name} | {name: _known(column[number]) for name, column in columns.items()}
+        {"agent": agent.name} | {name: known(column[number]) for name, column in columns.items()}
         for number, agent in enumerate(agents)
     ]
 
@@ -111,51 +78,25 @@ def per_contract(amounts: Floats, contracts: Floats) -> Floats:
     return amounts / np.where(contracts > 0, contracts, np.nan)
 
 
+def _present(agents: Sequence[AgentRecord], steps: Floats) -> Bools:
+    """By (step, agent): from the last of the steps before it entered to the first after it left."""
+    entered = [agent.entered for agent in agents]
+    left = [np.inf if agent.left is None else agent.left for agent in agents]
+    before, after = np.append(-1, steps[:-1]), np.append(steps[1:], np.inf)
+    return (after[:, None] >= entered) & (before[:, None] <= left)
+
+
 def _profits(populations: list[Population], made: Periods) -> list[alt.LayerChart]:
     profit = per_contract(made.gains, made.contracts)
-    axis = _symmetric_log(profit[:, [number for each in populations for number in each.members]])
+    axis = symmetric_log(profit[:, [number for each in populations for number in each.members]])
     y = alt.Y("value:Q", title="Profit per contract", **axis)
     panels = []
     for each in populations:
         gains, contracts = made.gains[:, each.members], made.contracts[:, each.members]
         # One of a crowd closes few contracts in a period, so its own figure is mostly noise.
         pooled = per_contract(gains.sum(axis=1), contracts.sum(axis=1))
-        panels.append(_lines(each, made.steps, profit, y, pooled if len(each.others) else None))
+        panels.append(lines(each, made.steps, profit, y, pooled if len(each.others) else None))
     return panels
-
-
-def _lines(
-    population: Population, steps: Floats, values: Floats, y: alt.Y, pooled: Floats | None = None
-) -> alt.LayerChart:
-    """A line for each named agent, broken where it has no value, over the range of the others.
-
-    Given `pooled`, that is the only line, and the agents are dots.
-    """
-    colour = _colour(population, "stroke", pooled is not None)
-
-    def series(columns: dict[str, Floats]) -> alt.Chart:
-        rows = [
-            {"agent": name, "steps": step, "value": _known(value)}
-            for name, column in columns.items()
-            for step, value in zip(steps, column, strict=True)
-        ]
-        return style.chart_of(rows).encode(x=_steps(), y=y, color=colour)
-
-    layers, own = [], {name: values[:, number] for name, number in population.named.items()}
-    if len(population.others):
-        others = values[:, population.others]
-        lows, highs = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)
-        spans = [
-            {"agent": population.others_label, "steps": step, "value": low, "high": high}
-            for step, low, high in zip(steps, lows, highs, strict=True)
-            if not math.isnan(low)
-        ]
-        band = style.chart_of(spans).mark_area(opacity=0.5)
-        layers.append(band.encode(x=_steps(), y=y, y2="high:Q", color=colour))
-    if pooled is not None or np.isnan([*own.values()]).any():  # a lone value makes no line
-        layers.append(series(own).mark_point(size=1, strokeWidth=1.6, opacity=1, aria=False))
-    layers.append(series(own if pooled is None else {POOLED: pooled}).mark_line(strokeWidth=1.4))
-    return alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
 
 
 def _shares(population: Population, steps: Floats, contracts: Floats) -> alt.LayerChart:
@@ -175,7 +116,9 @@ def _shares(population: Population, steps: Floats, contracts: Floats) -> alt.Lay
         axis=alt.Axis(format="%", values=[0, 0.5, 1]),
     )
     area = style.chart_of(rows).mark_area(interpolate="step-before", opacity=0.9)
-    layer = area.encode(x=_steps(), y=y, color=_colour(population, "square"), order="order:Q")
+    layer = area.encode(
+        x=steps_axis(), y=y, color=agent_colour(population, "square"), order="order:Q"
+    )
     title = alt.Title(shorten(population.subtask, 30))
     if len(population.others):
         totals = contracts[:, population.members].sum(axis=0)
@@ -184,50 +127,3 @@ def _shares(population: Population, steps: Floats, contracts: Floats) -> alt.Lay
             f"{np.count_nonzero(totals):,} winners; the largest share is {largest:.1%}"
         )
     return alt.LayerChart(layer=[layer], title=title)
-
-
-def _symmetric_log(values: Floats) -> dict[str, Any]:
-    """One axis for every panel, with ticks at powers of ten on both sides of zero."""
-    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-    top = math.ceil(math.log10(max(-low, high, 1e-3)))
-    unit = min(1.0, 10.0 ** (top - 2))
-    powers = [unit * 10**power for power in range(top - round(math.log10(unit)) + 1)]
-    stride = 1 + len(powers) // 7
-    powers = powers[stride - 1 :: stride]
-    low, high = min(1.2 * low, -unit), max(1.2 * high, unit)
-    ticks = [tick for tick in (*(-each for each in powers), 0, *powers) if low <= tick <= high]
-    scale = alt.Scale(type="symlog", constant=unit / 2, domain=[low, high], nice=False)
-    zero_line = {"condition": {"test": "datum.value == 0", "value": style.MUTED}}
-    grid = zero_line | {"value": style.GRID}
-    axis = alt.Axis(values=ticks, labelExpr=style.SHORT_NUMBERS, labelOverlap=False, gridColor=grid)
-    return {"scale": scale, "axis": axis}
-
-
-def _steps() -> alt.X:
-    axis = alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4)
-    return alt.X("steps:Q", title="Steps", axis=axis, scale=alt.Scale(nice=False, zero=True))
-
-
-def _colour(population: Population, symbol: str, pooled: bool = False) -> alt.Color:
-    names, colours = list(population.named), list(style.PALETTE[: len(population.named)])
-    if len(population.others):
-        names, colours = [*names, population.others_label], [*colours, style.FAINT]
-    if pooled:
-        names, colours = [*names, POOLED], [*colours, style.INK]
-    columns = 3 if max(map(len, names)) < 12 else 2
-    legend = alt.Legend(
-        title=None, orient="bottom", columns=columns, symbolType=symbol, symbolOpacity=1, offset=8
-    )
-    return alt.Color("agent:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
-
-
-def _grid(panels: list[alt.LayerChart]) -> str:
-    columns = 2 if len(panels) in (1, 2, 4) else COLUMNS
-    width = PAGE_WIDTH // columns - AXIS_WIDTH
-    sized = [panel.properties(width=width, height=HEIGHT) for panel in panels]
-    chart = alt.concat(*sized, columns=columns, spacing=24)
-    return style.to_svg(chart.resolve_scale(color="independent", x="shared"))
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

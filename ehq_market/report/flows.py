@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 
 from domains.hierarchy import Hierarchy
 from economy.books import UNIT
+from ehq_market.ledger.statements import has_outside_money
 from ehq_market.report import style
 from ehq_market.report.markup import Figure, render
 from ehq_market.results import Run
 
 MOST_EDGES = 40
-COLUMN, ROW, MARGIN = 210, 82, 40
+COLUMN, ROW, MARGIN = 210, 82, 44
 LATE_SHARE, FEWEST_LATE = 0.01, 10  # of the episodes that ended
 
 FLOWS = """
-    SELECT kind, subtask, job, sum(transfers)::BIGINT, sum(amount)::DOUBLE FROM (
+    SELECT paid.kind, subtask, job, sum(transfers)::BIGINT, sum(amount)::DOUBLE FROM (
         SELECT kind, if(kind = 'subsidy', payer, payee) AS agent, job,
             count(*) AS transfers, sum(amount) AS amount
-        FROM ledger {where} GROUP BY ALL
-    ) JOIN agents USING (agent) GROUP BY ALL
+        FROM ledger WHERE {where} GROUP BY ALL
+    ) paid LEFT JOIN agents USING (agent) GROUP BY ALL
 """
 ENDED = "SELECT episode FROM episodes WHERE ending = 'ended'"
 
@@ -33,12 +34,14 @@ Point = tuple[float, float]
 
 class Flows(NamedTuple):
     rewards: dict[str, float]  # by subtask
+    to_world: dict[str, float]  # likewise: the bids of competing roots
     contracts: dict[Edge, float]
     bids: dict[Edge, float]
     subsidies: dict[Edge, float]
 
     def net(self, subtask: str) -> float:
-        return self.rewards[subtask] + sum(
+        from_world = self.rewards[subtask] - self.to_world.get(subtask, 0)
+        return from_world + sum(
             (self.bids[edge] - self.subsidies[edge]) * ((edge[0] == subtask) - (edge[1] == subtask))
             for edge in self.contracts
         )
@@ -49,27 +52,32 @@ def flow_figures(run: Run) -> list[Figure]:
         " A child pays its bid up to its parent, which pays a subsidy down when the child stops."
         " Rewards come from the world. Thicker edges carry more contracts."
     )
+    if has_outside_money(run.ledger):
+        legend += " Endowments, grants, rents and estates are left out."
     whole = _draw(run, flows_of(run))
     figures = [Figure("flows-total", "Whole run", "Totals over the whole run." + legend, whole)]
     [(ended,)] = run.ledger.rows(f"SELECT count(*) FROM ({ENDED})")
     if late := min(ended, max(FEWEST_LATE, int(LATE_SHARE * ended))):
         [(first,)] = run.ledger.rows(f"{ENDED} ORDER BY episode DESC LIMIT 1 OFFSET {late - 1}")
-        where = f"WHERE episode >= {first} AND episode IN ({ENDED} AND episode >= {first})"
+        where = f"episode >= {first} AND episode IN ({ENDED} AND episode >= {first})"
         caption = f"Means per episode, over the last {late:,} episodes that ended." + legend
         drawing = _draw(run, flows_of(run, where, late))
         figures.insert(0, Figure("flows", "Per episode, at the end", caption, drawing))
     return figures
 
 
-def flows_of(run: Run, where: str = "", episodes: int = 1) -> Flows:
+def flows_of(run: Run, where: str = "episode NOT NULL", episodes: int = 1) -> Flows:
     hierarchy = run.domain.hierarchy
-    flows = Flows(defaultdict(float), defaultdict(float), defaultdict(float), defaultdict(float))
+    flows = Flows(*(defaultdict[Any, float](float) for _ in Flows._fields))
     for kind, subtask, job, transfers, total in run.named_ledger().rows(FLOWS.format(where=where)):
         amount = total / UNIT / episodes
         if kind == "reward":
             flows.rewards[subtask] += amount
             continue
         edge = subtask, hierarchy.subtasks[hierarchy.subtask_of[job]].name
+        if subtask is None:
+            flows.to_world[edge[1]] += amount
+            continue
         if kind == "bid":
             flows.contracts[edge] += transfers / episodes
         (flows.bids if kind == "bid" else flows.subsidies)[edge] += amount
@@ -102,7 +110,7 @@ def _draw(run: Run, flows: Flows) -> str:
         boxes=boxes,
         edges=drawn,
         omitted=len(every) - len(edges),
-        agents=Counter(agent.subtask for agent in run.manifest.agents),
+        agents=Counter(agent.subtask for agent in run.manifest.agents if agent.left is None),
         width=max(x for x, _ in points) + COLUMN / 2,
         height=max(y for _, y in points) + MARGIN + 12,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints
-from economy.books import UNIT
+from economy.books import UNIT, WORLD
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
@@ -48,11 +48,12 @@ BY_PERIOD = """
     SELECT period, enum_code(coalesce(payer, payee)::account) AS account,
         if(payer IS NULL, sum(amount), -sum(amount))::DOUBLE AS gain,
         if(payer IS NULL, 0, count_if(kind = 'bid'))::BIGINT AS contracts,
-        max(seq) AS last, avg(seq) AS middle
-    FROM (SELECT *, {period} AS period FROM ledger)
+        payer NOT NULL AS pays, max(seq) AS last, avg(seq) AS middle
+    FROM (SELECT *, {period} AS period FROM ledger) WHERE period NOT NULL
     GROUP BY GROUPING SETS ((period, payer), (period, payee))
 """
-# What each agent has made since its last bid, in episodes that stopped before its subsidy.
+# What each agent has made since its last bid, in episodes that stopped before its subsidy or,
+# for a root that bid, before their end.
 UNSETTLED = """
     WITH unfinished AS NOT MATERIALIZED (
         FROM ledger SEMI JOIN (FROM episodes WHERE ending != 'ended') USING (episode)
@@ -82,13 +83,14 @@ def takings(ledger: Ledger, clock: Clock) -> Periods:
 def profits(ledger: Ledger, clock: Clock) -> Periods:
     """Gains on closed contracts, and their number.
 
-    These periods are batches of whole episodes, so that no contract is split between two.
+    These periods are batches of whole episodes, so that no contract is split between two. Money
+    that is outside any episode is in none.
     """
     period = f"episode // {_length(ledger.index.episodes + len(ledger.index.open_episodes))}"
     found = Query(ledger, BY_PERIOD.format(period=period)).frame()
     unsettled = Query(ledger, UNSETTLED.format(period=period)).frame()
     gains, contracts = _by_agent(ledger, found) - _by_agent(ledger, unsettled)
-    paid_by_world = found.where(found["account"] == 0)
+    paid_by_world = found.where((found["account"] == WORLD) & found["pays"])
     placed = paid_by_world.where(np.argsort(paid_by_world["middle"]))
     used = placed["period"]
     return Periods(clock.steps_at(placed["middle"]), gains[used], contracts[used])

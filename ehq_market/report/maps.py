@@ -74,9 +74,9 @@ class Map:
         )
 
     def prices(self, episode: Episode, events: list[Event]) -> dict[int, list[Price]]:
-        """By the index of each contract's bid."""
+        """By the index of each child's bid."""
         closings = {each.contract: each for each in episode.events if each.kind == "subsidy"}
-        bids = {index: event for index, event in enumerate(events) if event.kind == "bid"}
+        bids = {index: event for index, event in enumerate(events) if event.opens}
         exits = {
             index: self._exits(bid, closings.get(bid.contract), MOST_EXITS // len(bids))
             for index, bid in bids.items()

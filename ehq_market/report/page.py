@@ -15,6 +15,7 @@ from ehq_market.report.agents import agent_figures, agent_table
 from ehq_market.report.flows import flow_figures
 from ehq_market.report.markup import Figure, render
 from ehq_market.report.player import Replay, replays_of
+from ehq_market.report.population import population_figures, traits_of
 from ehq_market.report.subsidies import subsidy_figure
 from ehq_market.report.summary import facts_of
 from ehq_market.report.value import value_figure
@@ -27,12 +28,15 @@ class Market(NamedTuple):
     subsidies: Figure | None
     flows: list[Figure]
     agents: list[Figure]
+    population: list[Figure]
     table: list[dict[str, Any]]
+    traits: dict[str, list[Any]]  # the table's further columns
     replays: list[Replay]
 
     @property
     def figures(self) -> list[Figure | None]:
-        return [self.subsidies, *self.flows, *self.agents, *(each.map for each in self.replays)]
+        maps = [each.map for each in self.replays]
+        return [self.subsidies, *self.flows, *self.population, *self.agents, *maps]
 
 
 def write_report(run: Run, path: Path, folder: Path | None = None) -> None:
@@ -72,6 +76,8 @@ def _market(run: Run) -> Market:
         subsidy_figure(run, clock),
         flow_figures(run),
         agent_figures(agents, taken, made),
+        population_figures(run, taken.contracts.sum(axis=0)),
         agent_table(agents, taken, made),
+        traits_of(run),
         replays_of(run),
     )

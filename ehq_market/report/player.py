@@ -48,7 +48,7 @@ def _frames(episode: Episode, board: Map | None) -> list[dict[str, Any]]:
     frames, chain, earned = [], list[int](), Decimal(0)
     for index, event in enumerate(events[:MOST_EVENTS]):
         state: int | None = event.state
-        if event.kind == "bid":
+        if event.opens:
             chain.append(index)
         elif event.kind == "reward":
             earned += event.amount

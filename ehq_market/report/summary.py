@@ -1,5 +1,6 @@
 """A run at a glance, as the head of its report and as a notebook shows it."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from ehq_market.ledger.frame import Frame
@@ -39,7 +40,11 @@ def facts_of(manifest: Manifest) -> list[Fact]:
     facts.append(Fact("Steps", f"{manifest.steps:,}", STATUSES[manifest.status]))
     if manifest.agents:
         transfers = manifest.ledger.transfers if manifest.ledger else 0
-        facts.append(Fact("Agents", f"{len(manifest.agents):,}", f"{transfers:,} transfers"))
+        present = sum(agent.left is None for agent in manifest.agents)
+        facts.append(Fact("Agents", f"{present:,}", f"{transfers:,} transfers"))
+    if fates := Counter(agent.fate for agent in manifest.agents if agent.fate):
+        note = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
+        facts.append(Fact("Agents that left", f"{fates.total():,}", note))
     return facts
 
 

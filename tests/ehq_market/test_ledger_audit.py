@@ -7,7 +7,18 @@ import numpy as np
 import pytest
 
 from domains.errors import EhqError
-from economy.books import CUT, EPISODE, FINISHED, KINDS, OFFER, OPEN, TRANSFER, UNIT, Entries
+from economy.books import (
+    CUT,
+    EPISODE,
+    FINISHED,
+    KINDS,
+    OFFER,
+    OPEN,
+    OUTSIDE,
+    TRANSFER,
+    UNIT,
+    Entries,
+)
 from ehq_market.ledger import audit as audit_module
 from ehq_market.ledger import writer as writer_module
 from ehq_market.ledger.audit import audit
@@ -30,6 +41,23 @@ SOUND = """
 """
 EPISODES = [(0, 2, 6.0, FINISHED), (1, 2, -4.0, CUT)]
 
+# Root buys each episode, and Get comes and goes.
+OPEN_ECONOMY = """
+    - - endowment world Get   10
+    0 0 bid       Root  world  5
+    0 1 bid       Get   Root  -1
+    0 1 reward    world Get   -4
+    0 1 subsidy   Root  Get    0
+    0 0 reward    world Root  10
+    - - grant     world Get   -2
+    - - rent      Get   world  6
+    - - estate    Get   world -1
+    1 2 bid       Root  world  6
+    1 3 bid       Walk  Root  -2
+    1 3 reward    world Walk  -1
+    1 3 reward    world Walk  -3
+"""
+
 
 @pytest.fixture(autouse=True)
 def small_segments_and_windows(monkeypatch):
@@ -38,9 +66,12 @@ def small_segments_and_windows(monkeypatch):
 
 
 def transfer(line):
-    episode, contract, kind, *parties, amount = line.split()
-    money = round(float(amount) * UNIT)
-    return episode, contract, money, 0, 0, *map(ACCOUNTS.index, parties), KINDS.index(kind)
+    episode, contract, kind, *names, amount = line.split()
+    money, (payer, payee) = round(float(amount) * UNIT), map(ACCOUNTS.index, names)
+    if episode == "-":
+        return OUTSIDE, OUTSIDE, money, OUTSIDE, OUTSIDE, payer, payee, KINDS.index(kind)
+    job = max((payer if kind == "bid" else payee) - 1, 0)  # that of the contract's holder
+    return episode, contract, money, 0, job, payer, payee, KINDS.index(kind)
 
 
 def write(folder, text=SOUND, episodes=EPISODES):
@@ -87,7 +118,7 @@ def test_an_empty_ledger_passes(tmp_path):
         ("0 2 subsidy", "1 2 subsidy", "contract 2 is in more than one episode"),
         ("0 0 reward  world Root", "0 1 reward world Get", "contract 1 has a transfer after"),
         ("1 3 reward  world Root", "1 4 reward world Walk", "contract 4 has a transfer before"),
-        ("world Root  10", "Get Root 10", "transfer 8 is a reward from 'Get' to 'Root'"),
+        ("world Root  10", "Get Root 10", "transfer 8 has the wrong parties for its kind"),
         ("Root  10", "Root 10.000002", "episode 0 returned 6.0 but was paid 6.000002"),
         ("Root  10", "Root 10 \n 0 0 reward world Root 0", "episode 0 took 2 steps but has 3"),
     ],
@@ -108,6 +139,35 @@ def test_a_faulty_transfer_is_named(tmp_path, old, new, verdict):
 )
 def test_a_faulty_episode_is_named(tmp_path, last, verdict):
     assert findings(write(tmp_path, episodes=[EPISODES[0], *last])) == [verdict]
+
+
+def test_an_open_economy_passes_and_its_outside_money_has_nulls(tmp_path):
+    with write(tmp_path, OPEN_ECONOMY) as ledger:
+        outside = "SELECT kind FROM ledger WHERE coalesce(episode, contract, state, job) IS NULL"
+        assert ledger.rows(outside) == [("endowment",), ("grant",), ("rent",), ("estate",)]
+        assert audit(ledger) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("endowment world Get", "endowment Root Get", "transfer 0 has the wrong parties"),
+        ("grant     world Get", "grant Get world", "transfer 6 has the wrong parties"),
+        ("rent      Get   world", "rent Get Root", "transfer 7 has the wrong parties"),
+        ("estate    Get   world", "estate world Get", "transfer 8 has the wrong parties"),
+        ("Root  world  5", "Root Walk 5", "transfer 1 has the wrong parties"),
+        ("Walk  Root  -2", "Walk world -2", "transfer 10 has the wrong parties"),
+        ("- - grant ", "- - endowment ", "'Get' has more than one endowment"),
+        ("world -1", "world -1 \n - - estate Get world 0", "'Get' has more than one estate"),
+        ("world -1", "world -1.000001", "'Get' has 1 millionths left after its estate"),
+        ("world -1", "world -1 \n - - grant world Get 0", "'Get' has transfer 9 after its estate"),
+        ("- - rent", "0 1 rent", "'Get' has its rent, transfer 7, inside a contract"),
+        ("Root  10", "Root 10 \n 0 0 subsidy Walk Root 0", "contract 0 is a whole episode, but"),
+        ("world Root  10", "world Walk 10", "contract 0 pays an agent that does not hold it"),
+    ],
+)
+def test_a_fault_in_an_open_economy_is_named(tmp_path, old, new, verdict):
+    assert findings(write(tmp_path, OPEN_ECONOMY.replace(old, new)))[0].startswith(verdict)
 
 
 def test_a_contract_that_closed_before_the_cut_needs_its_subsidy(tmp_path):

@@ -298,7 +298,7 @@ def test_a_central_learner_has_episodes_and_no_money(tmp_path, ehq):
     ("words", "cause"),
     [
         (["register", "Rot/0"], "no agent 'Rot/0'; try world, Root/0"),
-        (["register", "Root/0", "--counterparty", "Bank"], "no account or subtask 'Bank'"),
+        (["register", "Root/0", "--counterparty", "Bank"], "no account, subtask or firm 'Bank'"),
         (["register", "Root/0", "--last", "0"], "from 1 up"),
         (["episode", "99999999"], "no episode 99999999"),
         (["exits", "Fly"], "no subtask 'Fly'"),

@@ -31,7 +31,7 @@ function setUpFigure(figure) {
     button.onclick = async () =>
       download(format === "svg" ? svg : await rasterise(svg), `${figure.id}.${format}`);
   }
-  for (const point of all(".mark-symbol.role-mark [aria-label]", figure)) {
+  for (const point of all(":is(.mark-symbol, .mark-rect).role-mark [aria-label]", figure)) {
     const tip = document.createElementNS(point.namespaceURI, "title");
     tip.textContent = point.getAttribute("aria-label");
     point.append(tip);
@@ -54,17 +54,22 @@ function setUpTable(section) {
   const rows = [...body.rows];
   section.querySelector("input").oninput = ({ target }) => {
     const wanted = target.value.toLowerCase();
-    for (const row of rows) row.hidden = !row.cells[0].textContent.toLowerCase().includes(wanted);
+    const matches = (cell) => cell.textContent.toLowerCase().includes(wanted);
+    for (const row of rows) row.hidden = !all(":first-child, .text", row).some(matches);
   };
   const headings = all("th", section);
   headings.forEach((heading, column) => {
-    const key = (row, index) =>
-      column ? parseFloat(row.cells[column].textContent.replaceAll(",", "")) : index;
+    const texts = rows.map((row) => row.cells[column].textContent);
+    const ranks = new Map(texts.filter(Boolean).sort().map((text, rank) => [text, rank]));
+    const key = (index) => {
+      if (heading.matches(".text")) return ranks.get(texts[index]) ?? NaN;
+      return column ? parseFloat(texts[index].replaceAll(",", "")) : index;
+    };
     heading.onclick = () => {
       const sign = heading.getAttribute("aria-sort") === "descending" ? 1 : -1;
       for (const other of headings) other.removeAttribute("aria-sort");
       heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      const keyed = rows.map((row, index) => [key(row, index), row]);
+      const keyed = rows.map((row, index) => [key(index), row]);
       keyed.sort(([a], [b]) => isNaN(a) - isNaN(b) || sign * (a - b) || 0);
       body.replaceChildren();
       for (const [, row] of keyed) body.append(row);

@@ -1,0 +1,147 @@
+"""Charts with a panel for each subtask and a line for each of its agents.
+
+A panel names the few agents that won most. The rest are drawn together, so a thousand are no
+harder to read than ten.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import altair as alt
+import numpy as np
+
+from domains.arrays import Floats, Ints
+from ehq_market.manifest import AgentRecord
+from ehq_market.report import style
+from ehq_market.report.markup import shorten
+
+MOST_PANELS, MOST_NAMED, COLUMNS = 12, 5, 3
+POOLED = "all together"
+PAGE_WIDTH, AXIS_WIDTH, HEIGHT = 960, 68, 140
+
+
+class Population(NamedTuple):
+    subtask: str
+    named: dict[str, int]  # the agents that are drawn singly
+    others: Ints
+
+    @property
+    def others_label(self) -> str:
+        return f"{len(self.others):,} others"
+
+    @property
+    def members(self) -> list[int]:
+        return [*self.named.values(), *self.others]
+
+
+def populations_of(agents: Sequence[AgentRecord], won: Floats) -> list[Population]:
+    """The root's first."""
+    members: dict[str, list[int]] = {}
+    for number, agent in enumerate(agents):
+        members.setdefault(agent.subtask, []).append(number)
+    populations = []
+    for subtask, own in members.items():
+        ranked = sorted(own, key=lambda number: -won[number])
+        winners = int(np.count_nonzero(won[own]))
+        count = len(own) if len(own) <= MOST_NAMED + 1 else min(max(winners, 1), MOST_NAMED)
+        prefix = f"{shorten(subtask, 14)}/"
+        named = {
+            prefix + agents[each].name.rpartition("/")[2]: each for each in sorted(ranked[:count])
+        }
+        populations.append(Population(subtask, named, np.array(ranked[count:], np.int64)))
+    return populations
+
+
+def drawn_populations(agents: Sequence[AgentRecord], won: Floats) -> tuple[list[Population], str]:
+    """The root's and the busiest, and what a caption must say of those left out."""
+    root, *rest = populations_of(agents, won)
+    busiest = sorted(rest, key=lambda each: -won[each.members].sum())[: MOST_PANELS - 1]
+    shown = [each for each in rest if any(each is busy for busy in busiest)]
+    note = f" Only the {len(shown)} busiest subtasks are drawn." if len(shown) < len(rest) else ""
+    if any(len(each.others) for each in (root, *shown)):
+        note += " The agents that won most are named, and grey covers all the others."
+    return [root, *shown], note
+
+
+def lines(
+    population: Population, steps: Floats, values: Floats, y: alt.Y, pooled: Floats | None = None
+) -> alt.LayerChart:
+    """A line for each named agent, broken where it has no value, over the range of the others.
+
+    Given `pooled`, that is the only line, and the agents are dots.
+    """
+    colour = agent_colour(population, "stroke", pooled is not None)
+
+    def series(columns: dict[str, Floats]) -> alt.Chart:
+        rows = [
+            {"agent": name, "steps": step, "value": known(value)}
+            for name, column in columns.items()
+            for step, value in zip(steps, column, strict=True)
+        ]
+        return style.chart_of(rows).encode(x=steps_axis(), y=y, color=colour)
+
+    layers, own = [], {name: values[:, number] for name, number in population.named.items()}
+    if len(population.others):
+        others = values[:, population.others]
+        lows, highs = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)
+        spans = [
+            {"agent": population.others_label, "steps": step, "value": low, "high": high}
+            for step, low, high in zip(steps, lows, highs, strict=True)
+            if not math.isnan(low)
+        ]
+        band = style.chart_of(spans).mark_area(opacity=0.5)
+        layers.append(band.encode(x=steps_axis(), y=y, y2="high:Q", color=colour))
+    if pooled is not None or np.isnan([*own.values()]).any():  # a lone value makes no line
+        layers.append(series(own).mark_point(size=1, strokeWidth=1.6, opacity=1, aria=False))
+    layers.append(series(own if pooled is None else {POOLED: pooled}).mark_line(strokeWidth=1.4))
+    return alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
+
+
+def symmetric_log(values: Floats) -> dict[str, Any]:
+    """One axis for every panel, with ticks at powers of ten on both sides of zero."""
+    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
+    top = math.ceil(math.log10(max(-low, high, 1e-3)))
+    unit = min(1.0, 10.0 ** (top - 2))
+    powers = [unit * 10**power for power in range(top - round(math.log10(unit)) + 1)]
+    stride = 1 + len(powers) // 7
+    powers = powers[stride - 1 :: stride]
+    low, high = min(1.2 * low, -unit), max(1.2 * high, unit)
+    ticks = [tick for tick in (*(-each for each in powers), 0, *powers) if low <= tick <= high]
+    scale = alt.Scale(type="symlog", constant=unit / 2, domain=[low, high], nice=False)
+    zero_line = {"condition": {"test": "datum.value == 0", "value": style.MUTED}}
+    rules = zero_line | {"value": style.GRID}
+    axis = alt.Axis(
+        values=ticks, labelExpr=style.SHORT_NUMBERS, labelOverlap=False, gridColor=rules
+    )
+    return {"scale": scale, "axis": axis}
+
+
+def steps_axis() -> alt.X:
+    axis = alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4)
+    return alt.X("steps:Q", title="Steps", axis=axis, scale=alt.Scale(nice=False, zero=True))
+
+
+def agent_colour(population: Population, symbol: str, pooled: bool = False) -> alt.Color:
+    names, colours = list(population.named), list(style.PALETTE[: len(population.named)])
+    if len(population.others):
+        names, colours = [*names, population.others_label], [*colours, style.FAINT]
+    if pooled:
+        names, colours = [*names, POOLED], [*colours, style.INK]
+    columns = 3 if max(map(len, names)) < 12 else 2
+    legend = alt.Legend(
+        title=None, orient="bottom", columns=columns, symbolType=symbol, symbolOpacity=1, offset=8
+    )
+    return alt.Color("agent:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
+
+
+def grid(panels: list[alt.LayerChart]) -> str:
+    columns = 2 if len(panels) in (1, 2, 4) else COLUMNS
+    width = PAGE_WIDTH // columns - AXIS_WIDTH
+    sized = [panel.properties(width=width, height=HEIGHT) for panel in panels]
+    chart = alt.concat(*sized, columns=columns, spacing=24)
+    return style.to_svg(chart.resolve_scale(color="independent", x="shared"))
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
