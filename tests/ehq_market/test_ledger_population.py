@@ -1,0 +1,158 @@
+"""An open economy in the ledger's commands and the report, on books worked out by hand."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from economy.books import EPISODE, FINISHED, KINDS, OFFER, OPEN, RECKONING, TRANSFER, UNIT, Entries
+from ehq_market import EhqError, load, run
+from ehq_market.cli.app import main
+from ehq_market.folder import numbered
+from ehq_market.ledger.index import TABLES
+from ehq_market.ledger.writer import LedgerWriter
+from ehq_market.manifest import AgentRecord
+from ehq_market.report import history
+from ehq_market.report.agents import agent_table
+from ehq_market.report.flows import flows_of
+from ehq_market.report.lives import seats_of
+
+AGENTS = {
+    "Root/0": {},
+    "Root/1": {},
+    "LeaveLeftRoom/0": {"firm": "A", "margin": -3, "left": 1, "fate": "bankrupt"},
+    "ReachGoal/0": {"firm": "A", "kind": "ehq"},
+    "LeaveLeftRoom/1": {"sees": ["row"], "origin": "LeaveLeftRoom/0", "entered": 1},
+}
+ACCOUNTS = ["world", *AGENTS]
+
+# episode, contract, kind, payer, payee, amount, action or job
+TRANSFERS = """
+    -1 -1 endowment world           LeaveLeftRoom/0  2  -1
+     0  0 bid       Root/1          world            4   0
+     0  1 bid       LeaveLeftRoom/0 Root/1           8   1
+     0  1 reward    world           LeaveLeftRoom/0 -1   0
+     0  1 subsidy   Root/1          LeaveLeftRoom/0  3   1
+    -1 -1 grant     world           LeaveLeftRoom/0  1  -1
+    -1 -1 rent      LeaveLeftRoom/0 world            2  -1
+    -1 -1 estate    LeaveLeftRoom/0 world           -5  -1
+    -1 -1 endowment world           LeaveLeftRoom/1  2  -1
+     1  2 bid       Root/1          world            7   0
+     1  3 bid       ReachGoal/0     Root/1           6   2
+     1  3 reward    world           ReachGoal/0     -1   0
+"""
+OFFERS = [(0, 0, 5 * UNIT, 2), (0, 0, 4 * UNIT, 1), (0, 1, 8 * UNIT, 3)]
+# steps, tenders, won, profit, margin, funds, agent, leads
+RECKONINGS = [
+    (1, 1, 1, -6, -3, -5, 2, False),
+    (1, 1, 1, 1, 0.5, np.nan, 1, True),
+    (2, 1, 1, 0, 0.25, np.nan, 1, True),
+    (9, 1, 1, 0, 0, 2, 7, True),  # of a later commit, whose results have replaced this one's
+]
+
+
+def transfer(line):
+    episode, contract, kind, *parties, amount, detail = line.split()
+    place = episode, contract, int(amount) * UNIT, min(int(episode), 0), detail
+    return *place, *map(ACCOUNTS.index, parties), KINDS.index(kind)
+
+
+@pytest.fixture(scope="module")
+def books(tmp_path_factory):
+    """A run of ho1, with its agents, ledger and reckonings replaced by those above."""
+    real = run("ho1", runtime="local", steps=2, out=tmp_path_factory.mktemp("books"))
+    for table in TABLES:
+        shutil.rmtree(real.folder / table)
+    transfers = np.array([transfer(line) for line in TRANSFERS.strip().splitlines()], TRANSFER)
+    episodes = np.array([(0, 1, -1, FINISHED), (1, 1, -1, OPEN)], EPISODE)
+    with LedgerWriter(real.folder, ACCOUNTS) as writer:
+        writer.append(Entries(transfers, episodes[:1], np.array(OFFERS, OFFER)))
+        index = writer.commit(episodes[1:])
+    results = real.results("") | {"reckonings/rows": np.array(RECKONINGS, RECKONING)}
+    real.files.write_arrays(numbered("results", real.manifest.commit), results)
+    agents = [AgentRecord(name=name, subtask=name[:-2], **rest) for name, rest in AGENTS.items()]
+    real.files.commit(real.manifest.model_copy(update={"agents": agents, "ledger": index}))
+    return load(real.folder)
+
+
+@pytest.fixture
+def ehq(capsys):
+    def printed(*words):
+        assert main(["ledger", *map(str, words)]) == 0
+        return capsys.readouterr().out
+
+    return printed
+
+
+def test_the_books_are_sound(books, ehq):
+    assert ehq("check", books.folder) == "The ledger is sound: 12 transfers.\n"
+
+
+def test_a_firms_account_is_the_sum_of_its_members(books, ehq):
+    rows = json.loads(ehq("balance", books.folder, "--by", "firm", "--json"))
+    assert [row["firm"] for row in rows] == ["Root/0", "Root/1", "A", "LeaveLeftRoom/1"]
+    assert rows[2] == {
+        **{"firm": "A", "agents": 2, "contracts": 2, "rewards": -2, "bids_paid": 14},
+        **{"bids_received": 0, "subsidies_paid": 0, "subsidies_received": 3},
+        **{"endowment": 2, "grants": 1, "rent": 2, "estate": -5, "balance": -7},
+    }
+
+
+def test_a_register_runs_from_the_endowment_to_the_estate(books, ehq):
+    rows = books.register("LeaveLeftRoom/0").records()
+    assert [row["balance"] for row in rows] == [2, -6, -7, -4, -3, -5, 0]
+    [rent] = json.loads(ehq("register", books.folder, "LeaveLeftRoom/0", "--kind=rent", "--json"))
+    assert list(rent.values()) == [6, None, None, "rent", "world", None, None, -2, -2]
+    assert list(books.register("Root/1", counterparty="A")["amount"]) == [8, -3, 6]
+
+
+def test_an_episode_tells_the_roots_bid_and_its_second_price(books):
+    assert list(books.episode(0).lines()) == [
+        "Episode 0: 1 steps, return -1, ended; Root/1 nets 1",
+        "world tenders Root at row=0, col=0",
+        "   Root/1 wins at 5, the highest bid, and pays 4",
+        "   losing: Root/0 at 4",
+        "┌ Root/1 tenders LeaveLeftRoom at row=0, col=0",
+        "│  LeaveLeftRoom/0 wins at 8, the only bid",
+        "│  north at row=0, col=0: reward -1",
+        "└ exit at row=0, col=0: Root/1 pays a subsidy of 3; LeaveLeftRoom/0 nets -6",
+    ]
+    events = books.episode(0).as_json()["events"][:3]
+    auction = [(each["kind"], each["amount"]) for each in events]
+    assert auction == [("bid", 4), ("winning bid", 5), ("losing bid", 4)]
+    assert books.episode(1).heading.endswith("still under way")
+
+
+def test_agents_are_listed_with_their_lives_and_their_trade(books):
+    _, root, bankrupt, _, entrant = (list(row.values()) for row in books.agents().records())
+    plain = ["planner", "row, col", "truthful"]
+    assert root == ["Root/1", *plain, None, None, 0, None, None, 2, 1, 0.25]
+    assert bankrupt == ["LeaveLeftRoom/0", *plain, "A", None, 0, 1, "bankrupt", 1, -6, -3]
+    assert entrant[2:7] == ["row", "truthful", None, "LeaveLeftRoom/0", 1]
+    assert list(books.sql("FROM agents WHERE sees = ['row']")["id"]) == [4]
+    with pytest.raises(EhqError, match="has no tables: it left at step 1, bankrupt"):
+        books.tables("LeaveLeftRoom/0")
+
+
+def test_reckonings_stop_at_the_commit_that_is_read(books, ehq):
+    assert list(books.reckonings()["steps"]) == [1, 1, 2]
+    header, _, *rows = ehq("reckonings", books.folder, "Root").splitlines()
+    assert header.split() == ["steps", "agent", "tenders", "won", "profit", "margin", "leads"]
+    assert [row.split()[5] for row in rows] == ["0.50", "0.25"]
+
+
+def test_profits_and_flows_leave_out_the_money_outside_contracts(books):
+    clock = history.clock_of(books.ledger, books.steps)
+    made = history.profits(books.ledger, clock)
+    table = agent_table(books.manifest.agents, history.takings(books.ledger, clock), made)
+    assert [row["balance"] for row in table] == [0, 0, 0, -7, 2]
+    assert [row["profit"] for row in table] == [None, 1, -6, None, None]
+    assert made.contracts.sum() == 2
+    flows = flows_of(books)
+    assert flows.to_world == {"Root": 11}
+    assert [flows.net(name) for name in ("Root", "LeaveLeftRoom", "ReachGoal")] == [0, -6, -7]
+
+
+def test_an_entrant_takes_the_row_of_an_agent_that_left():
+    assert seats_of([(0, 9), (0, 2), (2, 5), (3, 9), (5, 9)]) == [0, 1, 1, 2, 1]
