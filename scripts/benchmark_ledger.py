@@ -22,6 +22,7 @@ SMALL = "ho1 --runtime local"
 LARGE = "taxi --algorithm rehq --runtime local --worlds 4096 --steps 6.2e7"
 COMMANDS = {
     "balance": ["ledger", "balance", "{}"],
+    "agents": ["ledger", "agents", "{}"],
     "register": ["ledger", "register", "{}", "Root/0"],
     "episode": ["ledger", "episode", "{}"],
     "exits": ["ledger", "exits", "{}"],

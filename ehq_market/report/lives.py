@@ -25,7 +25,11 @@ MARKS = {"bankrupt": "M-1,-1L1,1M-1,1L1,-1", "outbid": "circle"}
 
 
 def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
-    agents = run.manifest.agents
+    views = run.sql("SELECT sees FROM agents ORDER BY id")["sees"]
+    agents = [
+        agent.model_copy(update={"sees": list(view)})
+        for agent, view in zip(run.manifest.agents, views, strict=True)
+    ]
     markets = [[agents[number] for number in sorted(each.members)] for each in populations]
     changing = [each for each in markets if any(agent.entered or agent.fate for agent in each)]
     if not changing:
@@ -69,16 +73,12 @@ def _sorts(market: list[AgentRecord]) -> dict[str, str]:
     traits = [
         [agent.kind for agent in market],
         [f"{agent.bidding} bids" for agent in market],
-        [_view(agent) for agent in market],
+        [f"sees {', '.join(agent.sees or ['nothing'])}" for agent in market],
     ]
     varied = [each for each in traits if len(set(each)) > 1] or traits[:1]
     return {
         agent.name: shorten("; ".join(own), 80) for agent, *own in zip(market, *varied, strict=True)
     }
-
-
-def _view(agent: AgentRecord) -> str:
-    return "sees " + ("everything" if agent.sees is None else ", ".join(agent.sees) or "nothing")
 
 
 def _bars(market: list[AgentRecord], most: int, end: int) -> list[dict[str, Any]]:
@@ -107,7 +107,7 @@ def _colour(bars: list[dict[str, Any]]) -> alt.Color:
         bar["sort"] = bar["sort"] if bar["sort"] in names else OTHER
     colours = [*style.PALETTE[: len(names)], style.FAINT]
     scale = alt.Scale(domain=names + [OTHER] * (len(time) > len(names)), range=colours)
-    legend = alt.Legend(title=None, orient="bottom", columns=3, symbolType="square", offset=8)
+    legend = alt.Legend(title=None, orient="bottom", columns=4, symbolType="square", offset=8)
     return alt.Color("sort:N", scale=scale, legend=legend)
 
 

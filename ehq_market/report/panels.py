@@ -92,7 +92,9 @@ def lines(
         ]
         band = style.chart_of(spans).mark_area(opacity=0.5)
         layers.append(band.encode(x=steps_axis(), y=y, y2="high:Q", color=colour))
-    if pooled is not None or np.isnan([*own.values()]).any():  # a lone value makes no line
+    gaps = np.pad(np.isnan([*own.values()]), [(0, 0), (1, 1)], constant_values=True)
+    is_lone = gaps[:, :-2] & ~gaps[:, 1:-1] & gaps[:, 2:]  # such a value makes no line
+    if pooled is not None or is_lone.any():
         layers.append(series(own).mark_point(size=1, strokeWidth=1.6, opacity=1, aria=False))
     layers.append(series(own if pooled is None else {POOLED: pooled}).mark_line(strokeWidth=1.4))
     return alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
