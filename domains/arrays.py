@@ -1,4 +1,4 @@
-"""Array types and the decorator for compiled loops, shared by every package."""
+"""Array types and the decorators for compiled loops, shared by every package."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -14,6 +14,8 @@ Records = NDArray[Any]
 Record = Any
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNEL = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 
 
 def compiled(function: Function) -> Function:
@@ -31,8 +33,7 @@ def kernel(function: Function) -> Function:
     """
     import numba
 
-    options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_KERNEL)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -40,3 +41,10 @@ def inlined(function: Function) -> Function:
     import numba
 
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def portable(function: Function) -> Function:
+    """A `kernel` to other kernels, and a plain function to Python."""
+    from numba.extending import register_jitable
+
+    return cast(Function, register_jitable(**_KERNEL)(function))

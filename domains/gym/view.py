@@ -1,19 +1,17 @@
 """A domain as a Gymnasium environment, so that any other learner can be tried on it."""
 
-from array import array
-from bisect import bisect
 from functools import partial
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from domains.control import dead_end_reward
 from domains.domain import Domain
+from domains.draws import TableEpisode, open_episode
 from domains.errors import EhqError
 from domains.simulator import REFUSED
-from domains.table import ENDED, Table
+from domains.table import ENDED
 
 
 def to_gymnasium(domain: Domain) -> "DomainEnv":
@@ -37,10 +35,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self.spec = EnvSpec(
             "ehq/Domain-v0", partial(_remade, domain), max_episode_steps=domain.step_limit
         )
-        if domain.simulator is not None:
-            self._episode: Any = domain.simulator.open(domain.space, list(domain.actions))
-        elif domain.table is not None:
-            self._episode = _TableEpisode(domain.table, self._actions)
+        self._episode = open_episode(domain)
         self._is_final = domain.hierarchy.done[0].tobytes()
         self._state = ENDED
         self._steps, self._largest_reward = 0, 0.0
@@ -49,8 +44,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        if isinstance(self._episode, _TableEpisode):  # seeding a generator costs many steps
-            self._state = self._episode.begin(self.np_random)
+        if isinstance(self._episode, TableEpisode):
+            self._state = self._episode.reset(self.np_random)
         else:
             self._state = self._episode.reset(int(self.np_random.integers(2**62)))
         self._steps = 0
@@ -80,31 +75,3 @@ class DomainEnv(gymnasium.Env[Any, Any]):
 
 def _remade(domain: Domain, **_: Any) -> DomainEnv:
     return DomainEnv(domain)
-
-
-class _TableEpisode:
-    """Python's own arrays are as compact as NumPy's, and quicker to read one item at a time."""
-
-    def __init__(self, table: Table, actions: int) -> None:
-        self.actions = actions
-        self.first = array("q", table.first.astype(np.int64).tobytes())
-        self.next_state = array("q", table.next_state.astype(np.int64).tobytes())
-        self.probability = array("d", table.probability.tobytes())
-        self.reward = array("d", table.reward.tobytes())
-        self.starts = np.flatnonzero(table.start).tolist()
-        self.thresholds = np.cumsum(table.start[self.starts])[:-1].tolist()
-
-    def begin(self, rng: np.random.Generator) -> int:
-        self.rng = rng
-        self.state: int = self.starts[bisect(self.thresholds, rng.random())]
-        return self.state
-
-    def step(self, action: int) -> tuple[int, float, bool]:
-        pair = self.state * self.actions + int(action)
-        outcome, last = self.first[pair], self.first[pair + 1] - 1
-        if outcome < last:
-            draw = self.rng.random()
-            while outcome < last and (draw := draw - self.probability[outcome]) >= 0:
-                outcome += 1
-        self.state = self.next_state[outcome]
-        return self.state, self.reward[outcome], False

@@ -1,12 +1,18 @@
 """Random draws. Each world has a stream of its own (SplitMix64), held in a single integer."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from domains.arrays import Record, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND = np.uint64(0x94D049BB133111EB)
+
+
+def streams(seed: int, count: int) -> NDArray[np.uint64]:
+    """The first values of the field `random`, which is all that a draw needs of a record."""
+    return np.asarray(np.random.SeedSequence(seed).generate_state(count, np.uint64), np.uint64)
 
 
 @kernel

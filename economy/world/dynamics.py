@@ -4,9 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, kernel
+from domains.arrays import kernel
+from domains.draws import Starts, outcome_at, start_at, starts_of
 from domains.hierarchy import Hierarchy
-from domains.simulator import Simulator
+from domains.simulator import Simulator, Transition
 from domains.table import Table
 from economy.snapshots import Snapshot
 from economy.world.chance import uniform
@@ -25,12 +26,10 @@ class Dynamics(Protocol):
 
 class Tabulated:
     def __init__(self, table: Table) -> None:
-        self.table = table
-        self.starts = np.flatnonzero(table.start)
-        self.thresholds = np.cumsum(table.start[self.starts])[:-1]
+        self.table, self.starts = table, starts_of(table)
 
     def play(self, floor: Floor, turns: int, until: int) -> None:
-        _play(floor, self.table, self.starts, self.thresholds, turns, until)
+        _play(floor, self.table, self.starts, turns, until)
 
     def snapshot(self) -> Snapshot:
         return {}
@@ -40,9 +39,7 @@ class Tabulated:
 
 
 @kernel
-def _play(
-    floor: Floor, table: Table, starts: Ints, thresholds: Floats, turns: int, until: int
-) -> None:
+def _play(floor: Floor, table: Table, starts: Starts, turns: int, until: int) -> None:
     status = floor.status[0]
     for _ in range(len(floor.worlds)):
         index = status.next_world
@@ -51,17 +48,15 @@ def _play(
             if status.steps >= until or status.fault != SOUND:
                 return
             if world.depth == BETWEEN_EPISODES:
-                begin(floor, index, starts[np.searchsorted(thresholds, uniform(world))])
+                begin(floor, index, start_at(starts, uniform(world)))
             action = decide(floor, index)
             if action == WAIT:
                 break
             if action >= 0:
-                pair = world.state * floor.layout.actions + action
-                outcome, last = table.first[pair], table.first[pair + 1] - 1
-                draw = uniform(world) if outcome < last else 0.0
-                while outcome < last and draw >= table.probability[outcome]:
-                    draw -= table.probability[outcome]
-                    outcome += 1
+                site = world.state * floor.layout.actions + action
+                outcome, last = table.first[site], table.first[site + 1] - 1
+                if outcome < last:
+                    outcome = outcome_at(table.probability, outcome, last, uniform(world))
                 state, reward = table.next_state[outcome], table.reward[outcome]
                 observe(floor, index, action, state, reward, False)
         status.next_world = (index + 1) % len(floor.worlds)
@@ -75,23 +70,30 @@ class Simulated:
         self.first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0]) << 30
         self.histories: list[list[int]] = [[] for _ in range(worlds)]  # a seed, then actions
 
+    def reset(self, index: int, episode: int) -> int:
+        """Begin the run's episode of this number in one world, and return its first state."""
+        self.histories[index] = [seed := self.first_seed + episode]
+        return self.episodes[index].reset(seed)
+
+    def step(self, index: int, action: int) -> Transition:
+        self.histories[index].append(action)
+        return self.episodes[index].step(action)
+
     def play(self, floor: Floor, turns: int, until: int) -> None:
         status = floor.status[0]
         for _ in self.episodes:
             index = int(status["next_world"])
-            world, episode = floor.worlds[index], self.episodes[index]
+            world = floor.worlds[index]
             for _ in range(turns):
                 if status["steps"] >= until or status["fault"] != SOUND:
                     return
                 if world["depth"] == BETWEEN_EPISODES:
-                    self.histories[index] = [self.first_seed + int(status["episodes"])]
-                    begin(floor, index, episode.reset(self.histories[index][0]))
+                    begin(floor, index, self.reset(index, int(status["episodes"])))
                 action = decide(floor, index)
                 if action == WAIT:
                     break
                 if action >= 0:
-                    self.histories[index].append(action)
-                    observe(floor, index, action, *episode.step(action))
+                    observe(floor, index, action, *self.step(index, action))
             status["next_world"] = (index + 1) % len(self.episodes)
 
     def snapshot(self) -> Snapshot:

@@ -9,6 +9,7 @@ from domains.arrays import Bools, Records
 from domains.domain import Domain
 from economy.agents.agent import Tables
 from economy.snapshots import Snapshot
+from economy.world.chance import streams
 from economy.world.world import horizon
 from ehq_market.baselines.engine import CentralEngine
 from ehq_market.baselines.exits import EXITS_KEPT
@@ -93,7 +94,7 @@ class CentralPlan:
         settings, status = self.settings, np.zeros(1, STATUS)
         status["rule"], status["depth"] = self.method.rule, BETWEEN_EPISODES
         status["horizon"], status["discount"] = horizon(self.hierarchy), self.hierarchy.discount
-        status["random"] = np.random.SeedSequence(settings.seed).generate_state(1, np.uint64)
+        status["random"] = streams(settings.seed, 1)
         status["by_visits"] = settings.cooling == "visits"
         for name in ("c_alpha", "c_epsilon", "tries"):
             status[name] = getattr(settings, name) or 0

@@ -8,7 +8,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, inlined, kernel
+from domains.arrays import kernel
+from domains.draws import Starts, outcome_at, start_at
 from domains.table import Table
 from economy.world.chance import uniform
 from economy.world.dynamics import Simulated, Tabulated
@@ -22,16 +23,14 @@ def play(
 ) -> None:
     """Stop at step `until`, or as soon as the learner needs attention."""
     if isinstance(world, Tabulated):
-        _sample(layout, memory, model, world.table, world.starts, world.thresholds, until)
+        _sample(layout, memory, model, world.table, world.starts, until)
         return
-    status, [episode] = memory.status[0], world.episodes
+    status = memory.status[0]
     while _may_go_on(memory, model, until):
         if status["depth"] == BETWEEN_EPISODES:
-            world.histories[0] = [world.first_seed + int(status["episodes"])]
-            begin(layout, memory, episode.reset(world.histories[0][0]))
+            begin(layout, memory, world.reset(0, int(status["episodes"])))
         else:
-            world.histories[0].append(action := decide(layout, memory))
-            state, reward, cut_short = episode.step(action)
+            state, reward, cut_short = world.step(0, decide(layout, memory))
             observe(layout, memory, model, int(state), float(reward), bool(cut_short))
 
 
@@ -53,28 +52,16 @@ def _may_go_on(memory: Memory, model: Model, until: int) -> bool:
 
 @kernel
 def _sample(
-    layout: Layout,
-    memory: Memory,
-    model: Model,
-    table: Table,
-    starts: Ints,
-    thresholds: Floats,
-    until: int,
+    layout: Layout, memory: Memory, model: Model, table: Table, starts: Starts, until: int
 ) -> None:
     status, actions = memory.status[0], (len(table.first) - 1) // len(table.start)
     while _may_go_on(memory, model, until):
         if status.depth == BETWEEN_EPISODES:
-            begin(layout, memory, int(starts[np.searchsorted(thresholds, uniform(status))]))
+            begin(layout, memory, start_at(starts, uniform(status)))
         else:
-            outcome = _draw(table, status, status.state * actions + decide(layout, memory))
+            site = status.state * actions + decide(layout, memory)
+            first, outcome = table.first[site], table.first[site + 1] - 1
+            if first < outcome:
+                outcome = outcome_at(table.probability, outcome, first, uniform(status))
             state: Any = np.int64(table.next_state[outcome])  # as a simulator gives it
             observe(layout, memory, model, state, table.reward[outcome], False)
-
-
-@inlined
-def _draw(table: Table, status: Record, site: int) -> int:
-    outcome: int = table.first[site + 1] - 1
-    share = uniform(status) if outcome > table.first[site] else 0.0
-    while outcome > table.first[site] and (share := share - table.probability[outcome]) >= 0:
-        outcome -= 1
-    return outcome

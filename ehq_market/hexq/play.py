@@ -1,12 +1,11 @@
 """One episode after another of a domain. No other part of HEXQ touches its dynamics."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from domains.domain import Domain
-from domains.simulator import REFUSAL, REFUSED, Episode, Transition
-from domains.table import ENDED, Table
+from domains.draws import open_episode
+from domains.simulator import REFUSAL, REFUSED
+from domains.table import ENDED
 from economy.snapshots import Snapshot
 from economy.world.world import horizon
 
@@ -15,10 +14,9 @@ class Play:
     """`state` is ENDED between episodes, however the last one stopped."""
 
     def __init__(self, domain: Domain) -> None:
-        self.domain = domain
         self.finished = domain.hierarchy.done[0]  # the root's predicate is part of the task
         self.horizon = horizon(domain.hierarchy)
-        self.episode = _open(domain)
+        self.episode = open_episode(domain, always_draws=True)
         self.state = ENDED
         self.history = [0]  # the episode's seed and actions, which stand for the simulator's state
 
@@ -56,32 +54,3 @@ class Play:
     def _reset(self, seed: int) -> None:
         state = int(self.episode.reset(seed))
         self.state, self.history = ENDED if self.finished[state] else state, [seed]
-
-
-def _open(domain: Domain) -> Episode:
-    if domain.simulator is not None:
-        return domain.simulator.open(domain.space, list(domain.actions))
-    assert domain.table is not None
-    return _Drawn(domain.table, list(domain.actions))
-
-
-class _Drawn:
-    """An episode drawn from a table."""
-
-    def __init__(self, table: Table, actions: Sequence[str]) -> None:
-        self.table, self.actions = table, len(actions)
-        self.starts = np.flatnonzero(table.start)
-        self.thresholds = np.cumsum(table.start[self.starts])[:-1]
-
-    def reset(self, seed: int) -> int:
-        self.rng = np.random.default_rng(seed)
-        self.state = int(self.starts[np.searchsorted(self.thresholds, self.rng.random())])
-        return self.state
-
-    def step(self, action: int) -> Transition:
-        table, pair, draw = self.table, self.state * self.actions + action, self.rng.random()
-        outcome, last = table.first.item(pair), table.first.item(pair + 1) - 1
-        while outcome < last and (draw := draw - table.probability.item(outcome)) >= 0:
-            outcome += 1
-        self.state = table.next_state.item(outcome)
-        return Transition(self.state, table.reward.item(outcome))
