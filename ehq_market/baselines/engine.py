@@ -1,4 +1,4 @@
-"""A central learner under way, as the driver sees it. It has no agents, and so no transfers."""
+"""One of the thesis's central learners under way, as the driver sees it."""
 
 import time
 from typing import TYPE_CHECKING
@@ -9,11 +9,10 @@ from domains.arrays import Records
 from domains.errors import DomainError
 from domains.strategy import Strategy
 from economy import books
-from economy.agents.agent import Tables
-from economy.greedy import SUBSIDY
-from economy.market import MAX_EMPTY_EPISODES, MAX_SILENCE, Progress, stride_from
+from economy.market import MAX_EMPTY_EPISODES
 from economy.snapshots import Snapshot, copy_of, nest, unnest
 from economy.world.dynamics import Simulated, Tabulated
+from ehq_market.baselines.central import Central
 from ehq_market.baselines.layout import NONE
 from ehq_market.baselines.memory import (
     BETWEEN_EPISODES,
@@ -32,14 +31,15 @@ if TYPE_CHECKING:
     from ehq_market.baselines.plan import CentralPlan
 
 BURST = 20_000  # steps between looks at the clock
-MIN_STEPS = 10_000
 AT_REST = 1e-5  # in scales: how far values may move for each step, over a doubling of the steps
 
 
-class CentralEngine:
+class CentralEngine(Central):
+    fewest_steps = 10_000
+
     def __init__(self, plan: "CentralPlan") -> None:
+        super().__init__()
         self.plan, domain = plan, plan.domain
-        self.pids: list[int] = []
         # A policy that starts from the root at every step is a flat one.
         self.polls = plan.settings.greedy_execution
         self.hierarchy = plan.hierarchy.flattened() if self.polls else plan.hierarchy
@@ -47,7 +47,6 @@ class CentralEngine:
         self.layout, self.memory = plan.blank(self.disproved)
         sizes = (len(self.memory.entries), len(self.memory.lines))
         self.model = blank_model(*(sizes if plan.method.rule == MODEL else (0, 0)))
-        self.milestone, self.since, self.settled = 0, 0, False
         self.world: Simulated | Tabulated
         if domain.simulator is not None:
             self.world = Simulated(domain.simulator, domain.hierarchy, 1, plan.settings.seed)
@@ -63,7 +62,7 @@ class CentralEngine:
 
     @property
     def entries(self) -> int:
-        """How many values the tables hold. A model's or a distribution's counts are among them."""
+        """A model's or a distribution's counts are among them."""
         memory, contexts = self.memory, self.layout.contexts
         entries = int(contexts["entries"].sum())
         if self.plan.method.rule != DECOMPOSED:
@@ -74,28 +73,6 @@ class CentralEngine:
         with_q_e = int(contexts["entries"][(contexts["height"] > 0) | rewarded].sum())
         leaves = np.count_nonzero(np.unique(self.layout.options["leaf"]) != NONE)
         return entries + with_q_e + int(leaves + np.count_nonzero(memory.exits["weight"][:-1]))
-
-    def advance(self, budget: int, stop_if_settled: bool) -> Progress:
-        status = self.memory.status[0]
-        if self.steps == self.milestone:
-            self.milestone += stride_from(self.milestone)
-        until, deadline = min(budget, self.milestone), time.monotonic() + MAX_SILENCE
-        while self.steps < until and status["closed"] < len(self.memory.journal):
-            play(self.world, self.layout, self.memory, self.model, min(until, self.steps + BURST))
-            self._attend()
-            if time.monotonic() > deadline:
-                break
-        episodes = self.memory.journal[: status["closed"]].copy()
-        status["closed"] = 0
-        if self.steps == 0 and status["episodes"] > MAX_EMPTY_EPISODES:
-            raise DomainError("every episode is over before its first step")
-        if self.steps == self.milestone and self.steps >= max(MIN_STEPS, 2 * self.since):
-            allowed = AT_REST * status["scale"] * (self.steps - self.since)
-            self.settled = bool(status["drift"] <= allowed)
-            self.since, status["drift"] = self.steps, 0.0
-        entries = books.Entries(np.zeros(0, books.TRANSFER), episodes, np.zeros(0, books.OFFER))
-        at_milestone = self.steps == self.milestone
-        return Progress(entries, self._open_episodes(), self.steps, 0, self.settled, at_milestone)
 
     def strategy(self) -> Strategy:
         layout, contexts = self.layout, self.layout.contexts
@@ -113,16 +90,9 @@ class CentralEngine:
         own = (contexts[name].astype(np.int32) for name in ("job", "sight", "first_line"))
         return Strategy(*own, layout.views, choice, callee)  # type: ignore[call-arg]
 
-    def subsidies(self) -> Records:
-        return np.zeros(0, SUBSIDY)
-
-    def tables(self) -> list[Tables | None]:
-        return []
-
     def snapshot(self) -> Snapshot:
-        own = {"counters": np.array([self.milestone, self.since, self.settled])}
         return copy_of(
-            own
+            super().snapshot()
             | {"disproved": self.disproved}
             | nest("memory", self.memory._asdict())
             | nest("model", self.model._asdict())
@@ -130,15 +100,30 @@ class CentralEngine:
         )
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.milestone, self.since, settled = snapshot["counters"].tolist()
-        self.settled, self.disproved = bool(settled), snapshot["disproved"].copy()
+        super().restore(snapshot)
+        self.disproved = snapshot["disproved"].copy()
         self.layout, blank = self.plan.blank(self.disproved)
         self.memory = Memory(**_like(blank._asdict(), unnest("memory", snapshot)))
         self.model = Model(**_like(self.model._asdict(), unnest("model", snapshot)))
         self.world.restore(unnest("world", snapshot))
 
-    def close(self) -> None:
-        pass
+    def _learn(self, until: int, deadline: float) -> Records:
+        status = self.memory.status[0]
+        while self.steps < until and status["closed"] < len(self.memory.journal):
+            play(self.world, self.layout, self.memory, self.model, min(until, self.steps + BURST))
+            self._attend()
+            if time.monotonic() > deadline:
+                break
+        if self.steps == 0 and status["episodes"] > MAX_EMPTY_EPISODES:
+            raise DomainError("every episode is over before its first step")
+        episodes = self.memory.journal[: status["closed"]].copy()
+        status["closed"] = 0
+        return episodes
+
+    def _take_stock(self) -> bool:
+        status = self.memory.status[0]
+        drift, status["drift"] = status["drift"], 0.0
+        return bool(drift <= AT_REST * status["scale"] * (self.steps - self.asked_at))
 
     def _attend(self) -> None:
         """Grow a model that is full. Start afresh if a funnel has proved false."""

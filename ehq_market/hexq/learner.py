@@ -10,15 +10,14 @@ from domains.simulator import REFUSAL
 from domains.strategy import Strategy
 from domains.table import ENDED
 from economy import books
-from economy.agents.agent import Tables
-from economy.greedy import SUBSIDY
-from economy.market import MAX_SILENCE, Progress, stride_from
 from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
+from economy.world.chance import streams
+from ehq_market.baselines.central import Central
 from ehq_market.hexq.discovery import Discovery
-from ehq_market.hexq.layers import INSIDE, Coarseness, hierarchy_of, lay_out
+from ehq_market.hexq.layers import INSIDE, Coarseness, Layer, hierarchy_of, lay_out
 from ehq_market.hexq.levels import heights_of
 from ehq_market.hexq.play import Play
-from ehq_market.hexq.samples import STEP
+from ehq_market.hexq.samples import STEP, Samples
 from ehq_market.hexq.updates import FRAME, PAIR, STATUS, Memory, act, learn, rehearse
 from ehq_market.hexq.values import blank_values, greedy_actions, greedy_choices
 from ehq_market.settings import Settings
@@ -29,42 +28,32 @@ EXACT_STEPS, NOISY_STEPS = 1000, 200_000  # the fewest in which it can settle
 AT_REST = 0.005  # under chance: how little the root's table may move as the steps double
 
 
-class Learner:
+class Learner(Central):
     """`settings` must have the DEFAULTS filled in."""
 
     def __init__(self, discovery: Discovery, settings: Settings, coarseness: Coarseness) -> None:
-        self.pids: list[int] = []
+        super().__init__()
         self.layers = layers = lay_out(discovery, coarseness)
         self.polls = settings.greedy_execution
         self.hierarchy = hierarchy_of(layers, discovery.domain.hierarchy)
         if self.polls:  # a policy that starts from the root at every step is a flat one
             self.hierarchy = self.hierarchy.flattened()
-        is_pooled = any(layer.column.max() + 1 < len(layer.level.exits) for layer in layers)
-        steady = ~discovery.samples.noisy & (not is_pooled)
-        status = np.zeros(1, STATUS)
-        status["random"] = np.random.SeedSequence(settings.seed).generate_state(1, np.uint64)
-        status["pooled"] = is_pooled
-        status["c_alpha"], status["c_epsilon"] = settings.c_alpha, settings.c_epsilon
-        status["by_visits"], status["exact"] = settings.cooling == "visits", steady.all()
-        status["scale"] = scale = discovery.samples.scale
-        status["charge"] = scale * (EXACT_CHARGE if steady.all() else NOISY_CHARGE)
+        self.memory = _blank_memory(layers, discovery.samples, settings)
+        # Less than any step costs, so that ties cannot make a loop.
+        tie = np.abs(discovery.samples.outcomes["reward"]).min() / 2
         # An entry is unknown until it has a known successor. Under chance that could hide a trap,
         # which only the top level can have.
-        values = blank_values(layers, coarseness.search_depth, -math.inf)
-        # Less than any step costs, so that ties cannot make a loop.
-        self.values = values._replace(tie=np.abs(discovery.samples.outcomes["reward"]).min() / 2)
-        self._root_table()[:] = -math.inf if steady.all() else 0.0
+        self.values = blank_values(layers, coarseness.search_depth, -math.inf)._replace(tie=tie)
+        if not self._is_exact:
+            self._root_table()[:] = 0.0
         if settings.initial_value is not None:
-            values.e[:] = settings.initial_value
-        frames, pairs = np.zeros(len(layers), FRAME), np.zeros(len(values.owner), PAIR)
-        self.memory = Memory(status, frames, pairs, ~discovery.samples.noisy)
+            self.values.e[:] = settings.initial_value
         self._rehearse(discovery, settings.seed)
-        self.known = discovery.samples.known
+        self.known = discovery.samples.known.copy()
         self.play, self.seed = Play(discovery.domain), settings.seed
         self.taken: list[tuple[int, int, int, float]] = []
         self.episode = np.zeros(1, books.EPISODE)  # the one under way, or the next
-        self.milestone, self.since, self.settled = 0, 0, False
-        self.root_values = self._root_table().copy()  # as of step `since`
+        self.root_values = self._root_table().copy()  # as of step `asked_at`
 
     @property
     def steps(self) -> int:
@@ -73,26 +62,6 @@ class Learner:
     @property
     def entries(self) -> int:
         return self.values.e.size
-
-    def advance(self, budget: int, stop_if_settled: bool) -> Progress:
-        if self.steps == self.milestone:
-            self.milestone += stride_from(self.milestone)
-        until, deadline = min(budget, self.milestone), time.monotonic() + MAX_SILENCE
-        closed: list[Records] = [self.episode[:0]]
-        while self.steps < until and time.monotonic() < deadline:
-            self._play_episode(until - self.steps)
-            if self.play.state == ENDED:
-                closed.append(self.episode.copy())
-                self.episode[0] = (self.episode["episode"][0] + 1, 0, 0.0, books.OPEN)
-        if self.steps == self.milestone and self.steps >= 2 * self.since:
-            self.settled = self._has_settled()
-            self.since, self.root_values = self.steps, self._root_table().copy()
-        none = np.zeros(0, books.TRANSFER), np.zeros(0, books.OFFER)
-        entries = books.Entries(none[0], np.concatenate(closed), none[1])
-        under_way = self.episode[: self.play.state != ENDED].copy()
-        return Progress(
-            entries, under_way, self.steps, 0, self.settled, self.steps == self.milestone
-        )
 
     def collect(self) -> Records:
         """The steps taken since the last collection."""
@@ -115,24 +84,17 @@ class Learner:
         callee = np.full_like(choice, -1)  # each job has one controller
         return Strategy(jobs, self.hierarchy.subtask_of, first_lines, views, choice, callee)
 
-    def subsidies(self) -> Records:
-        return np.zeros(0, SUBSIDY)
-
-    def tables(self) -> list[Tables | None]:
-        return []
-
     def snapshot(self) -> Snapshot:
-        counters = {"counters": np.array([self.milestone, self.since, self.settled])}
-        return copy_of(counters | self._arrays()) | nest("play", self.play.snapshot())
+        return super().snapshot() | copy_of(self._arrays()) | nest("play", self.play.snapshot())
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.milestone, self.since, settled = snapshot["counters"].tolist()
-        self.settled, self.known = bool(settled), self.known.copy()
+        super().restore(snapshot)
         overwrite(self._arrays(), snapshot)
         self.play.restore(unnest("play", snapshot))
 
-    def close(self) -> None:
-        pass
+    @property
+    def _is_exact(self) -> bool:
+        return bool(self.memory.status["exact"][0])
 
     def _rehearse(self, discovery: Discovery, seed: int) -> None:
         """One update for each step of discovery, the lower levels first."""
@@ -143,6 +105,18 @@ class Learner:
     def _arrays(self) -> Snapshot:
         own = {"e": self.values.e, "episode": self.episode, "root_values": self.root_values}
         return own | {"known": self.known} | self.memory._asdict()
+
+    def _learn(self, until: int, deadline: float) -> Records:
+        closed = [self.episode[:0]]
+        while self.steps < until and time.monotonic() < deadline:
+            self._play_episode(until - self.steps)
+            if self.play.state == ENDED:
+                closed.append(self.episode.copy())
+                self.episode[0] = (self.episode["episode"][0] + 1, 0, 0.0, books.OPEN)
+        return np.concatenate(closed)
+
+    def _open_episodes(self) -> Records:
+        return self.episode[: self.play.state != ENDED].copy()
 
     def _play_episode(self, most_steps: int) -> None:
         values, memory, play, episode = self.values, self.memory, self.play, self.episode[0]
@@ -163,24 +137,40 @@ class Learner:
     def _root_table(self) -> Records:
         return self.values.e[self.values.layers["first_entry"][-1] :]
 
-    def _has_settled(self) -> bool:
-        if not self.memory.status["exact"][0]:
-            columns, tables = (
-                self.values.layers["columns"][-1],
-                (self.root_values, self._root_table()),
-            )
-            before, now = (table.reshape(-1, columns).max(axis=1) for table in tables)
-            at_rest = np.abs(now - before).mean() <= AT_REST * np.abs(now).mean()
-            return bool(at_rest and self.steps >= NOISY_STEPS)
-        # Exact once every pair that can be met has been updated since the last change.
-        waiting = False
-        for layer, span, frame in zip(
-            self.layers, self.values.layers, self.memory.frames, strict=True
-        ):
+    def _take_stock(self) -> bool:
+        settled = self._is_final() if self._is_exact else self._is_at_rest()
+        self.root_values = self._root_table().copy()
+        return settled
+
+    def _is_at_rest(self) -> bool:
+        columns = self.values.layers["columns"][-1]
+        before = self.root_values.reshape(-1, columns).max(axis=1)
+        now = self._root_table().reshape(-1, columns).max(axis=1)
+        at_rest = np.abs(now - before).mean() <= AT_REST * np.abs(now).mean()
+        return bool(at_rest and self.steps >= NOISY_STEPS)
+
+    def _is_final(self) -> bool:
+        """Values are exact once every pair that can be met has been updated since the last change.
+
+        Play may never come back to some of them, so a long wait will do instead.
+        """
+        waiting, changes = False, self.memory.frames["changed_at"]
+        for layer, span, changed_at in zip(self.layers, self.values.layers, changes, strict=True):
             pairs = self.memory.pairs[span["first_pair"] :][: layer.owner.size]
-            is_stale = (pairs["tried_at"] < frame["changed_at"]).reshape(layer.owner.shape)
-            waiting |= bool(
-                (is_stale & (layer.owner == INSIDE))[layer.level.place[self.known]].any()
-            )
-        quiet = self.steps - int(self.memory.frames["changed_at"].max())
-        return quiet >= (NOISY_STEPS if waiting else EXACT_STEPS)
+            is_stale = pairs["tried_at"].reshape(layer.owner.shape) < changed_at
+            is_stale &= layer.owner == INSIDE
+            waiting |= bool(is_stale[layer.level.place[self.known]].any())
+        return self.steps - int(changes.max()) >= (NOISY_STEPS if waiting else EXACT_STEPS)
+
+
+def _blank_memory(layers: list[Layer], samples: Samples, settings: Settings) -> Memory:
+    is_pooled = any(layer.column.max() + 1 < len(layer.level.exits) for layer in layers)
+    is_exact = not (is_pooled or samples.noisy.any())
+    status = np.zeros(1, STATUS)
+    status["random"], status["pooled"] = streams(settings.seed, 1), is_pooled
+    status["c_alpha"], status["c_epsilon"] = settings.c_alpha, settings.c_epsilon
+    status["by_visits"], status["exact"] = settings.cooling == "visits", is_exact
+    status["scale"] = samples.scale
+    status["charge"] = samples.scale * (EXACT_CHARGE if is_exact else NOISY_CHARGE)
+    pairs = np.zeros(sum(layer.owner.size for layer in layers), PAIR)
+    return Memory(status, np.zeros(len(layers), FRAME), pairs, ~samples.noisy)

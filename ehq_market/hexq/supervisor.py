@@ -18,6 +18,7 @@ from economy.agents.agent import Tables
 from economy.market import Progress
 from economy.snapshots import Snapshot, nest, unnest
 from economy.world.world import MisfitError
+from ehq_market.baselines.central import Central, without_trade
 from ehq_market.engines import Engine
 from ehq_market.hexq.discovery import MOST_STEPS, PATIENCE, Discovery
 from ehq_market.hexq.learner import Learner
@@ -163,8 +164,7 @@ class Supervisor:
         has_changed = self.discovery.review(allowance, self.steps, tries=2**self.tally.misfits)
         if not has_changed and self.tally.misfits >= MOST_MISFITS:
             self.discovery.flatten()
-        tables = (books.TRANSFER, books.EPISODE, books.OFFER)
-        return self._restart(books.Entries(*(np.zeros(0, dtype) for dtype in tables)))
+        return self._restart(without_trade(np.zeros(0, books.EPISODE)))
 
     def _restart(self, entries: books.Entries) -> Progress:
         tally, cut = self.tally, self.under_way.copy()
@@ -195,4 +195,5 @@ class CentralSupervisor(Supervisor):
     @property
     def entries(self) -> int:
         """How many values the learner's tables hold."""
-        return int(self.learner.entries)  # type: ignore[attr-defined]
+        assert isinstance(self.learner, Central)
+        return self.learner.entries

@@ -10,6 +10,7 @@ import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
 from domains.table import ENDED
+from economy.agents.ehq import cooled
 from economy.world.chance import uniform
 from ehq_market.hexq.layers import BARRED, INSIDE
 from ehq_market.hexq.values import NO_SLOT, Values, entry_at, pair_at, search
@@ -74,7 +75,7 @@ def _choose(values: Values, memory: Memory, height: int, subtask: int, state: in
     pair = memory.pairs[pair_at(values, height, state, neglected)]
     time = pair.tries if status.by_visits else status.steps
     is_stale = status.exact and pair.tried_at < memory.frames[height].changed_at
-    if is_stale or uniform(status) * (1 + time / status.c_epsilon) < 1:
+    if is_stale or uniform(status) < cooled(time, status.c_epsilon):
         return neglected
     search(values, height, state)
     best: int = values.nodes[layer.first_subtask + subtask].choice
@@ -127,7 +128,7 @@ def _update(
 ) -> None:
     status, pair = memory.status[0], memory.pairs[pair_at(values, height, state, slot)]
     time = pair.tries if status.by_visits else status.steps
-    alpha = 1 / (1 + time / status.c_alpha)
+    alpha = cooled(time, status.c_alpha)
     if memory.quiet[action]:
         alpha = max(alpha, POOLED_ALPHA) if status.pooled else 1.0
     pair.tries, pair.tried_at = pair.tries + 1, status.steps
