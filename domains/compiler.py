@@ -12,6 +12,7 @@ from domains.errors import DomainError
 from domains.hierarchy import FORBIDDEN, Hierarchy, Node
 from domains.space import StateSpace
 from domains.subtask import Call, Child, Subtask
+from domains.table import blame
 
 if TYPE_CHECKING:
     from domains.domain import Domain
@@ -208,7 +209,5 @@ class _Job:
                 results.append(kind(function(every_state[state], *argument)))
         except Exception as error:
             where = self.hierarchy.space.describe(states[len(results)])
-            raise DomainError(
-                f"in {self.name}, the {role} failed at ({where}): {type(error).__name__}: {error}"
-            ) from error
+            raise blame(f"in {self.name}, the {role} failed at ({where})", error) from error
         return results

@@ -11,7 +11,7 @@ of its *slots*, which `child` turns into an action or another job. Control moves
 3. The episode ends when the domain says so, or when the root's predicate holds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -91,7 +91,7 @@ class Hierarchy:
                 grid = table[node.jobs].reshape(len(node.jobs), *self.space.sizes, -1)
                 reads[index].update(
                     place
-                    for place in range(len(self.space.sizes))
+                    for place in self.space.whole
                     if (grid != grid.take([0], axis=place + 1)).any()
                 )
         return tuple(tuple(sorted(places)) for places in reads)
@@ -104,17 +104,8 @@ class Hierarchy:
 
     def flattened(self) -> "Hierarchy":
         """The same domain under a root that sees everything and may take any action."""
-        root = Node(self.subtasks[0].name, self.space.view(None, ""), self.actions, (), (), 0)
+        root = Node(self.subtasks[0].name, self.space.whole, self.actions, (), (), 0)
         done = self.done[:1]
         child = np.where(done[..., None], FORBIDDEN, np.arange(len(self.actions))).astype(np.int16)
-        return Hierarchy(
-            self.space,
-            self.actions,
-            self.action_views,
-            (root,),
-            done,
-            child,
-            np.zeros(child.shape, np.bool_),
-            self.discount,
-            self.step_limit,
-        )
+        exits = np.zeros(child.shape, np.bool_)
+        return replace(self, subtasks=(root,), done=done, child=child, exits=exits)

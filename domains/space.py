@@ -99,10 +99,19 @@ class StateSpace:
             if view is None or place in view
         )
 
+    @property
+    def whole(self) -> View:
+        """The view that holds every variable."""
+        return tuple(range(len(self.names)))
+
+    def outside(self, view: View) -> View:
+        """The variables that the view lacks."""
+        return tuple(place for place in self.whole if place not in view)
+
     def view(self, names: Iterable[str] | None, owner: str) -> View:
         """The view that holds these variables, or all of them. Errors name `owner`."""
         if names is None:
-            return tuple(range(len(self.names)))
+            return self.whole
         wanted = [names] if isinstance(names, str) else list(names)
         for name in wanted:
             if name not in self.names:

@@ -22,7 +22,7 @@ rooms for cells and CrossRoom for actions.
 Source: Hengst, Model Approximation for HEXQ Hierarchical Reinforcement Learning, sections 2 and 3.
 """
 
-from domains.builtin.moves import MOVES
+from domains.builtin.moves import MOVES, SIDES
 from domains.builtin.options import require_whole
 from domains.domain import Domain
 from domains.errors import EhqError
@@ -34,9 +34,6 @@ ROOMS_ACROSS = 3
 LIFT_ROOMS, GOAL_ROOM = (0, 2), 4
 LIFTS = {"up": 1, "down": -1}
 SLIP, PRIZE = 0.1, 100.0
-SIDES = {
-    move: ("east", "west") if down else ("north", "south") for move, (down, _) in MOVES.items()
-}
 FLOORS, ROOM_SIZES = range(1, 101), range(3, 32)
 
 

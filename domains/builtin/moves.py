@@ -6,6 +6,10 @@ from itertools import product
 from domains.domain import Cell
 
 MOVES = {"north": (-1, 0), "east": (0, 1), "south": (1, 0), "west": (0, -1)}
+# The two ways in which each move may slip.
+SIDES = {
+    move: ("east", "west") if down else ("north", "south") for move, (down, _) in MOVES.items()
+}
 BUMP = -10.0  # for a move into a wall, which changes nothing
 EMPTY_TANK = -10.0  # added to a move that starts with no fuel
 

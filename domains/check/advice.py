@@ -19,13 +19,12 @@ from domains.table import Table
 def smallest_views(survey: Survey, learner: Learner) -> Iterator[Finding]:
     """For each subtask whose view should change, a safe one that has no variable to spare."""
     hierarchy, space = survey.hierarchy, survey.space
-    everything = space.view(None, "")
     smallest: dict[int, View] = {}
     for subtask, node in reversed(list(enumerate(hierarchy.subtasks))):
         fault_of = partial(first_fault, survey, learner, subtask)
         forced = {place for callee in node.callees for place in smallest[callee]}
         forced.update(hierarchy.reads[0] if subtask == 0 else ())
-        candidates = (tuple(sorted({*node.view, *forced})), everything)
+        candidates = (tuple(sorted({*node.view, *forced})), space.whole)
         safe = next((view for view in candidates if not fault_of(view)), None)
         smallest[subtask] = view = node.view if safe is None else _pruned(safe, forced, fault_of)
         if safe is None:

@@ -6,13 +6,14 @@ A rule that finds nothing has proved nothing.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints
 from domains.check import views
-from domains.check.examples import change_by, read_by_conditions
-from domains.check.findings import Finding, Learner, Severity
+from domains.check.examples import read_by_conditions
+from domains.check.findings import Finding, Learner
 from domains.check.survey import Survey, family
 from domains.check.trial import Trial
 from domains.check.witness import TOLERANCE, Witness, closest, names
@@ -36,19 +37,17 @@ class Evidence(Survey):
         for action, declared in enumerate(self.hierarchy.action_views):
             known = tuple(place for place in view if place in declared)
             steps = self.trial.where(subtask, action)
-            for place in sorted(set(range(len(self.space.sizes))) - set(known)):
+            for place in self.space.outside(known):
                 for what, witness in _influences(self.space, steps, place, known, known):
                     yield views.unpredictable(self, subtask, view, action, what, witness)
 
     def unseen_changes(self, subtask: int, view: View) -> Iterator[str]:
-        for place in sorted(set(range(len(self.space.sizes))) - set(view)):
-            change = subtask > 0 and change_by(self, [subtask], place)
-            if change and (use := self._uses().get(place)):
-                yield f"{views.blind(self, subtask, place)}, but {change}, and {use}"
+        return views.unseen_changes(self, subtask, view, lambda _, place: self._uses.get(place, ""))
 
+    @cached_property
     def _uses(self) -> dict[int, str]:
         """For each variable that bears on a condition, reward or ending, an example."""
-        everyone, places = family(self.hierarchy, 0), range(len(self.space.sizes))
+        everyone, places = family(self.hierarchy, 0), self.space.whole
         uses = {
             place: use for place in places if (use := read_by_conditions(self, everyone, place))
         }
@@ -74,18 +73,13 @@ class Evidence(Survey):
 
 def view_findings(hierarchy: Hierarchy, trial: Trial, learner: Learner) -> Iterator[Finding]:
     """One fault for each subtask that the trial shows to be unsafe, callees first."""
-    evidence = Evidence(hierarchy, trial)
-    rules = [
+    rules: list[views.Rule[Evidence]] = [
         views.undeclared_changes,
         Evidence.unpredictable_actions,
         views.moving_conditions,
         views.unseen_conditions if learner == Learner.RECURSIVE else Evidence.unseen_changes,
     ]
-    for subtask, node in reversed(list(enumerate(hierarchy.subtasks))):
-        faults = ((rule, fault) for rule in rules for fault in rule(evidence, subtask, node.view))
-        for rule, fault in faults:
-            yield Finding(Severity.ERROR, rule.__name__, fault, unsafe_view=True)
-            break
+    return views.broken_rules(Evidence(hierarchy, trial), rules)
 
 
 def _influences(

@@ -51,7 +51,7 @@ def matters(survey: Survey, place: int) -> str:
         found = {
             other: _bears_on(survey, other, facts)
             or ("" if uses else read_by_conditions(survey, everyone, other))
-            for other in range(len(space.sizes))
+            for other in space.whole
             if other not in uses
         }
         if not any(found.values()):

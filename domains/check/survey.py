@@ -83,7 +83,7 @@ class Survey:
     def changes(self) -> Bools:
         """(variables, states, actions). Whether the action may change the variable there."""
         before, after = self._site // self._shape[1], self.table.next_state
-        values = (self.space.project((place,)) for place in range(len(self.space.sizes)))
+        values = (self.space.project((place,)) for place in self.space.whole)
         return np.stack(
             [self._expected((each[before] != each[after]) & self._goes_on) > 0 for each in values]
         )

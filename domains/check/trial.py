@@ -85,7 +85,8 @@ class _Chooser:
         while jobs:
             children = hierarchy.child[jobs[-1], state].tolist()
             slots = self.remaining[jobs[-1], state]
-            slots += () if slots else (i for i, each in enumerate(children) if each != FORBIDDEN)
+            if not slots:
+                slots += (slot for slot, child in enumerate(children) if child != FORBIDDEN)
             if not slots:
                 break
             slot = slots.pop(self.rng.randrange(len(slots)))

@@ -3,7 +3,8 @@
 Each rule is given a subtask and a view, which need not be the one declared, and yields its faults.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from domains.check.survey import Survey, family
 from domains.check.witness import Witness, closest, conditions, confused, names
 from domains.space import View
 
-Rule = Callable[[Survey, int, View], Iterator[str]]
+Surveyed = TypeVar("Surveyed", bound=Survey)
+Rule = Callable[[Surveyed, int, View], Iterator[str]]
 
 
 def unpredictable_actions(survey: Survey, subtask: int, view: View) -> Iterator[str]:
@@ -61,7 +63,7 @@ def unseen_conditions(survey: Survey, subtask: int, view: View) -> Iterator[str]
     hierarchy, space = survey.hierarchy, survey.space
     if set(hierarchy.reads[subtask]) <= set(view):
         return
-    context = space.project(tuple(sorted(set(range(len(space.sizes))) - set(view))))
+    context = space.project(space.outside(view))
     for job in hierarchy.subtasks[subtask].jobs:
         visited = survey.visited[job]
         returns = survey.reached & hierarchy.done[job] & np.isin(context, context[visited])
@@ -73,13 +75,15 @@ def unseen_conditions(survey: Survey, subtask: int, view: View) -> Iterator[str]
             )
 
 
-def unseen_changes(survey: Survey, subtask: int, view: View) -> Iterator[str]:
+def unseen_changes(
+    survey: Survey, subtask: int, view: View, use_of: Callable[[Survey, int], str] = matters
+) -> Iterator[str]:
     """No subsidy can price what a subtask does not see, so changing that must matter to no one."""
     if subtask == 0:
         return
-    for place in sorted(set(range(len(survey.space.sizes))) - set(view)):
+    for place in survey.space.outside(view):
         change = change_by(survey, [subtask], place)
-        if change and (use := matters(survey, place)):
+        if change and (use := use_of(survey, place)):
             yield f"{blind(survey, subtask, place)}, but {change}, and {use}"
 
 
@@ -108,7 +112,7 @@ def context_dependent_choices(survey: Survey, subtask: int, view: View) -> Itera
 
 
 _DYNAMICS = (undeclared_changes, unpredictable_actions, moving_conditions)
-RULES: dict[Learner, tuple[Rule, ...]] = {
+RULES: dict[Learner, tuple[Rule[Survey], ...]] = {
     Learner.CONTEXTUAL: (*_DYNAMICS, unseen_changes),
     Learner.CONTEXT_FREE: (*_DYNAMICS, unseen_changes, context_dependent_choices),
     Learner.RECURSIVE: (*_DYNAMICS, unseen_conditions),
@@ -116,17 +120,27 @@ RULES: dict[Learner, tuple[Rule, ...]] = {
 
 
 def first_fault(survey: Survey, learner: Learner, subtask: int, view: View) -> Finding | None:
-    for rule in RULES[learner]:
-        for message in rule(survey, subtask, view):
-            return Finding(Severity.ERROR, rule.__name__, message, unsafe_view=True)
-    return None
+    return _first_broken(survey, RULES[learner], subtask, view)
 
 
 def view_findings(survey: Survey, learner: Learner) -> Iterator[Finding]:
+    return broken_rules(survey, RULES[learner])
+
+
+def broken_rules(survey: Surveyed, rules: Sequence[Rule[Surveyed]]) -> Iterator[Finding]:
     """One fault for each unsafe subtask, callees first, since mending them may mend callers."""
     for subtask, node in reversed(list(enumerate(survey.hierarchy.subtasks))):
-        if fault := first_fault(survey, learner, subtask, node.view):
+        if fault := _first_broken(survey, rules, subtask, node.view):
             yield fault
+
+
+def _first_broken(
+    survey: Surveyed, rules: Sequence[Rule[Surveyed]], subtask: int, view: View
+) -> Finding | None:
+    for rule in rules:
+        for message in rule(survey, subtask, view):
+            return Finding(Severity.ERROR, rule.__name__, message, unsafe_view=True)
+    return None
 
 
 def unpredictable(

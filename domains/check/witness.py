@@ -47,8 +47,7 @@ def confused(space: StateSpace, view: View, states: Ints, facts: NDArray[Any]) -
 
 def sensitive(space: StateSpace, place: int, at: Bools, facts: NDArray[Any]) -> Witness | None:
     """A state in `at`, and another with other facts, although only this variable differs."""
-    others = tuple(other for other in range(len(space.sizes)) if other != place)
-    base = space.restrict(others)
+    base = space.restrict(space.outside((place,)))
     varies = np.zeros(len(space), np.bool_)
     varies[base[_differ(facts, facts[base])]] = True
     for state in np.flatnonzero(at & varies[base])[:1]:

@@ -87,7 +87,7 @@ class _Builder:
         self.first_leaf: dict[tuple[int, View, int], int] = {}
         self.leaves = 0
         self.places, self.numbers = [_Place(0)], {_Place(0): 0}
-        self.views = [self.space.view(None, "") if closing == "none" else view_of(hierarchy, 0)]
+        self.views = [self.space.whole if closing == "none" else view_of(hierarchy, 0)]
         self._find_places()
 
     def layout(self) -> Layout:
@@ -116,7 +116,7 @@ class _Builder:
             done=self.hierarchy.done[np.repeat(contexts["job"], contexts["lines"]), states],
             states=states.astype(np.int64),
             views=np.stack([self.project(view) for view in views]),
-            hidden=np.stack([np.arange(len(self.space)) - self.restrict(view) for view in views]),
+            hidden=np.stack([self.restrict(self.space.outside(view)) for view in views]),
         )
 
     def _find_places(self) -> None:

@@ -11,7 +11,7 @@ from ehq_market.hexq.play import Play
 from ehq_market.hexq.samples import Samples
 from ehq_market.hexq.scout import Errand, Scout
 
-MOST_STEPS = 2_000_000  # before the first hierarchy is drawn
+MOST_STEPS = 2_000_000  # for the first hierarchy, or for one review
 FIRST_SKETCH, GROWTH = 10_000, 1.25  # the steps at which a sketch is drawn
 MOST_OUTINGS = 8
 PATIENCE = 100  # steps
@@ -47,10 +47,9 @@ class Discovery:
         budget, stop = min(budget, MOST_STEPS), FIRST_SKETCH
         while self._scout(self.untried, min(budget, stop), Errand.SEARCH) and self.steps == stop:
             self._scout(self._repeats(), budget, Errand.FETCH)
-            before, decomposer = self.levels, self._draw(afresh=True)
-            is_steady = [each.variables for each in before] == [
-                each.variables for each in self.levels
-            ]
+            before = [level.variables for level in self.levels]
+            decomposer = self._draw(afresh=True)
+            is_steady = before == [level.variables for level in self.levels]
             if is_steady and stop > FIRST_SKETCH and (self.samples.outcomes["next"] == ENDED).any():
                 self._scout(decomposer.probes - self.samples.tries, budget, Errand.FETCH)
                 self._draw(afresh=False)

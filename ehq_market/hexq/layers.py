@@ -51,9 +51,8 @@ def lay_out(discovery: Discovery, coarseness: Coarseness | None = None) -> list[
     """The lowest layer first."""
     coarseness = coarseness or Coarseness()
     slot_of: Ints = np.arange(discovery.samples.actions)  # by option
-    paths: list[tuple[Hashable, ...]] = [()] * len(
-        slot_of
-    )  # by slot: its exit's place at each level
+    # By slot: its exit's place at each level.
+    paths: list[tuple[Hashable, ...]] = [()] * len(slot_of)
     layers = []
     for height, level in enumerate(discovery.levels[:-1]):
         exits, slots = level.exits, slot_of[level.exits["option"]]
@@ -161,7 +160,7 @@ class _Effect:
 
     def __init__(self, discovery: Discovery, height: int, depth: int, rows: Records) -> None:
         space, levels = discovery.domain.space, discovery.levels
-        higher = np.arange(len(space)) - space.restrict(levels[height].view)
+        higher = space.restrict(space.outside(levels[height].view))
         finer = [each for level in levels[: height + 1][::-1][:depth] for each in level.variables]
         context, has_ended = higher[rows["state"]], rows["next"] == ENDED
         shift = np.where(has_ended, len(space), higher[rows["next"]] - context)

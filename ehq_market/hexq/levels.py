@@ -7,7 +7,7 @@ it may change a higher variable, end the episode, or turn out differently in ano
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -109,8 +109,7 @@ class Decomposer:
 
     def _crowned(self) -> list[Level]:
         below = self.levels[-1].view if self.levels else ()
-        rest = tuple(each for each in range(len(self.space.sizes)) if each not in below)
-        return [*self.levels, self._blank(rest)]
+        return [*self.levels, self._blank(self.space.outside(below))]
 
     def _blank(self, variables: View) -> Level:
         """The next level, with one block and no exits."""
@@ -118,22 +117,20 @@ class Decomposer:
         view, offered = variables, np.ones((values, self.samples.actions), np.bool_)
         if self.levels:
             below = self.levels[-1]
-            view, place = (
-                tuple(sorted(below.view + view)),
-                below.block[below.place] * values + place,
-            )
+            view = tuple(sorted(below.view + view))
+            place = below.block[below.place] * values + place
             blocks = np.repeat(np.arange(below.block.max() + 1), values)
             offered = blocks[:, None] == below.block[below.exits["place"]]
         block = np.zeros(len(offered), np.int64)
         return Level(variables, view, place, offered, block, np.zeros(0, EXIT))
 
     def _add(self, outline: Outline, choosy: bool) -> bool:
+        """Put a level on top, unless it is too large or, if `choosy`, not worth having."""
         level, rows = self._blank(outline.variables), self.samples.outcomes
         option = options_taken(self.levels, rows)
         rows, option = rows[option != NO_EXIT], option[option != NO_EXIT]
         moves = Moves(level.place[rows["state"]], option, level.place[rows["next"]])
-        lower = self.space.restrict(level.view)
-        context = np.arange(len(lower)) - lower
+        context = self.space.restrict(self.space.outside(level.view))
         tried, is_exit = np.zeros((2, *level.offered.shape), np.bool_)
         tried[moves.place, option] = True
         kept = outline.exits
@@ -152,15 +149,19 @@ class Decomposer:
         self._wish(rows, moves, is_exit, doubtful)
         if not self.levels:
             self._probe(level, rows[leaves & self.samples.noisy[rows["action"]]], is_exit)
+        exits = self._exits(level, rows, moves, is_exit)
+        self.levels.append(replace(level, block=block, exits=exits))
+        return True
+
+    def _exits(self, level: Level, rows: Records, moves: Moves, is_exit: Bools) -> Records:
+        """The marked pairs, each with the state and action of the first row that shows it."""
+        pairs, first = np.unique(moves.place * is_exit.shape[1] + moves.option, return_index=True)
+        examples = rows[first[is_exit.ravel()[pairs]]]
         exits = np.zeros(is_exit.sum(), EXIT)
         exits["place"], exits["option"] = np.nonzero(is_exit)
-        first = np.unique(moves.place * tried.shape[1] + option, return_index=True)[1]
-        examples = rows[first[is_exit[tried]]]
-        exits["state"], exits["action"] = lower[examples["state"]], examples["action"]
-        self.levels.append(
-            Level(level.variables, level.view, level.place, level.offered, block, exits)
-        )
-        return True
+        exits["state"] = self.space.restrict(level.view)[examples["state"]]
+        exits["action"] = examples["action"]
+        return exits
 
     def _test(self, level: Level, rows: Records, moves: Moves, is_exit: Bools) -> Records:
         """Mark the pairs that are not invariant, and return the rows that are in doubt."""
@@ -171,7 +172,7 @@ class Decomposer:
             rows,
             case=place * is_exit.shape[1] + option,
             result=self.space.project(level.view)[rows["next"]],
-            higher=[each for variable, each in enumerate(values) if variable not in level.view],
+            higher=[values[variable] for variable in self.space.outside(level.view)],
             noisy=self.samples.noisy[rows["action"]],
         )
         is_exit[place[varies], option[varies]] = True
@@ -198,9 +199,8 @@ class Decomposer:
         states = np.unique(leaving["state"])
         for place in np.unique(level.place[states]):
             there = states[level.place[states] == place]
-            there = there[
-                np.argsort(-self.samples.tries[there].sum(axis=1), kind="stable")[:PROBED]
-            ]
+            most_tried = np.argsort(-self.samples.tries[there].sum(axis=1), kind="stable")
+            there = there[most_tried[:PROBED]]
             self.probes[there] = PROBE_TRIES // len(there) * (self.samples.noisy & ~is_exit[place])
 
 
