@@ -4,8 +4,10 @@ The paper does not define its performance figure, and no reading of it gives 3.3
 that it describes. Ours is reward per step, so only the percentages can be compared.
 """
 
+import copy
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +15,13 @@ import altair as alt
 import numpy as np
 
 from domains.builtin.building import PRIZE
-from ehq_market.compare.comparison import write_rows
-from ehq_market.compare.trial import each_result, milestones
+from ehq_market.compare.trial import milestones
 from ehq_market.hexq.layers import Coarseness
 from ehq_market.hexq.plan import DiscoveredPlan
 from ehq_market.hexq.text import figures
 from ehq_market.ledger.text import Rows
-from ehq_market.report.style import MUTED, chart_of, save
 from ehq_market.reproduce import Bench
+from ehq_market.reproduce.seeds import Sample, draw_seeds, results_of
 from ehq_market.reproduce.traces import yardstick_of
 from ehq_market.settings import Settings
 
@@ -69,17 +70,13 @@ Outcomes = Mapping[Variant, Sequence[Outcome]]
 
 
 def reproduce(bench: Bench, seeds: int = SEEDS, steps: int = STEPS, points: int = POINTS) -> Rows:
-    stops = [steps * point // points for point in range(1, points + 1)]
+    stops = tuple(steps * point // points for point in range(1, points + 1))
     variants = list(dict.fromkeys(variant for table in TABLES.values() for variant in table))
-    runs = [(variant.coarseness, seed, stops) for variant in variants for seed in range(seeds)]
-    found: dict[int, Outcome] = {}
-    with closing(each_result(learn, runs, bench.runtime, bench.address)) as results:
-        for place, result in results:
-            found[place] = result
-            bench.on_progress(bench.folder, len(found), len(runs))
+    runs = [(variant.coarseness, seed, stops) for seed in range(seeds) for variant in variants]
+    found = results_of(bench, learn, runs)
     outcomes = {
-        variant: [found[number * seeds + seed] for seed in range(seeds)]
-        for number, variant in enumerate(variants)
+        variant: [found[variant.coarseness, seed, stops] for seed in range(seeds)]
+        for variant in variants
     }
     for table in TABLES:
         _draw(table, outcomes, stops, bench.folder)
@@ -88,12 +85,12 @@ def reproduce(bench: Bench, seeds: int = SEEDS, steps: int = STEPS, points: int 
     )
 
 
-def learn(run: tuple[Coarseness, int, list[int]]) -> Outcome:
+def learn(run: tuple[Coarseness, int, tuple[int, ...]]) -> Outcome:
     """Discovery's steps count. Until it is over there is no policy, and the curve is NaN."""
     (coarseness, seed, stops), yardstick = run, yardstick_of("building")
-    settings = Settings.of({"algorithm": "hexq", "seed": seed, "steps": stops[-1]})
-    plan, curve = DiscoveredPlan(yardstick.domain, settings, coarseness), []
-    with closing(plan.start(lambda ready, all_: None)) as engine:
+    plan, curve = copy.copy(_discovered(seed, stops[-1])), []
+    plan.coarseness = coarseness
+    with closing(plan.start(lambda *_: None)) as engine:
         for stop in stops:
             if stop <= engine.steps:
                 curve.append(np.nan)
@@ -103,6 +100,13 @@ def learn(run: tuple[Coarseness, int, list[int]]) -> Outcome:
             curve.append(reward_per_step(value))
     counts = figures(engine.discovery, coarseness)
     return Outcome(counts["storage"], counts["lookups"], curve)
+
+
+@lru_cache(maxsize=1)
+def _discovered(seed: int, steps: int) -> DiscoveredPlan:
+    """Discovery takes no notice of coarseness, so the variants of one seed share it."""
+    settings = Settings.of({"algorithm": "hexq", "seed": seed, "steps": steps})
+    return DiscoveredPlan(yardstick_of("building").domain, settings, FULL.coarseness)
 
 
 def reward_per_step(value: float) -> float:
@@ -121,34 +125,22 @@ def _row(table: int, variant: Variant, outcomes: Outcomes) -> list[object]:
     ]
 
 
-def _draw(table: int, outcomes: Outcomes, stops: list[int], folder: Path) -> None:
+def _draw(table: int, outcomes: Outcomes, stops: Sequence[int], folder: Path) -> None:
     number, subject = FIGURES[table]
-    columns = ["variant", "seed", "steps", "performance"]
-    points = [
-        [variant.label, seed, stop, performance]
+    samples = [
+        Sample(variant.label, seed, stop, performance)
         for variant in TABLES[table]
         for seed, outcome in enumerate(outcomes[variant])
         for stop, performance in zip(stops, outcome.curve, strict=True)
-        if not np.isnan(performance)
-    ]
-    write_rows(folder / f"figure-{number}.csv", columns, points)
-    y = alt.Y("performance:Q", title="reward per step").scale(domainMin=LOWEST_SHOWN, clamp=True)
-    lines = chart_of([dict(zip(columns, point, strict=True)) for point in points]).encode(
-        x=alt.X("steps:Q", title="steps, with discovery").axis(format="~s"),
-        y=y,
-        color=alt.Color(
-            "variant:N", title=None, sort=[each.label for each in TABLES[table]]
-        ).legend(symbolOpacity=1),
-    )
-    best = [{"performance": reward_per_step(yardstick_of("building").optimum or 0.0)}]
-    median = lines.transform_aggregate(
-        performance="median(performance)", groupby=["variant", "steps"]
-    )
-    marks = [
-        chart_of(best).mark_rule(color=MUTED, strokeDash=[4, 4]).encode(y=y),
-        lines.mark_line(opacity=0.25, strokeWidth=0.7).encode(detail="seed:N"),
-        median.mark_line(),
     ]
     note = f"{len(outcomes[FULL])} seeds and their median; dashed: the hierarchical optimum"
-    title = alt.Title(f"Figure {number}: {subject}", subtitle=note)
-    save(alt.LayerChart(layer=marks, title=title), folder / f"figure-{number}.svg")
+    x = alt.X("steps:Q", title="steps, with discovery").axis(format="~s")
+    y = alt.Y("amount:Q", title="reward per step").scale(domainMin=LOWEST_SHOWN, clamp=True)
+    draw_seeds(
+        folder / f"figure-{number}",
+        samples,
+        alt.Title(f"Figure {number}: {subject}", subtitle=note),
+        axes=(x, y),
+        dashed=[reward_per_step(yardstick_of("building").optimum or 0.0)],
+        columns=["variant", "seed", "steps", "performance"],
+    )

@@ -6,12 +6,11 @@ lengths of its runs nor the steps at which subsidies were turned on, so those ar
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from typing import Any, NamedTuple
 
-from ehq_market.compare.trial import each_result
 from ehq_market.ledger.text import Rows
 from ehq_market.reproduce import Bench
+from ehq_market.reproduce.seeds import results_of
 from ehq_market.reproduce.thesis_figures import Figure, Series, draw, findings
 from ehq_market.reproduce.traces import Setup, Trace, trace
 from ehq_market.settings import MARKETS, Settings
@@ -75,9 +74,5 @@ def _traces(bench: Bench, series: Sequence[Series]) -> Mapping[Setup, list[Trace
     seeds = {each.setup: each.seeds for each in series}
     longest = sorted(seeds, key=lambda setup: -(setup.settings.steps or 0))
     runs = [(setup, seed) for setup in longest for seed in range(seeds[setup])]
-    found: dict[tuple[Setup, int], Trace] = {}
-    with closing(each_result(trace, runs, bench.runtime, bench.address)) as results:
-        for place, result in results:
-            found[runs[place]] = result
-            bench.on_progress(bench.folder, len(found), len(runs))
+    found = results_of(bench, trace, runs)
     return {setup: [found[setup, seed] for seed in range(seeds[setup])] for setup in seeds}

@@ -40,7 +40,7 @@ def trace(run: tuple[Setup, int]) -> Trace:
     yardstick, settings = yardstick_of(setup.domain), setup.settings
     plan = plan_for(yardstick.domain, settings.model_copy(update={"seed": seed}))
     parts, subsidies = [], {}
-    with closing(plan.start(lambda ready, all_: None)) as engine:
+    with closing(plan.start(lambda *_: None)) as engine:
         for stop in milestones(engine, settings.steps):
             parts.append(stop.episodes)
             subsidies[stop.steps] = engine.subsidies()
