@@ -63,11 +63,11 @@ def discover(
     with explained(f"write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text.source(found, anchored(domain), settings.options), encoding="utf-8")
-    figures = text.figures(found, coarseness) | {"file": str(path)}
+    figures = text.figures(found, coarseness)
     if json:
-        print(json_module.dumps(figures))
+        print(json_module.dumps(figures | {"file": str(path)}))
         return
-    for line in (*text.tree(found, coarseness), "", *text.verdict(figures)):
+    for line in (*text.tree(found, coarseness), "", *text.verdict(figures, str(path))):
         print(printable(line))
 
 

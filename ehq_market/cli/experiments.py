@@ -82,7 +82,10 @@ def compare(
             out=out,
             on_progress=on_progress,
         )
-    _print_json(result) if json else _print_table(result)
+    if json:
+        _print_json(result)
+    else:
+        _print_table(result)
 
 
 def reproduce(
@@ -185,8 +188,10 @@ def _print_table(result: "Comparison") -> None:
 
 def _interval(median: "Median", exact: bool) -> str:
     def short(number: float) -> str:
-        if exact or not math.isfinite(number):
-            return f"{number:.5g}" if math.isfinite(number) else "-"
+        if not math.isfinite(number):
+            return "-"
+        if exact:
+            return f"{number:.5g}"
         for unit, size in (("M", 1e6), ("k", 1e3)):
             if abs(number) >= 0.9995 * size:
                 return f"{number / size:.3g}{unit}"

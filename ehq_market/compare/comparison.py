@@ -6,7 +6,7 @@ the settings and the package's version. Comparing into it again runs only the tr
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -98,9 +98,8 @@ def compare(
     """
     axes = list(vary.items() if isinstance(vary, Mapping) else vary)
     common = {"steps": steps, "option": option, "runtime": "local"}
-    entrants = entrants_of(
-        [algorithms] if isinstance(algorithms, str) else algorithms, axes, common
-    )
+    names = [algorithms] if isinstance(algorithms, str) else algorithms
+    entrants = entrants_of(names, axes, common)
     if not 1 <= seeds <= MAX_TRIALS // len(entrants):
         raise EhqError(f"seeds must be from 1 to {MAX_TRIALS // len(entrants):,}, not {seeds}")
     if thin < 1:
@@ -119,18 +118,10 @@ def compare(
     key = partial(_key, f"{stored.fingerprint(task)} {version('ehq-market')} {thin}")
     wanted = {key(settings): settings for own in cells.values() for settings in own}
     with folder.locked():
-        done = _read_trials(folder.path / TRIALS)
-        missing = [each for each in wanted if each not in done]
-        report = partial(on_progress, folder.path)
-        report(len(wanted) - len(missing), len(wanted))
-        todo = [wanted[each] for each in missing]
-        with closing(
-            each_result(partial(run_trial, yardstick, thin), todo, runtime, address)
-        ) as results:
-            for count, (place, trial) in enumerate(results, 1):
-                done[missing[place]] = trial
-                _keep(folder.path / TRIALS, missing[place], trial)
-                report(len(wanted) - len(missing) + count, len(wanted))
+        run_all = partial(
+            each_result, partial(run_trial, yardstick, thin), runtime=runtime, address=address
+        )
+        done = _complete(folder.path / TRIALS, wanted, run_all, partial(on_progress, folder.path))
         trials = {label: [done[key(each)] for each in own] for label, own in cells.items()}
         faults = {label: found for label, found in unsafe.items() if found}
         comparison = Comparison(task.name, *optima, trials, faults, folder.path)
@@ -145,6 +136,25 @@ def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Any]]
 
 def _key(salt: str, settings: Settings) -> str:
     return hashlib.sha256((salt + settings.model_dump_json()).encode()).hexdigest()[:32]
+
+
+def _complete(
+    path: Path,
+    wanted: Mapping[str, Settings],
+    run_all: Callable[[list[Settings]], Generator[tuple[int, Trial], None, None]],
+    on_progress: Callable[[int, int], None],
+) -> dict[str, Trial]:
+    """Run the wanted trials that the file lacks, and return all that it then holds."""
+    done = _read_trials(path)
+    missing = [key for key in wanted if key not in done]
+    found = len(wanted) - len(missing)
+    on_progress(found, len(wanted))
+    with closing(run_all([wanted[key] for key in missing])) as results:
+        for count, (place, trial) in enumerate(results, found + 1):
+            done[missing[place]] = trial
+            _keep(path, missing[place], trial)
+            on_progress(count, len(wanted))
+    return done
 
 
 def _read_trials(path: Path) -> dict[str, Trial]:

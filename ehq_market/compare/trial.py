@@ -104,7 +104,7 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
     optimum = yardstick.optimum if has_regret else None
     regret, curve = None, []
     plan = plan_for(domain, settings)
-    with closing(plan.start(lambda ready, all_: None)) as engine:
+    with closing(plan.start(lambda *_: None)) as engine:
         for count, stop in enumerate(milestones(engine, settings.steps)):
             if optimum is not None:
                 regret = (regret or 0.0) + float((optimum - stop.episodes["reward"]).sum())
@@ -135,8 +135,8 @@ class _Judge:
     checks are held back and measured from the latest, only as far as they pass."""
 
     def __init__(self, yardstick: Yardstick, seed: int) -> None:
-        self.yardstick, self.lower = copy.copy(yardstick), copy.copy(yardstick)
-        self.yardstick.seed, self.lower.optimum = seed, yardstick.recursive_optimum
+        self.yardstick, self.recursive = copy.copy(yardstick), copy.copy(yardstick)
+        self.yardstick.seed, self.recursive.optimum = seed, yardstick.recursive_optimum
         self.held: list[_Check] = []
         self.since: list[_Check | None] = [None, None]  # the hierarchical one, and the recursive
 
@@ -148,7 +148,7 @@ class _Judge:
             check = self.held.pop()
             measure = self.yardstick.measure(check.hierarchy, check.strategy, final)
             values.append(measure.value)
-            passes = (measure.solved, measure.complete and self.lower.solves(measure.value))
+            passes = (measure.solved, measure.complete and self.recursive.solves(measure.value))
             unbroken = [was and is_ for was, is_ in zip(unbroken, passes, strict=True)]
             since = [check if holds else was for holds, was in zip(unbroken, since, strict=True)]
         self.since = [

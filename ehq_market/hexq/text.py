@@ -57,18 +57,17 @@ def tree(discovery: Discovery, coarseness: Coarseness) -> Iterator[str]:
     yield f"{indent}└── {', '.join(actions)}"
 
 
-def verdict(figures: Mapping[str, Any]) -> Iterator[str]:
-    if len(figures["levels"]) == 1:
-        yield "No usable structure was found in {steps:,} steps: it is flat.".format(**figures)
+def verdict(found: Mapping[str, Any], file: str) -> Iterator[str]:
+    """The `figures` in words, and how to run the file that holds the hierarchy."""
+    if len(found["levels"]) == 1:
+        yield f"No usable structure was found in {found['steps']:,} steps: it is flat."
     else:
-        yield "Found in {steps:,} steps.".format(**figures)
-        yield "It stores {storage:,} values, against {flat_storage:,} flat.".format(**figures)
-        yield "A decision takes {lookups:,} look-ups.".format(**figures)
-    if figures["untried"]:
-        yield "{untried:,} pairs of state and action are untried, and may be exits.".format(
-            **figures
-        )
-    yield f"Next: ehq run {shlex.quote(figures['file'] + ':domain')}"
+        yield f"Found in {found['steps']:,} steps."
+        yield f"It stores {found['storage']:,} values, against {found['flat_storage']:,} flat."
+        yield f"A decision takes {found['lookups']:,} look-ups."
+    if found["untried"]:
+        yield f"{found['untried']:,} pairs of state and action are untried, and may be exits."
+    yield f"Next: ehq run {shlex.quote(f'{file}:domain')}"
 
 
 def source(discovery: Discovery, spec: str, options: Mapping[str, Any]) -> str:
