@@ -3,7 +3,7 @@
 from domains.control import HORIZON
 from domains.errors import TooLarge
 from domains.exact.optima import Optimum, flat_optimum, hierarchical_optimum, recursive_optimum
-from domains.exact.value import Appraisal, appraise, strategy_value
+from domains.exact.value import Appraisal, appraise
 
 __all__ = [
     "HORIZON",
@@ -14,5 +14,4 @@ __all__ = [
     "flat_optimum",
     "hierarchical_optimum",
     "recursive_optimum",
-    "strategy_value",
 ]

@@ -77,6 +77,7 @@ def _root_values(unfolder: Unfolder) -> Floats:
 
 
 def weighed(hierarchy: Hierarchy, table: Table, values: Floats) -> Optimum:
+    """The root's values, with their mean over the start distribution."""
     starts = np.flatnonzero(table.start)
     unbounded = starts[np.isposinf(values[starts])]
     if len(unbounded):

@@ -48,21 +48,14 @@ class Appraisal(NamedTuple):
     complete: bool
 
 
-def strategy_value(
+def appraise(
     hierarchy: Hierarchy, table: Table, strategy: Strategy, horizon: int | None = None
-) -> float:
+) -> Appraisal:
     """The expected return over the start distribution, or that of the first `horizon` steps.
 
     Without a discount, a strategy that may never finish is valued over HORIZON steps. A job with
     no choice loses the size of the largest reward at every step from then on.
     """
-    return appraise(hierarchy, table, strategy, horizon).value
-
-
-def appraise(
-    hierarchy: Hierarchy, table: Table, strategy: Strategy, horizon: int | None = None
-) -> Appraisal:
-    """`strategy_value`, with whether it is the whole return."""
     if horizon is not None and horizon < 0:
         raise EhqError(f"the horizon must be 0 or more steps, not {horizon}")
     chain = _chain(hierarchy, table, vetted(hierarchy, strategy))

@@ -1,15 +1,13 @@
 import pytest
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.errors import EhqError
 from domains.exact import flat_optimum, hierarchical_optimum
-
-building = BUILTIN["building"]
+from tests.builtin_domains import builtin
 
 
 def test_the_optima_match_the_reference_values():
-    domain = building()
+    domain = builtin("building")
     flat = flat_optimum(domain.hierarchy, domain.table)
     hierarchical = hierarchical_optimum(domain.hierarchy, domain.table)
     assert len(domain.space) == 7290
@@ -20,7 +18,7 @@ def test_the_optima_match_the_reference_values():
 
 
 def test_a_door_leads_to_the_facing_cell_and_outer_walls_are_solid():
-    domain = building(floors=2, size=3)
+    domain = builtin("building", floors=2, size=3)
     state = domain.space.state(domain.space.index((1, 0, 5)))
     assert domain.step(state, "east")[0] == (0.8, (1, 1, 3), -1)
     assert domain.step(state._replace(room=2), "east")[0] == (0.8, (1, 2, 5), -1)
@@ -31,4 +29,4 @@ def test_a_door_leads_to_the_facing_cell_and_outer_walls_are_solid():
 )
 def test_a_bad_option_is_named(option, value, message):
     with pytest.raises(EhqError, match=message):
-        building(**{option: value})
+        builtin("building", **{option: value})

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.errors import EhqError
 from domains.exact import flat_optimum, hierarchical_optimum, recursive_optimum
+from tests.builtin_domains import builtin
 
 OPTIMA = (flat_optimum, hierarchical_optimum, recursive_optimum)
 
 
 @functools.cache
 def solved(name, **options):
-    domain = BUILTIN[name](**options)
+    domain = builtin(name, **options)
     return domain.space, *(optimum(domain.hierarchy, domain.table) for optimum in OPTIMA)
 
 
@@ -65,20 +65,20 @@ def test_taxi_start_states_are_worth_82_to_98():
 def test_taxi_fuel_loses_nothing_to_its_hierarchy_but_much_to_selfish_subtasks():
     space, flat, hierarchical, recursive = solved("taxi-fuel")
     assert hierarchical.values == approx(flat.values)
-    loss = (hierarchical.values - recursive.values)[BUILTIN["taxi-fuel"]().table.start > 0]
+    loss = (hierarchical.values - recursive.values)[builtin("taxi-fuel").table.start > 0]
     assert (len(loss), np.count_nonzero(loss), loss.max()) == (2400, 1012, 49)
     state = space.index((3, 2, "R", "G", 5))
     assert (hierarchical.values[state], recursive.values[state]) == (81, 32)
 
 
 def test_taxi_fuel_stretches_to_42000_states():
-    domain = BUILTIN["taxi-fuel"](size=10, tank=20)
+    domain = builtin("taxi-fuel", size=10, tank=20)
     assert len(domain.space) == 42_000
     assert flat_optimum(domain.hierarchy, domain.table).value == approx(69.965966, abs=1e-6)
 
 
 def test_a_slipping_taxi_goes_to_either_side():
-    domain = BUILTIN["taxi"](slip=0.2)
+    domain = builtin("taxi", slip=0.2)
     assert domain.step(domain.space.state(0), "south") == [
         (0.8, (1, 0, 0, 0), -1),
         (0.1, (0, 1, 0, 0), -1),
@@ -108,4 +108,4 @@ def test_hanoi_follows_its_closed_form_under_all_three_optima(discs):
 )
 def test_a_bad_option_is_named(name, option, value, message):
     with pytest.raises(EhqError, match=message):
-        BUILTIN[name](**{option: value})
+        builtin(name, **{option: value})

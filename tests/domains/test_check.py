@@ -12,6 +12,7 @@ from domains.domain import Domain
 from domains.simulator import Sampler
 from domains.subtask import Child, Subtask
 from domains.table import END
+from tests.builtin_domains import builtin
 from tests.domains.small import listed
 from tests.random_domains import random_domain
 
@@ -49,7 +50,7 @@ def corridor(walk, finish=None, *, sees=("x",), until=None, children=("walk",), 
 @pytest.mark.parametrize("name", BUILTIN)
 def test_builtins_pass_except_taxi_fuel_with_one_table_a_job(name):
     context_free = ["context_dependent_choices"] if name == "taxi-fuel" else []
-    assert faults(BUILTIN[name]()) == [[], context_free, []]
+    assert faults(builtin(name)) == [[], context_free, []]
 
 
 @settings(derandomize=True, deadline=None, max_examples=24)
@@ -142,7 +143,7 @@ def test_one_table_cannot_serve_two_callers_that_want_different_exits():
 
 
 def test_taxi_fuel_needs_the_destination_for_one_table_a_job():
-    found = report(BUILTIN["taxi-fuel"](), Learner.CONTEXT_FREE, all_findings)
+    found = report(builtin("taxi-fuel"), Learner.CONTEXT_FREE, all_findings)
     assert "smallest safe view of Navigate is [row, col, destination, fuel]" in found[1]
 
 

@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import DomainError
 from domains.exact import hierarchical_optimum
@@ -11,12 +10,13 @@ from domains.exact.decomposition import decompose
 from domains.subtask import Subtask
 from domains.table import END
 from ehq_market.cli.app import main
+from tests.builtin_domains import builtin
 from tests.random_domains import random_domain
 
 
 @pytest.mark.parametrize(("name", "rounds"), [("ho1", [-6, 3]), ("two-room", [-8, -6])])
 def test_unpriced_exits_give_the_recursive_optimum_and_prices_the_hierarchical(name, rounds):
-    domain = BUILTIN[name]()
+    domain = builtin(name)
     assert decompose(domain.hierarchy, domain.table).rounds == pytest.approx(rounds)
 
 

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.errors import DomainError
 from domains.exact import TooLarge, flat_optimum, hierarchical_optimum, recursive_optimum
 from domains.exact.solve import solve
 from domains.exact.unfold import Unfolder
 from domains.subtask import Child, Subtask
 from domains.table import END
+from tests.builtin_domains import builtin
 from tests.domains.brute_force import optimal_values
 from tests.domains.small import listed
 from tests.random_domains import random_domain
@@ -119,4 +119,4 @@ def test_a_recursive_policy_that_never_finishes_is_worth_minus_infinity():
 
 def test_too_many_call_stacks_are_refused():
     with pytest.raises(TooLarge, match="too many to solve exactly"):
-        best(dataclasses.replace(BUILTIN["hanoi"](), discount=0.99))
+        best(dataclasses.replace(builtin("hanoi"), discount=0.99))

@@ -4,15 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.errors import DomainError, EhqError
-from domains.exact import HORIZON, appraise, strategy_value
+from domains.exact import HORIZON, appraise
 from domains.hierarchy import FORBIDDEN
 from domains.policy import STACKS_KEPT, Policy, rollout_value
 from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.subtask import Child, Subtask
 from domains.table import END, ENDED
+from tests.builtin_domains import builtin
 from tests.domains.brute_force import value_of_first_steps
 from tests.domains.small import listed, picking
 from tests.random_domains import random_domain
@@ -77,7 +77,7 @@ def test_a_policy_earns_the_value_of_its_strategy(seed):
 
 
 def test_exit_actions_are_handed_up_through_seven_levels():
-    domain = BUILTIN["hanoi"]()
+    domain = builtin("hanoi")
     slots = solve_hanoi(domain)
     assert value(domain, slots) == (approx(-257 / 3), True)
     assert (
@@ -130,7 +130,7 @@ def test_controllers_let_one_job_serve_two_callers_differently():
             choice=np.array([-1, 5, 0, 1]),
             callee=np.array([*callees, -1, -1]),
         )
-        return strategy_value(domain.hierarchy, domain.table, strategy)
+        return appraise(domain.hierarchy, domain.table, strategy).value
 
     assert (with_callees(1, 2), with_callees(2, 1)) == (21, 12)
     assert with_callees(0, 99) == with_callees(-1, -1) == 11
@@ -138,14 +138,14 @@ def test_controllers_let_one_job_serve_two_callers_differently():
 
 @pytest.mark.parametrize("column", ["job", "view", "first_line", "views"])
 def test_a_strategy_that_points_outside_its_arrays_is_refused(column):
-    hierarchy = BUILTIN["ho1"]().hierarchy
+    hierarchy = builtin("ho1").hierarchy
     strategy = picking(hierarchy, 0)
     with pytest.raises(EhqError, match="does not fit"):
         Policy(hierarchy, strategy._replace(**{column: getattr(strategy, column) + 1}))
 
 
 def test_a_policy_takes_labels_and_remembers_the_subtask_under_way():
-    hierarchy = BUILTIN["taxi"]().hierarchy
+    hierarchy = builtin("taxi").hierarchy
     policy = Policy(hierarchy, picking(hierarchy, 0))
     assert policy.act((1, 0, "R", "G")) == "north"
     assert policy.act((0, 0, "aboard", "R")) == "drop-off"
@@ -166,7 +166,7 @@ def test_a_policy_outlives_its_table_of_stacks():
 
 
 def test_a_policy_says_why_it_has_no_action():
-    stuck, rooms = dead_end().hierarchy, BUILTIN["ho1"]().hierarchy
+    stuck, rooms = dead_end().hierarchy, builtin("ho1").hierarchy
     with pytest.raises(DomainError, match=r"Root has no child allowed at \(x=1\)"):
         Policy(stuck, picking(stuck, 0)).act((1,))
     with pytest.raises(EhqError, match="the episode has ended"):

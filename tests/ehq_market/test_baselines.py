@@ -1,15 +1,13 @@
 """The central learners, held to exact solutions and to updates worked by hand."""
 
 import dataclasses
-from functools import cache
 
 import numpy as np
 import pytest
 
-from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import EhqError, TooLarge
-from domains.exact import flat_optimum, hierarchical_optimum, recursive_optimum, strategy_value
+from domains.exact import appraise, flat_optimum, hierarchical_optimum, recursive_optimum
 from domains.simulator import REFUSED, Sampler, Transition
 from domains.subtask import Subtask
 from domains.table import END, ENDED
@@ -18,6 +16,7 @@ from ehq_market.compare.trial import milestones
 from ehq_market.loading import find_domain
 from ehq_market.plans import plan_for
 from ehq_market.settings import Settings
+from tests.builtin_domains import builtin
 from tests.random_domains import random_domain
 
 AIMS = (
@@ -25,11 +24,6 @@ AIMS = (
     | dict.fromkeys(["hsmq", "maxq"], recursive_optimum)
     | dict.fromkeys(["hamq", "alisp", "hocq"], hierarchical_optimum)
 )
-
-
-@cache
-def builtin(name, **options):
-    return BUILTIN[name](**options)
 
 
 def start(domain, algorithm, **settings):
@@ -43,7 +37,7 @@ def learned(domain, algorithm, steps, **settings):
 
 
 def value(domain, engine):
-    return strategy_value(engine.hierarchy, domain.table, engine.strategy())
+    return appraise(engine.hierarchy, domain.table, engine.strategy()).value
 
 
 def aim(domain, algorithm):

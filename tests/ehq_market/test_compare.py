@@ -5,7 +5,6 @@ import math
 import pytest
 
 from actors.cluster import disconnect
-from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import EhqError
 from domains.table import END
@@ -14,6 +13,7 @@ from ehq_market.cli.app import main
 from ehq_market.compare import compare
 from ehq_market.compare.entrants import entrants_of
 from ehq_market.compare.statistics import median_of
+from tests.builtin_domains import builtin
 
 
 def bandit():
@@ -44,7 +44,7 @@ def test_settings_vary_only_for_the_algorithms_that_read_them():
 
 
 def test_a_trial_is_the_run_with_the_same_settings(tmp_path):
-    algorithms, domain = ["planner", "ehq", "hocq"], BUILTIN["ho-fuel"]()
+    algorithms, domain = ["planner", "ehq", "hocq"], builtin("ho-fuel")
     found = compare(domain, algorithms, seeds=2, steps=8000, runtime="local", out=tmp_path / "c")
     for name in algorithms:
         own = run(domain, algorithm=name, seed=1, steps=8000, runtime="local", out=tmp_path / name)

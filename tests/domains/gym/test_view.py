@@ -4,16 +4,16 @@ import gymnasium
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from domains.builtin import BUILTIN
 from domains.gym.taxi import gym_taxi
 from domains.gym.view import to_gymnasium
 from domains.subtask import Subtask
 from domains.table import END
+from tests.builtin_domains import builtin
 from tests.domains.small import listed
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("make", [lambda: BUILTIN["taxi"](slip=0.2), lambda: gym_taxi({})])
+@pytest.mark.parametrize("make", [lambda: builtin("taxi", slip=0.2), lambda: gym_taxi({})])
 def test_it_passes_gymnasiums_checker(make):
     check_env(to_gymnasium(make()))
 

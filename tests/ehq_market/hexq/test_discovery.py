@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.exact import flat_optimum, hierarchical_optimum
 from domains.simulator import Sampler
@@ -17,6 +16,7 @@ from ehq_market.hexq.discovery import Discovery, discover
 from ehq_market.hexq.layers import Coarseness, exit_labels
 from ehq_market.hexq.plan import discovered_domain
 from ehq_market.loading import find_domain
+from tests.builtin_domains import builtin
 from tests.factored_domains import corridors, layered
 
 CORRIDOR_EXITS = {"cell=0: left", "cell=5: right", "cell=5: ring"}
@@ -34,7 +34,7 @@ def lowest_exits(discovery):
 
 @functools.cache
 def building():
-    discovery = Discovery(BUILTIN["building"](), seed=0)
+    discovery = Discovery(builtin("building"), seed=0)
     discovery.sketch(10**6)
     return discovery
 
@@ -62,14 +62,14 @@ def test_each_approximation_has_its_storage_and_lookups(coarseness, storage, loo
 
 
 def test_row_and_column_share_a_level_in_the_taxi():
-    found = discover(BUILTIN["taxi"]())
+    found = discover(builtin("taxi"))
     assert shape(found) == [("row,col", 8, 4), ("passenger", 4, 4), ("destination", 0, 1)]
     assert not found.untried.any()
     assert found.steps < 2 * 500 * 6
 
 
 def test_hanoi_has_a_level_for_each_disc():
-    found = discover(BUILTIN["hanoi"]())
+    found = discover(builtin("hanoi"))
     assert shape(found)[:-1] == [(f"disc{disc}", 6, 3) for disc in range(6)]
     counts = [text.figures(found, Coarseness(depth))["lookups"] for depth in (None, 0)]
     assert counts == [279_936, 42]
@@ -123,7 +123,7 @@ def test_a_deterministic_domain_loses_nothing_to_its_hierarchy(seed, discount):
 
 
 def test_the_domains_own_hierarchy_and_declarations_play_no_part():
-    taxi = BUILTIN["taxi"]()
+    taxi = builtin("taxi")
     bare = dataclasses.replace(taxi, root=None, actions=list(taxi.actions))
     first, second = (discover(each).samples.outcomes for each in (taxi, bare))
     assert np.array_equal(first, second)

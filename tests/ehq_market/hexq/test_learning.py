@@ -3,20 +3,20 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
-from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import EhqError
-from domains.exact import flat_optimum, strategy_value
+from domains.exact import appraise, flat_optimum
 from domains.simulator import Sampler
 from domains.table import END
 from economy import tenders
-from ehq_market import resume, run
+from ehq_market import measuring, resume, run
 from ehq_market.compare.trial import milestones
 from ehq_market.hexq.plan import plan_for
 from ehq_market.hexq.values import deepen
 from ehq_market.ledger.audit import audit
 from ehq_market.reproduce import Bench, hexq
 from ehq_market.settings import Settings
+from tests.builtin_domains import builtin
 from tests.factored_domains import corridors, layered
 
 MARKET, HEXQ = {"discover": True}, {"algorithm": "hexq"}
@@ -30,7 +30,7 @@ def started(domain, **settings):
 def learned(domain, steps=None, **settings):
     with closing(started(domain, **settings)) as engine:
         list(milestones(engine, steps))
-        return engine, strategy_value(engine.hierarchy, domain.table, engine.strategy())
+        return engine, appraise(engine.hierarchy, domain.table, engine.strategy()).value
 
 
 def rare_exit(outcome, reward):
@@ -46,7 +46,7 @@ def rare_exit(outcome, reward):
 
 @both
 @pytest.mark.parametrize(
-    "domain", [BUILTIN["taxi"](), BUILTIN["hanoi"](discs=5), layered(1), layered(6)], ids=repr
+    "domain", [builtin("taxi"), builtin("hanoi", discs=5), layered(1), layered(6)], ids=repr
 )
 def test_a_deterministic_domain_is_solved_exactly(domain, learner):
     engine, value = learned(domain, **learner)
@@ -63,7 +63,7 @@ def test_a_slippery_domain_is_solved(learner):
 
 @pytest.mark.parametrize("learner", [MARKET, HEXQ, MARKET | {"algorithm": "maxq"}])
 def test_without_structure_the_run_says_so_and_goes_on_flat(learner, caplog):
-    engine, value = learned(BUILTIN["ho-fuel"](), **learner)
+    engine, value = learned(builtin("ho-fuel"), **learner)
     assert "no usable structure" in caplog.text
     assert (len(engine.hierarchy.subtasks), value) == (1, approx(3))
 
@@ -77,13 +77,13 @@ def test_a_discount_is_respected(learner):
 
 @pytest.mark.parametrize("greedy", [False, True])
 def test_depth_0_is_optimal_on_hanoi(greedy):
-    engine, value = learned(BUILTIN["hanoi"](), search_depth=0, greedy_execution=greedy, **HEXQ)
+    engine, value = learned(builtin("hanoi"), search_depth=0, greedy_execution=greedy, **HEXQ)
     assert (value, engine.entries) == (approx(-257 / 3), 342)
     assert len(engine.hierarchy.subtasks) == (1 if greedy else 7)
 
 
 def test_a_deepening_search_costs_more_each_time_and_ends_at_the_best_action():
-    domain = BUILTIN["taxi"]()
+    domain = builtin("taxi")
     state = domain.space.index((2, 2, "G", "Y"))
     decisions = list(deepen(learned(domain, **HEXQ)[0].learner.values, state))
     assert [each.lookups for each in decisions] == [4 + 8 + 6, 4 * 8 + 8 * 6, 4 * 8 * 6]
@@ -117,7 +117,8 @@ def test_an_ending_inside_a_shared_job_becomes_an_exit(tmp_path, monkeypatch):
     assert audit(result.ledger) == []
 
 
-def test_a_simulator_is_measured_on_the_discovered_hierarchy(tmp_path):
+def test_a_simulator_is_measured_on_the_discovered_hierarchy(tmp_path, monkeypatch):
+    monkeypatch.setattr(measuring, "FINAL_EFFORT", measuring.PASSING_EFFORT)  # it has no chance
     listed = corridors()
     sampler = Sampler(lambda rng: (0, 0), lambda s, action, rng: listed.step(s, action)[0][1:])
     domain = Domain(variables=listed.variables, actions=listed.actions, simulator=sampler)
