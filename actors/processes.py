@@ -11,8 +11,8 @@ from actors.luggage import Luggage
 from domains.errors import EhqError
 from economy.host import AgentError, Host
 from economy.market import Market
+from economy.members import Member
 from economy.messages import Notice, Posting
-from economy.rules import roster
 from economy.runtime import Blueprint, ProcessLostError, warm_up
 
 
@@ -48,12 +48,18 @@ class WorldActor:
         blueprint: Blueprint = packed.unpack()
         self.hosts, self.timeout = hosts, timeout
         self.host_of = {agent: host for host, agents in enumerate(tenants) for agent in agents}
-        self.members = roster(blueprint.tenders.hierarchy, blueprint.rules)
-        self.market = Market(*blueprint, self._exchange)
+        self.market = Market(*blueprint, self._exchange, self._install)
         warm_up(blueprint)
 
     def ask(self, method: str, *arguments: Any) -> Any:
         return getattr(self.market, method)(*arguments)
+
+    def _install(self, member: Member, parent: int | None) -> None:
+        """The world passes on a reference to the parent's tables, and never opens it."""
+        bequest = None
+        if parent is not None:
+            bequest = self.hosts[self.host_of[parent]].ask.remote("bequest", parent)
+        fetch([self.hosts[self.host_of[member.seat]].ask.remote("install", member, bequest)])
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         batches: dict[int, dict[int, Notice]] = defaultdict(dict)
@@ -67,7 +73,9 @@ class WorldActor:
             replies = fetch(list(calls), self.timeout)
         except ray.exceptions.GetTimeoutError:
             _, silent = ray.wait(list(calls), num_returns=len(calls), timeout=0)
-            names = ", ".join(self.members[agent].name for call in silent for agent in calls[call])
+            names = ", ".join(
+                self.market.seats.member(agent).name for call in silent for agent in calls[call]
+            )
             raise AgentError(f"{names} did not answer within {self.timeout:g} s") from None
         postings: dict[int, Posting] = {}
         for reply in replies:

@@ -7,9 +7,9 @@ import msgpack
 import numpy as np
 
 from domains.arrays import Records
-from economy.messages import ORDER, PRICE, REPORT, Notice, Outlook, Posting
+from economy.messages import ORDER, PRICE, REPORT, STEP, TAKINGS, Notice, Outlook, Posting
 
-RECORDS = (REPORT, PRICE, ORDER)
+RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS)
 
 
 def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:

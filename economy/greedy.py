@@ -9,7 +9,7 @@ from economy.tenders import Tenders
 from economy.world.book import bidders
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, rule_failed, run_hook
 from economy.world.pricing import HOPELESS, TIE
-from economy.world.state import Book
+from economy.world.state import NO_LEAD, Book
 from economy.world.world import World
 
 # `state` is the exit, with the variables that the child cannot see as they were when it was called.
@@ -25,8 +25,9 @@ def strategy_of(tenders: Tenders, book: Book, world: World) -> Strategy:
     views, widths, choices, entered = [], [], [], []
     for subtask, span in enumerate(layout.subtasks):
         own, rows = tenders.of(subtask, contextual), tenders.rows(subtask, contextual)
-        firsts = book.agents["first_line"][bidders(book, subtask)]
-        winners, ranks = np.unique(_winners(book, firsts, len(rows), world), return_inverse=True)
+        panel = bidders(book, subtask) if subtask else [_first_root(book, world)]
+        firsts = book.agents["first_line"][panel]
+        winners, ranks = np.unique(_winners(book, panel, len(rows), world), return_inverse=True)
         controllers = len(jobs) + ranks * len(own) + np.arange(len(rows)) // span["width"]
         kinds = tenders.of(subtask)["index" if contextual else "plain"]
         winner_at[tenders.rows(subtask)] = controllers.reshape(len(own), -1)[kinds].ravel()
@@ -54,10 +55,11 @@ def strategy_of(tenders: Tenders, book: Book, world: World) -> Strategy:
 def subsidies_of(tenders: Tenders, book: Book, world: World) -> Records:
     """The root's schedules, over exits that are states. NaN where it has no price."""
     layout, status = tenders.layout, world.status
+    roots = book.quotes[book.agents["first_line"][_first_root(book, world)] :]
     schedules = [np.zeros(0, SUBSIDY)]
     for tender in layout.tenders[layout.tenders["caller"] == 0][:MAX_WATCHED]:
         rows = layout.exit_rows[tender["first_exit"] :][: tender["exits"]]
-        values = book.quotes[layout.origin[rows]]  # the root's lines are its rows
+        values = roots[layout.origin[rows]]  # the root's lines are its rows
         values[values <= HOPELESS * world.scale] = np.nan
         counted = values[world.floor.counted[rows] & ~np.isnan(values)]
         base = counted.min() if status["shifted"] and len(counted) else 0.0
@@ -72,21 +74,33 @@ def subsidies_of(tenders: Tenders, book: Book, world: World) -> Records:
     return every[:: 1 + len(every) // (MAX_WATCHED + 1)]
 
 
-def _winners(book: Book, first_lines: Ints, lines: int, world: World) -> Ints:
+def _first_root(book: Book, world: World) -> int:
+    """A policy has one root: the incumbent, or among learners the one that would bid most."""
+    if book.panels["lead"][0] != NO_LEAD:
+        return int(book.panels["lead"][0])
+    starts, pages = world.floor.starts, book.agents
+
+    def mean_bid(seat: int) -> float:
+        quotes = book.quotes[pages["first_line"][seat] :][: len(starts)]
+        return float((quotes - pages["margin"][seat]) @ starts)
+
+    return max(bidders(book, 0), key=mean_bid)
+
+
+def _winners(book: Book, panel: list[int], lines: int, world: World) -> Ints:
     winners, hook = np.zeros(lines, np.int32), world.hooks.addresses[AUCTION_HOOK]
-    _award(book, first_lines, winners, TIE * world.scale, hook, np.zeros(len(first_lines)))
+    _award(book, np.array(panel), winners, TIE * world.scale, hook, np.zeros(len(panel)))
     if (winners == FAILED).any():
         raise rule_failed(AUCTION_HOOK)
     return winners
 
 
 @kernel
-def _award(
-    book: Book, first_lines: Ints, winners: Ints, tie: float, hook: int, bids: Floats
-) -> None:
+def _award(book: Book, panel: Ints, winners: Ints, tie: float, hook: int, bids: Floats) -> None:
     for line in range(len(winners)):
-        for bidder, first in enumerate(first_lines):
-            bids[bidder] = book.quotes[first + line]
+        for bidder, seat in enumerate(panel):
+            page = book.agents[seat]
+            bids[bidder] = book.quotes[page.first_line + line] - page.margin
             if bids[bidder] > bids[winners[line]] + tie:
                 winners[line] = bidder
         if hook != NO_HOOK:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from domains.errors import EhqError
 from domains.table import blame
-from economy.agents.agent import Agent, Tables
-from economy.agents.ehq import EhqAgent
-from economy.agents.planner import Planner
-from economy.agents.trader import Guest, Trader
+from economy.agents.agent import Tables
+from economy.agents.tenant import Tenant, create
+from economy.members import Member, Traits, member_from
 from economy.messages import Notice, Outlook, Posting, Terms
-from economy.rules import Member, Rules
+from economy.rules import Rules
 from economy.snapshots import Snapshot
 
 
@@ -22,7 +21,7 @@ class AgentError(EhqError):
 class Tenancy(NamedTuple):
     """All that a host is told. It holds nothing of the domain's dynamics."""
 
-    members: Mapping[int, Member]  # by id
+    members: Mapping[int, Member]  # by seat
     terms: Mapping[int, Terms]  # by subtask
     rules: Rules
 
@@ -30,45 +29,54 @@ class Tenancy(NamedTuple):
 class Host:
     def __init__(self, tenancy: Tenancy) -> None:
         self.tenancy = tenancy
-        self.agents: dict[int, Agent] = {}
-        for agent, member in tenancy.members.items():
-            with self._blaming(agent):
-                self.agents[agent] = self._create(member.subtask, member.guest)
+        self.tenants: dict[int, Tenant] = {}
+        for member in tenancy.members.values():
+            self.install(member)
 
-    def _create(self, subtask: int, guest: type[Trader] | None = None) -> Agent:
-        terms, rules = self.tenancy.terms[subtask], self.tenancy.rules
-        if guest is not None:
-            return Guest(guest, terms)
-        return Planner(terms) if rules.kind == "planner" else EhqAgent(terms, rules)
+    def install(self, member: Member, bequest: Snapshot | None = None) -> None:
+        """Seat a new agent, in place of any that was there."""
+        with _blaming(member):
+            tenant = Tenant(member, self.tenancy.terms[member.subtask], self.tenancy.rules)
+            if bequest is not None:
+                tenant.agent.inherit(bequest)
+        self.tenants[member.seat] = tenant
+
+    def bequest(self, seat: int) -> Snapshot:
+        return self.tenants[seat].agent.bequest()
+
+    def inherit(self, bequests: Mapping[int, Snapshot]) -> None:
+        for seat, bequest in bequests.items():
+            self.install(self.tenancy.members[seat], bequest)
 
     def warm_up(self) -> None:
         """Load the compiled loops, on an agent that is then thrown away."""
-        spare = self._create(next(iter(self.tenancy.terms)))
+        spare = create(next(iter(self.tenancy.terms.values())), Traits(self.tenancy.rules.kind))
         spare.receive(Notice(0, 1.0, afresh=True, outlook=Outlook(0, 1, False)))
         spare.tables()
 
     def exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         postings = {}
-        for agent, notice in notices.items():
-            with self._blaming(agent):
-                postings[agent] = self.agents[agent].receive(notice)
+        for seat, notice in notices.items():
+            with _blaming(self.tenants[seat].member):
+                postings[seat] = self.tenants[seat].receive(notice)
         return postings
 
     def tables(self) -> dict[int, Tables | None]:
-        return {agent: each.tables() for agent, each in self.agents.items()}
+        return {seat: tenant.agent.tables() for seat, tenant in self.tenants.items()}
 
     def snapshot(self) -> dict[int, Snapshot]:
-        return {agent: each.snapshot() for agent, each in self.agents.items()}
+        return {seat: tenant.snapshot() for seat, tenant in self.tenants.items()}
 
     def restore(self, snapshots: Mapping[int, Snapshot]) -> None:
-        for agent, each in self.agents.items():
-            with self._blaming(agent):
-                each.restore(snapshots[agent])
+        for seat, snapshot in snapshots.items():
+            self.install(member := member_from(str(snapshot["member"])))
+            with _blaming(member):
+                self.tenants[seat].restore(snapshot)
 
-    @contextmanager
-    def _blaming(self, agent: int) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            cause = blame(f"the agent {self.tenancy.members[agent].name}", error)
-            raise AgentError(str(cause)) from error
+
+@contextmanager
+def _blaming(member: Member) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise AgentError(str(blame(f"the agent {member.name}", error))) from error

@@ -5,7 +5,7 @@ measuring, nor a pause between rounds can change the ledger.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,17 @@ from domains.errors import DomainError
 from domains.simulator import Simulator
 from domains.strategy import Strategy
 from domains.table import Table
-from economy.books import Entries
-from economy.clearing import Exchange
-from economy.conductors import Conductor, LearnerConductor, PlannerConductor
+from economy.books import RECKONING, Entries
+from economy.conductors.conductor import Conductor
+from economy.conductors.learners import LearnerConductor
+from economy.conductors.planners import PlannerConductor
 from economy.greedy import strategy_of, subsidies_of
-from economy.messages import Notice, Posting
+from economy.members import Member
+from economy.messages import NO_REPORTS, Exchange, Notice, Posting
 from economy.rules import Rules
 from economy.snapshots import Snapshot, nest, unnest
+from economy.society.reckoner import Reckoner
+from economy.society.turnover import Install
 from economy.tenders import Tenders
 from economy.world.world import World
 
@@ -37,6 +41,8 @@ class Progress(NamedTuple):
     calls: int
     settled: bool
     at_milestone: bool
+    reckonings: Records = np.zeros(0, RECKONING)
+    members: Sequence[Member] = ()  # all that there have been, if any has entered or left
 
 
 def stride_from(milestone: int, worlds: int = 1) -> int:
@@ -46,23 +52,28 @@ def stride_from(milestone: int, worlds: int = 1) -> int:
 
 class Market:
     def __init__(
-        self, tenders: Tenders, source: Table | Simulator, rules: Rules, exchange: Exchange
+        self,
+        tenders: Tenders,
+        source: Table | Simulator,
+        rules: Rules,
+        exchange: Exchange,
+        install: Install,
     ) -> None:
         self.tenders, self.rules, self.exchange = tenders, rules, exchange
         self.world = World(tenders, source, rules)
         self.calls = 0
         self.milestone = self.stride = 0
-        self.conductor: Conductor = (
-            PlannerConductor(self.world, tenders, rules, self._call)
-            if rules.contextual
-            else LearnerConductor(self.world, rules, self._call)
-        )
+        self.reckoner = Reckoner(self.world, rules, self._call, install)
+        self.seats = self.reckoner.seats
+        kind = PlannerConductor if rules.contextual else LearnerConductor
+        self.conductor: Conductor = kind(self.world, self.reckoner, rules, self._call)
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Play rounds up to the next milestone at most."""
         world, conductor, worlds = self.world, self.conductor, self.rules.worlds
         if not world.is_sound:
             raise world.fault()
+        census = self.seats.changes
         if self.calls == 0:
             conductor.open()
         if world.steps == self.milestone:
@@ -76,14 +87,17 @@ class Market:
             reports = world.play(turns, min(until, world.steps + allowed))
             if not world.is_sound:
                 break  # the round is handed over first, and the next call raises
-            conductor.close_round(reports)
+            if self.rules.has_turnover:
+                self.reckoner.treasury.follow()
+            conductor.close_round(self._mail(reports))
             if world.steps == 0 and world.status["episodes"] > MAX_EMPTY_EPISODES:
                 raise DomainError("every episode is over before its first step")
             if world.unbooked > MAX_UNBOOKED or time.monotonic() > deadline:
                 break
         return Progress(
             *(world.collect(), world.open_episodes(), world.steps, self.calls),
-            *(conductor.settled, world.steps == self.milestone),
+            *(conductor.settled, world.steps == self.milestone, self.reckoner.collect()),
+            members=tuple(self.seats.members) if self.seats.changes != census else (),
         )
 
     def strategy(self) -> Strategy:
@@ -101,13 +115,22 @@ class Market:
         return (
             own
             | nest("world", self.world.snapshot())
+            | nest("reckoner", self.reckoner.snapshot())
             | nest("conductor", self.conductor.snapshot())
         )
 
     def restore(self, snapshot: Snapshot) -> None:
         self.calls, self.milestone, self.stride = snapshot["counters"].tolist()
         self.world.restore(unnest("world", snapshot))
+        self.reckoner.restore(unnest("reckoner", snapshot))
         self.conductor.restore(unnest("conductor", snapshot))
+
+    def _mail(self, reports: dict[int, Records]) -> dict[int, Notice]:
+        steps, scale = self.world.steps, self.world.scale
+        mail = {seat: Notice(steps, scale, own) for seat, own in reports.items()}
+        for seat, heard in self.reckoner.firms.hearsay(reports).items():
+            mail[seat] = Notice(steps, scale, reports.get(seat, NO_REPORTS), hearsay=heard)
+        return mail
 
     def _call(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
         self.calls += len(notices)

@@ -8,6 +8,7 @@ A line is one *position* of one tender, numbered `tender * width + position`. Th
 the states of the agent's view, then the points at which an exit is completed, then END.
 """
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Terms(NamedTuple):
     options: Records  # (lines, slots)
     is_exit: Bools  # (lines,)
     width: int  # positions in a tender
-    sizes: Ints  # of the variables in the view
+    view: Ints  # the variables that the subtask sees
+    sizes: Ints  # of those
     seen: Ints  # (width - 1,) the view state at each position
     declared: Ints  # (view states, actions) the same state with undeclared variables at 0
     quotes: int  # how many lines of its children it can call
@@ -47,12 +49,28 @@ REPORT = np.dtype(
         ("subsidy", np.float64),  # received, if the decision finished the agent's contract
         ("line", np.int32),
         ("next_line", np.int32),
-        ("steps", np.int32),
+        ("steps", np.int32),  # that a call took; or how many times an action gave this outcome
         ("choice", np.int16),
         ("agent", np.int16),
     ],
     align=True,
 )
+
+# An action that another agent took, between states of this agent's view.
+STEP = np.dtype(
+    [
+        ("reward", np.float64),
+        ("state", np.int32),
+        ("next_state", np.int32),  # or NOWHERE, if the episode ended
+        ("times", np.int32),
+        ("action", np.int32),
+    ]
+)
+
+# What a bidder made with one margin: a step smaller than it posted, the same, or a step larger.
+TAKINGS = np.dtype([("tenders", np.int64), ("profit", np.float64)])
+SHADE_STEP = 0.01  # in scales
+PROBING = 0.2  # the share of its bids that are a step off
 
 PRICE = np.dtype([("value", np.float64), ("line", np.int32)], align=True)
 
@@ -75,6 +93,8 @@ MAX_TRIALS = 63
 NO_REPORTS = np.zeros(0, REPORT)
 NO_PRICES = np.zeros(0, PRICE)
 NO_ORDERS = np.zeros(0, ORDER)
+NO_STEPS = np.zeros(0, STEP)
+NO_TAKINGS = np.zeros(0, TAKINGS)
 
 FLOOR = -1e6  # in scales: the quote for what an agent does not know how to finish
 
@@ -98,6 +118,8 @@ class Notice(NamedTuple):
     schedule: Records = NO_PRICES  # the caller's values that moved, by exit line
     quotes: Records = NO_PRICES  # the children's quotes that moved
     forget: bool = False  # drop the model, as its view has narrowed
+    hearsay: Records = NO_STEPS  # from the rest of its firm
+    takings: Records = NO_TAKINGS
 
 
 class Posting(NamedTuple):
@@ -108,3 +130,8 @@ class Posting(NamedTuple):
     noisy: bool = False
     curious: bool = False  # whether it has been somewhere with an action that it has never tried
     drift: float = 0.0  # how far the reports moved its quotes, in all
+    shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
+
+
+Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]
+"""Delivers one notice to each of some seats, and waits for all their postings."""

@@ -1,11 +1,12 @@
 """The settings of one economy, and the agents that they call for."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Literal
 
 from domains.hierarchy import Hierarchy
-from economy.agents.trader import Trader
 from economy.extensions import Extensions
+from economy.members import Member, Traits
 
 
 @dataclass(frozen=True)
@@ -13,15 +14,18 @@ class Rules:
     """Everything besides the domain that decides a ledger."""
 
     kind: Literal["planner", "ehq", "rehq"]
-    populations: tuple[int, ...]  # of that kind, by subtask
+    populations: tuple[tuple[Traits, ...], ...]  # by subtask
     worlds: int = 1
     seed: int = 0
     lockstep: bool = False
     extensions: Extensions = field(default_factory=Extensions)
+    auction: Literal["first", "second"] = "first"
+    endowment: float | None = None
+    rent: float | None = None  # for each table entry, at each tender
+    competing: tuple[int, ...] = ()  # the subtasks whose entrants vary their view
     # For ehq and rehq agents.
     cooling: Literal["visits", "global"] = "visits"
-    c_alpha: float = 30.0
-    c_epsilon: float = 30.0
+    c_epsilon: float = 30.0  # under global cooling, the world explores for everyone
     minimum: Literal["seen", "all"] = "seen"
     subsidies_from: int = 0
 
@@ -30,21 +34,30 @@ class Rules:
         """Whether agents keep a table for each tender, rather than one for each job."""
         return self.kind == "planner"
 
+    @property
+    def has_turnover(self) -> bool:
+        """Whether agents can go broke, and others enter in their place."""
+        return self.endowment is not None or bool(self.competing)
 
-class Member(NamedTuple):
-    """One agent. Its id is its place in the roster."""
+    @cached_property
+    def has_shading(self) -> bool:
+        return any(traits.shades for population in self.populations for traits in population)
 
-    name: str
-    subtask: int
-    rank: int  # among the agents of its subtask
-    guest: type[Trader] | None  # its class, if it is the user's own
+    @cached_property
+    def is_contested(self) -> bool:
+        """Whether a tender may fetch some other price than the incumbent's quote."""
+        everyone = [traits for population in self.populations for traits in population]
+        differ = any(traits.view is not None or traits.margin for traits in everyone)
+        rivalry = self.auction == "second" or len(self.populations[0]) > 1
+        return differ or rivalry or self.has_shading or self.has_turnover
 
 
 def roster(hierarchy: Hierarchy, rules: Rules) -> list[Member]:
-    return [
-        Member(f"{node.name}/{rank}", subtask, rank, guest)
-        for subtask, node in enumerate(hierarchy.subtasks)
-        for rank, guest in enumerate(
-            [*[None] * rules.populations[subtask], *rules.extensions.agents.get(node.name, ())]
-        )
-    ]
+    """The first holder of each seat. The user's own agents come last in their subtask."""
+    members: list[Member] = []
+    for subtask, node in enumerate(hierarchy.subtasks):
+        classes = enumerate(rules.extensions.agents.get(node.name, ()))
+        guests = [Traits(kind.__name__, guest) for guest, kind in classes]
+        for number, traits in enumerate([*rules.populations[subtask], *guests]):
+            members.append(Member(f"{node.name}/{number}", subtask, len(members), traits))
+    return members

@@ -16,6 +16,7 @@ from domains.table import END, Table
 from economy.agents.agent import Tables
 from economy.host import Host, Tenancy
 from economy.market import Market, Progress
+from economy.members import Member, Traits
 from economy.messages import Notice
 from economy.rules import Rules, roster
 from economy.snapshots import Snapshot, nest, unnest
@@ -44,7 +45,7 @@ class Blueprint(NamedTuple):
 
 
 class Economy(ABC):
-    pids: list[int]  # by agent
+    pids: list[int]  # by seat
 
     def __init__(self, blueprint: Blueprint, tenancies: Sequence[Tenancy]) -> None:
         self.hierarchy = blueprint.tenders.hierarchy
@@ -71,11 +72,14 @@ class Economy(ABC):
 
     def tell(self, notices: Mapping[int, Notice]) -> None:
         """Let agents learn from steps that were taken before the market opened."""
-        batches = [({a: notices[a] for a in own if a in notices},) for own in self.tenants]
-        self._ask_hosts("exchange", batches)
+        self._hand_out("exchange", notices)
+
+    def inherit(self, bequests: Mapping[int, Snapshot]) -> None:
+        """Start some agents from what others learned in another economy."""
+        self._hand_out("inherit", bequests)
 
     def tables(self) -> list[Tables | None]:
-        """Each agent's, as of the last call to `strategy`; None if it has yet to quote."""
+        """Each seat's, as of the last call to `strategy`; None if it has yet to quote."""
         return list(self._from_agents("tables").values())
 
     def snapshot(self) -> Snapshot:
@@ -90,7 +94,11 @@ class Economy(ABC):
         for path, array in unnest("agents", snapshot).items():
             agent, _, name = path.partition("/")
             by_agent[int(agent)][name] = array
-        self._ask_hosts("restore", [({a: by_agent[a] for a in own},) for own in self.tenants])
+        self._hand_out("restore", by_agent)
+
+    def _hand_out(self, method: str, by_seat: Mapping[int, Any]) -> None:
+        shares = [({a: by_seat[a] for a in own if a in by_seat},) for own in self.tenants]
+        self._ask_hosts(method, shares)
 
     def _from_agents(self, method: str) -> dict[int, Any]:
         answers = self._ask_hosts(method, [()] * len(self.tenants))
@@ -104,8 +112,11 @@ class LocalEconomy(Economy):
         (tenancy,) = blueprint.tenancies(sys.maxsize)
         super().__init__(blueprint, [tenancy])
         self.host = Host(tenancy)
-        self.market = Market(*blueprint, self.host.exchange)
+        self.market = Market(*blueprint, self.host.exchange, self._install)
         self.pids = [os.getpid()] * len(tenancy.members)
+
+    def _install(self, member: Member, parent: int | None) -> None:
+        self.host.install(member, None if parent is None else self.host.bequest(parent))
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
         return getattr(self.market, method)(*arguments)
@@ -127,8 +138,10 @@ def warm_up(blueprint: Blueprint) -> None:
     )
     sampler = Sampler(lambda rng: (0,), lambda s, action, rng: (END, 1.0))
     source = task.table if isinstance(blueprint.source, Table) else None
-    rules = Rules(blueprint.rules.kind, populations=(1,))
+    kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
+    rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
     economy = LocalEconomy(Blueprint(Tenders(task.hierarchy), source or sampler, rules))
     economy.advance(1, stop_if_settled=False)
+    economy.market.reckoner.reckon()
     economy.strategy()
     economy.tables()

@@ -73,6 +73,7 @@ class Tenders:
             options=options if contextual else options[rows - span["first_row"]],
             is_exit=self.layout.is_exit[rows],
             width=int(span["width"]),
+            view=np.array(hierarchy.subtasks[subtask].view, np.int64),
             sizes=np.array(hierarchy.space.sizes)[list(hierarchy.subtasks[subtask].view)],
             seen=self.positions.places(subtask).seen.astype(np.int32),
             declared=hierarchy.views[subtask][np.stack(declared, axis=1)],

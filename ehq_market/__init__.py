@@ -21,12 +21,13 @@ if TYPE_CHECKING:
     from ehq_market.api import resume, run
     from ehq_market.loading import builtin
     from ehq_market.results import Run, load
-    from ehq_market.settings import Settings
+    from ehq_market.settings import Cohort, Settings
     from ehq_market.watcher import Watcher
 
 __all__ = [
     "END",
     "Child",
+    "Cohort",
     "Domain",
     "DomainError",
     "EhqError",
@@ -60,7 +61,7 @@ _HOMES = {
     "ehq_market.api": ("resume", "run"),
     "ehq_market.loading": ("builtin",),
     "ehq_market.results": ("Run", "load"),
-    "ehq_market.settings": ("Settings",),
+    "ehq_market.settings": ("Cohort", "Settings"),
     "ehq_market.watcher": ("Watcher",),
 }
 

@@ -6,9 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from domains.check import Severity, quick_findings
 from domains.domain import Domain
-from domains.errors import DomainError, EhqError
+from domains.errors import EhqError
 from economy.extensions import Extensions
 from ehq_market import stored
 from ehq_market.driver import drive
@@ -19,12 +18,11 @@ from ehq_market.manifest import Manifest
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.results import Run, load
-from ehq_market.safety import learner_for
+from ehq_market.safety import unsafe_views
 from ehq_market.settings import Settings, merged, read_config
 from ehq_market.watcher import Watcher
 
 RECORDED_VERSIONS = ("ehq-market", "numpy", "numba", "ray", "gymnasium")
-SMALLEST_SCALE = 1e-4
 
 
 def run(
@@ -57,7 +55,7 @@ def run(
     task = resolve_domain(domain, chosen)
     watcher.stage("Checking the domain")
     plan, yardstick = plan_for(task, chosen, _extensions(extensions)), Yardstick(task, chosen.seed)
-    unsafe = unsafe_views(task, chosen, watcher)
+    unsafe = unsafe_views(task, chosen, watcher, plan.agents)
     watcher.stage("Solving it exactly, to measure by")
     manifest = Manifest(
         versions={"python": platform.python_version()}
@@ -118,8 +116,10 @@ def resume(
                 raise EhqError(f"{folder} began with no extensions")
             if manifest.extensions == "" and extensions is None:
                 raise EhqError(f"{folder} was given its extensions from Python: give them again")
-            plan = plan_for(task, chosen, _extensions(extensions or manifest.extensions))
-            if [agent.name for agent in plan.agents] != manifest.accounts[1:]:
+            own = _extensions(extensions or manifest.extensions)
+            plan = plan_for(task, chosen, own, is_under_way=manifest.commit > 0)
+            founders = [each.name for n, each in enumerate(manifest.agents) if each.seat == n]
+            if [agent.name for agent in plan.agents] != founders:
                 raise EhqError(f"the agents have changed since {folder} began")
             _carry_on(
                 files, manifest, task, plan, Yardstick(task, chosen.seed), watcher or Watcher()
@@ -158,23 +158,6 @@ def _extensions(given: object) -> Extensions | None:
     return found
 
 
-def unsafe_views(task: Domain, settings: Settings, watcher: Watcher) -> list[str]:
-    """Refuse a faulty domain. Returns the unsafe views that the user has chosen to run with."""
-    findings = quick_findings(task, learner_for(settings))
-    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
-    for finding in errors:
-        if not finding.unsafe_view:
-            raise DomainError(finding.message)
-        if not settings.allow_unsafe:
-            raise DomainError(f"{finding.message} (--allow-unsafe runs it regardless)")
-    for finding in findings:
-        if finding.severity is Severity.WARNING:
-            watcher.warn(finding.message)
-    if task.table is not None and 0 < abs(task.table.reward).max() < SMALLEST_SCALE:
-        watcher.warn("rewards this small are learned exactly, but the ledger rounds to millionths")
-    return [finding.message for finding in errors]
-
-
 def _carry_on(
     folder: RunFolder,
     manifest: Manifest,
@@ -186,7 +169,7 @@ def _carry_on(
     if not (folder.path / DOMAIN).exists():
         folder.write_arrays(DOMAIN, stored.to_arrays(task.hierarchy, task.grid), compress=True)
     sources = {"domain": manifest.domain, "extensions": manifest.extensions}
-    folder.write_settings(sources | plan.settings.model_dump())
+    folder.write_settings(sources | plan.settings.model_dump(exclude_none=True))
     watcher.opened(folder.path)
     watcher.stage("Compiling and starting")
     drive(folder, plan, yardstick, watcher)

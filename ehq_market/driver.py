@@ -7,12 +7,14 @@ the run then repeats itself exactly, and the final ledger is the same.
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from domains.errors import EhqError
 from economy.market import Progress
+from economy.members import Member
 from economy.runtime import ProcessLostError
+from ehq_market import census
 from ehq_market.engines import Engine, Plan
 from ehq_market.folder import RunFolder, numbered
 from ehq_market.ledger.index import LedgerIndex
@@ -20,6 +22,7 @@ from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.logbook import Logbook
 from ehq_market.manifest import Manifest, Status
 from ehq_market.measuring import Yardstick
+from ehq_market.safety import unsafe_agents
 from ehq_market.watcher import Watcher
 
 STEP_CAP = 20_000_000  # for a run with no budget that does not settle
@@ -80,7 +83,10 @@ class _Stint:
             while manifest.status == "running":
                 began = time.perf_counter()
                 progress = self.engine.advance(budget or STEP_CAP, stop_if_settled=budget is None)
+                if progress.members:
+                    self._take_census(progress.members)
                 self.ledger.append(progress.entries)
+                self.logbook.note(progress.reckonings)
                 manifest.learn_seconds += time.perf_counter() - began
                 manifest.steps, manifest.calls = progress.steps, progress.calls
                 episodes += len(progress.entries.episodes)
@@ -97,11 +103,23 @@ class _Stint:
     def _restore(self) -> None:
         manifest, folder = self.manifest, self.folder
         manifest.status, manifest.settings = "running", self.plan.settings.model_dump()
-        agents = zip(manifest.agents, self.engine.pids, strict=True)
-        manifest.agents = [agent.model_copy(update={"pid": pid}) for agent, pid in agents]
+        manifest.agents = census.housed(manifest.agents, self.engine.pids)
         if manifest.commit:
             self.engine.restore(folder.read_arrays(numbered("checkpoint", manifest.commit)))
         folder.commit(manifest)
+
+    def _take_census(self, members: Sequence[Member]) -> None:
+        manifest, engine = self.manifest, self.engine
+        records = census.updated(manifest.agents, members, engine.hierarchy)
+        manifest.agents = census.housed(records, engine.pids)
+        self.ledger.admit(manifest.accounts)
+
+    def _relabel(self) -> None:
+        """The agents whose views are unsafe may not be those that the run began with."""
+        manifest, names = self.manifest, set(self.manifest.accounts)
+        kept = [each for each in manifest.unsafe if each.partition(": ")[0] not in names]
+        task = self.logbook.yardstick.domain
+        manifest.unsafe = kept + unsafe_agents(task, self.plan.settings, manifest.agents)
 
     def _commit(self, progress: Progress) -> None:
         manifest, folder, began = self.manifest, self.folder, time.perf_counter()
@@ -112,6 +130,7 @@ class _Stint:
         folder.write_arrays(numbered("checkpoint", manifest.commit), self.engine.snapshot())
         if manifest.status != "running":
             results = results | self.plan.describe_tables(self.engine.tables())
+            self._relabel()
         folder.write_arrays(numbered("results", manifest.commit), results)
         folder.commit(manifest)
         cost = time.perf_counter() - began

@@ -16,7 +16,7 @@ from ehq_market.settings import Settings
 class Engine(Protocol):
     """A learner under way."""
 
-    pids: list[int]  # by agent
+    pids: list[int]  # by seat
     hierarchy: Hierarchy  # that its strategy follows; the domain's, unless it has found its own
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:

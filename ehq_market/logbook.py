@@ -4,6 +4,8 @@ import time
 
 import numpy as np
 
+from domains.arrays import Records
+from economy.books import RECKONING
 from economy.snapshots import nest
 from ehq_market import stored
 from ehq_market.engines import Engine
@@ -12,22 +14,31 @@ from ehq_market.manifest import Check, Manifest
 from ehq_market.measuring import Yardstick
 
 CHECKED = ("strategy/", "subsidies/", "domain/")
+RECKONINGS = "reckonings/rows"
 
 
 class Logbook:
-    """`results` holds the policy of the last check, and the root's subsidies at every check."""
-
     def __init__(self, yardstick: Yardstick, results: Arrays) -> None:
         self.yardstick = yardstick
-        self.results = {name: each for name, each in results.items() if name.startswith(CHECKED)}
+        self._checked = {name: each for name, each in results.items() if name.startswith(CHECKED)}
+        self._reckonings = [results.get(RECKONINGS, np.zeros(0, RECKONING))]
+
+    @property
+    def results(self) -> Arrays:
+        """The policy of the last check, the root's subsidies at every check, and the reckonings."""
+        return self._checked | {RECKONINGS: np.concatenate(self._reckonings, dtype=RECKONING)}
+
+    def note(self, reckonings: Records) -> None:
+        if len(reckonings):
+            self._reckonings.append(reckonings)
 
     def check(self, engine: Engine, manifest: Manifest, episodes: int) -> Check:
         began = time.perf_counter()
         strategy = engine.strategy()
         seconds = manifest.learn_seconds + time.perf_counter() - began
-        self.results = nest("strategy", strategy._asdict()) | self._subsidies(engine, manifest)
+        self._checked = nest("strategy", strategy._asdict()) | self._subsidies(engine, manifest)
         if engine.hierarchy is not (domain := self.yardstick.domain).hierarchy:
-            self.results |= nest("domain", stored.to_arrays(engine.hierarchy, domain.grid))
+            self._checked |= nest("domain", stored.to_arrays(engine.hierarchy, domain.grid))
         is_last = manifest.status not in ("running", "interrupted")
         measure = self.yardstick.measure(engine.hierarchy, strategy, is_last)
         return Check(
@@ -39,7 +50,7 @@ class Logbook:
         )
 
     def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
-        exits, earlier = engine.subsidies(), self.results.get("subsidies/amount")
+        exits, earlier = engine.subsidies(), self._checked.get("subsidies/amount")
         amounts = np.full((len(manifest.checks) + 1, len(exits)), np.nan, np.float32)
         if earlier is not None and earlier.shape[1] == len(exits):  # or the hierarchy has changed
             amounts[:-1] = earlier

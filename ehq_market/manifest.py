@@ -27,6 +27,7 @@ class Check(BaseModel, frozen=True):
 class AgentRecord(BaseModel, frozen=True):
     name: str
     subtask: str
+    seat: int = 0  # which an entrant takes over from an agent that has left
     pid: int | None = None
     kind: str = "planner"  # or ehq, rehq, or the name of the user's class
     sees: list[str] | None = None  # if not all that its subtask sees

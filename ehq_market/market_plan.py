@@ -1,6 +1,8 @@
 """From settings to an economy."""
 
+import dataclasses
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import Literal, cast
 
 import numpy as np
@@ -8,17 +10,21 @@ import psutil
 
 from domains.domain import Domain
 from domains.errors import EhqError
+from domains.hierarchy import Hierarchy
 from economy.agents.agent import Tables
 from economy.agents.trader import Trader
 from economy.extensions import Extensions
+from economy.members import Traits
 from economy.rules import Rules, roster
-from economy.runtime import Blueprint, LocalEconomy, warm_up
+from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
 from economy.snapshots import Snapshot
 from economy.tenders import Tenders
 from economy.world.hooks import Hooks
+from ehq_market.census import record_of
 from ehq_market.engines import Engine
-from ehq_market.manifest import AgentRecord
-from ehq_market.settings import Settings
+from ehq_market.population import Recruit, competing_subtasks, recruits_for
+from ehq_market.reuse import legacies
+from ehq_market.settings import LEARNERS_SETTINGS, Settings
 
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
@@ -29,37 +35,43 @@ class MarketPlan:
     seconds = 0.0
 
     def __init__(
-        self, domain: Domain, settings: Settings, extensions: Extensions | None = None
+        self,
+        domain: Domain,
+        settings: Settings,
+        extensions: Extensions | None = None,
+        is_under_way: bool = False,
     ) -> None:
-        hierarchy = domain.hierarchy
-        names = [node.name for node in hierarchy.subtasks]
-        rules = Rules(
-            cast(Literal["planner", "ehq", "rehq"], settings.algorithm),
-            settings.populations(names),
-            settings.worlds or default_worlds(domain, settings),
-            extensions=_vetted(extensions or Extensions(), settings, names),
-            **settings.model_dump(
-                include={"seed", "cooling", "c_alpha", "c_epsilon"}
-                | {"minimum", "subsidies_from", "lockstep"},
-                exclude_none=True,
-            ),
-        )
-        source = domain.simulator or domain.table
+        hierarchy, source = domain.hierarchy, domain.simulator or domain.table
         assert source is not None
-        self.settings = settings.with_defaults(
-            **{
-                name: getattr(rules, name)
-                for name in ("worlds", "cooling", "c_alpha", "c_epsilon", "minimum")
-            }
+        defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
+        defaults |= {"cooling": Rules.cooling, "minimum": Rules.minimum}
+        self.settings = settings = settings.with_defaults(
+            worlds=default_worlds(domain, settings), **defaults
         )
-        self.blueprint = Blueprint(Tenders(hierarchy), source, rules)
+        recruits = recruits_for(hierarchy, settings)
+        rules = _rules(hierarchy, settings, recruits, extensions or Extensions())
+        self.blueprint = Blueprint(tenders := Tenders(hierarchy), source, rules)
         members = roster(hierarchy, rules)
-        self.agents = [AgentRecord(name=each.name, subtask=names[each.subtask]) for each in members]
+        self.agents = [record_of(member, hierarchy) for member in members]
         self._require_memory()
+        built_in = [member for member in members if member.traits.guest is None]
+        sources = zip(built_in, (each.reuse for own in recruits for each in own), strict=True)
+        heirs = [(member, path) for member, path in sources if path and not is_under_way]
+        self.bequests: dict[int, Snapshot] = {}
+        for seat, (origin, self.bequests[seat]) in legacies(tenders, rules, heirs).items():
+            self.agents[seat] = self.agents[seat].model_copy(update={"origin": origin})
 
     def start(self, on_start: Callable[[int, int], None]) -> Engine:
-        settings = self.settings
         warm_up(self.blueprint)  # before any actor starts, so that they only load the result
+        with ExitStack() as on_failure:
+            economy = on_failure.enter_context(closing(self._economy(on_start)))
+            if self.bequests:
+                economy.inherit(self.bequests)
+            on_failure.pop_all()
+        return economy
+
+    def _economy(self, on_start: Callable[[int, int], None]) -> Economy:
+        settings = self.settings
         if settings.runtime == "local":
             return LocalEconomy(self.blueprint)
         from actors.runtime import RayEconomy
@@ -73,7 +85,7 @@ class MarketPlan:
         )
 
     def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        """Each agent's Q_V and Q_C by (tender, view state, slot), and what the tenders are."""
+        """Each seat's tables by (tender, view state, slot), and what the tenders are."""
         tenders, _, rules = self.blueprint
         arrays: Snapshot = {}
         for subtask in range(len(rules.populations)):
@@ -83,11 +95,12 @@ class MarketPlan:
             arrays[f"tenders/{subtask}/job"] = own["job"]
             arrays[f"tenders/{subtask}/context"] = own["context"]
             arrays[f"tenders/{subtask}/caller"] = np.where(known, callers, -1)
-        for agent, member in enumerate(roster(tenders.hierarchy, rules)):
+        for seat, member in enumerate(roster(tenders.hierarchy, rules)):
             span = tenders.layout.subtasks[member.subtask]
-            for name, table in zip(Tables._fields, tables[agent] or (), strict=False):
-                by_tender = table.reshape(-1, span["width"], span["slots"])
-                arrays[f"tables/{agent}/{name}"] = by_tender[:, : span["seen"]]
+            for name, table in zip(Tables._fields, tables[seat] or (), strict=False):
+                if table is not None:
+                    by_tender = table.reshape(-1, span["width"], span["slots"])
+                    arrays[f"tables/{seat}/{name}"] = by_tender[:, : span["seen"]]
         return arrays
 
     def _require_memory(self) -> None:
@@ -100,7 +113,9 @@ class MarketPlan:
             lines = len(tenders.rows(subtask, rules.contextual))
             # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
             tables += (
-                population * lines * (160 + 32 * int(tenders.layout.subtasks["slots"][subtask]))
+                len(population)
+                * lines
+                * (160 + 32 * int(tenders.layout.subtasks["slots"][subtask]))
             )
         agents, need = len(self.agents), f"more than the {free / 2**30:.1f} GB that is free"
         if tables > free:
@@ -111,6 +126,21 @@ class MarketPlan:
                 f"{actors:,} processes need {need}: pack the agents into fewer, as with "
                 f"--agents-per-actor {-(-agents // 8)}"
             )
+
+
+def _rules(
+    hierarchy: Hierarchy, settings: Settings, recruits: list[list[Recruit]], extensions: Extensions
+) -> Rules:
+    if settings.rent is not None and not (settings.endowment or settings.competing_views):
+        raise EhqError("rent needs an endowment to be paid from")
+    shared = {field.name for field in dataclasses.fields(Rules)}
+    return Rules(
+        cast(Literal["planner", "ehq", "rehq"], settings.algorithm),
+        tuple(tuple(each.traits for each in own) for own in recruits),
+        extensions=_vetted(extensions, settings, [node.name for node in hierarchy.subtasks]),
+        competing=competing_subtasks(hierarchy, settings),
+        **settings.model_dump(include=shared, exclude_none=True),
+    )
 
 
 def _vetted(extensions: Extensions, settings: Settings, subtasks: list[str]) -> Extensions:
@@ -127,6 +157,8 @@ def _vetted(extensions: Extensions, settings: Settings, subtasks: list[str]) -> 
             "a subsidy rule needs the algorithm ehq: rehq pays none, and a planner's prices hold "
             "only if its subsidies leave it indifferent between exits"
         )
+    if extensions.auction is not None and settings.auction != "first":
+        raise EhqError("the extensions have an auction rule of their own: leave auction out")
     Hooks(extensions)  # so that a rule that cannot be compiled is refused before anything starts
     return extensions
 

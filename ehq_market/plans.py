@@ -4,14 +4,25 @@ from domains.domain import Domain
 from domains.errors import EhqError
 from economy.extensions import Extensions
 from ehq_market.engines import Plan
-from ehq_market.settings import MARKETS, Settings
+from ehq_market.settings import MARKETS, OPEN_ECONOMY, Settings
 
 
-def plan_for(domain: Domain, settings: Settings, extensions: Extensions | None = None) -> Plan:
+def plan_for(
+    domain: Domain,
+    settings: Settings,
+    extensions: Extensions | None = None,
+    *,
+    is_under_way: bool = False,
+) -> Plan:
+    """A run that `is_under_way` will be restored, so it needs no agents from an earlier one."""
     if ignored := settings.ignored:
         raise EhqError(f"{ignored[0]} has no effect on {settings.algorithm}: leave it out")
     if extensions is not None and (settings.discover or settings.algorithm not in MARKETS):
         raise EhqError("extensions need a market on the domain's own hierarchy")
+    if settings.discover and (
+        named := OPEN_ECONOMY & settings.model_dump(exclude_defaults=True).keys()
+    ):
+        raise EhqError(f"{min(named)} needs a market on the domain's own hierarchy")
     if settings.discover or settings.algorithm == "hexq":
         from ehq_market.hexq import plan
 
@@ -19,7 +30,7 @@ def plan_for(domain: Domain, settings: Settings, extensions: Extensions | None =
     if settings.algorithm in MARKETS:
         from ehq_market.market_plan import MarketPlan
 
-        return MarketPlan(domain, settings, extensions)
+        return MarketPlan(domain, settings, extensions, is_under_way)
     from ehq_market.baselines.plan import CentralPlan
 
     return CentralPlan(domain, settings)

@@ -1,7 +1,16 @@
-"""What each algorithm needs of a hierarchy's views."""
+"""What each algorithm needs of a hierarchy's views, and of each agent's own."""
 
-from domains.check import Learner
+from collections.abc import Sequence
+from functools import cache
+
+from domains.check import Learner, Severity, quick_findings
+from domains.check.survey import Survey
+from domains.check.views import first_fault
+from domains.domain import Domain
+from domains.errors import DomainError
+from ehq_market.manifest import AgentRecord
 from ehq_market.settings import Settings
+from ehq_market.watcher import Watcher
 
 LEARNERS = {
     "planner": Learner.CONTEXTUAL,
@@ -12,8 +21,49 @@ LEARNERS = {
     "alisp": Learner.CONTEXTUAL,
     "hocq": Learner.CONTEXTUAL,
 }
+SMALLEST_SCALE = 1e-4
+REMEDY = "--allow-unsafe runs it regardless"
 
 
 def learner_for(settings: Settings) -> Learner:
     """An algorithm that is not listed, or that finds its own hierarchy, ignores the views."""
     return Learner.FLAT if settings.discover else LEARNERS.get(settings.algorithm, Learner.FLAT)
+
+
+def unsafe_views(
+    task: Domain, settings: Settings, watcher: Watcher, agents: Sequence[AgentRecord] = ()
+) -> list[str]:
+    """Refuse a faulty domain. Returns the unsafe views that the user has chosen to run with."""
+    findings = quick_findings(task, learner_for(settings))
+    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
+    for finding in errors:
+        if not finding.unsafe_view:
+            raise DomainError(finding.message)
+        if not settings.allow_unsafe:
+            raise DomainError(f"{finding.message} ({REMEDY})")
+    blind = unsafe_agents(task, settings, agents)
+    if blind and not (settings.allow_unsafe or settings.endowment or settings.competing_views):
+        raise DomainError(f"{blind[0]} ({REMEDY}, and with --endowment such agents go broke)")
+    for finding in findings:
+        if finding.severity is Severity.WARNING:
+            watcher.warn(finding.message)
+    if task.table is None and any(agent.sees is not None for agent in agents):
+        watcher.warn("a simulator lists no outcomes, so agents' own views cannot be checked")
+    if task.table is not None and 0 < abs(task.table.reward).max() < SMALLEST_SCALE:
+        watcher.warn("rewards this small are learned exactly, but the ledger rounds to millionths")
+    return [finding.message for finding in errors] + blind
+
+
+def unsafe_agents(task: Domain, settings: Settings, agents: Sequence[AgentRecord]) -> list[str]:
+    """A finding, after its name, for each agent still in the market that sees too little."""
+    narrow = [agent for agent in agents if agent.sees is not None and agent.left is None]
+    if task.table is None or not narrow:
+        return []
+    hierarchy, survey = task.hierarchy, Survey(task.hierarchy, task.table)
+    subtasks = [node.name for node in hierarchy.subtasks]
+    fault_of = cache(lambda *seer: first_fault(survey, learner_for(settings), *seer))
+    faults = {
+        agent.name: fault_of(subtasks.index(agent.subtask), hierarchy.space.view(agent.sees, ""))
+        for agent in narrow
+    }
+    return [f"{name}: {fault.message}" for name, fault in faults.items() if fault]

@@ -21,15 +21,19 @@ Algorithm = Literal[
 MARKETS = ("planner", "ehq", "rehq")
 
 _EVERYONE = {"algorithm", "discover", "steps", "seed", "option", "runtime", "allow_unsafe"}
+# These name subtasks or change who is in the market, so they need the domain's own hierarchy.
+OPEN_ECONOMY = {"population", "endowment", "rent", "competing_views", "reuse"}
+LEARNERS_SETTINGS = {"c_alpha", "c_epsilon", "subsidy_table", "all_states"}
 _MARKET = {"agents", "worlds", "address", "agents_per_actor", "timeout", "lockstep"}
+_MARKET |= {"auction", "bidding", "firms"} | OPEN_ECONOMY
 _RATES = {"cooling", "c_alpha", "c_epsilon"}
 _CENTRAL = _RATES | {"initial_value"}
 _DEPTHS = {"search_depth", "merge_depth", "combine_depth"}
 # The settings that each algorithm reads, besides those that everyone does.
 _READS: dict[str, set[str]] = {
     "planner": _MARKET,
-    "ehq": _MARKET | _RATES | {"minimum", "subsidies_from"},
-    "rehq": _MARKET | _RATES,
+    "ehq": _MARKET | _RATES | {"minimum", "subsidies_from", "subsidy_table", "all_states"},
+    "rehq": _MARKET | _RATES | {"all_states"},
     "q": _CENTRAL,
     "rmax": {"initial_value", "tries"},
     "hsmq": _CENTRAL,
@@ -61,14 +65,73 @@ def _words(value: object) -> object:
 
 Count = Annotated[int, BeforeValidator(_count)]
 Words = Annotated[list[str], BeforeValidator(_words)]
+Names = Annotated[
+    list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each)
+]
+Folder = Annotated[str, BeforeValidator(lambda each: str(each) if isinstance(each, Path) else each)]
+Bidding = Literal["truthful", "learned"]
+
+
+class Cohort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """Some like agents of one subtask. What it leaves open is as in the run's settings."""
+
+    count: Count = Field(default=1, ge=1)
+    kind: Literal["planner", "ehq", "rehq"] | None = None
+    sees: Names | None = None  # some of the variables that the subtask sees
+    margin: float = 0.0  # taken off every bid; a negative one overbids
+    bidding: Bidding | None = None
+    firm: str | None = Field(default=None, min_length=1)
+    enters: Count = Field(default=0, ge=0, lt=2**62)  # the step
+    reuse: Folder | None = None
+    c_alpha: float | None = Field(default=None, gt=0)
+    c_epsilon: float | None = Field(default=None, gt=0)
+    subsidy_table: bool | None = None
+    all_states: bool | None = None
+
+
+def _cohorts(value: object) -> object:
+    """Let a lone cohort stand for a list of one, and keys be spelled with hyphens."""
+    cohorts = [value] if isinstance(value, dict | Cohort) else value
+    if not isinstance(cohorts, list):
+        return value
+    return [
+        _as_keywords(each, "population") if isinstance(each, dict) else each for each in cohorts
+    ]
+
+
+Cohorts = Annotated[list[Cohort], BeforeValidator(_cohorts)]
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     algorithm: Algorithm = Field("planner", description="The kind of learner.")
     discover: bool = Field(False, description="Find a hierarchy with HEXQ, and learn on that one.")
     agents: Words = Field(
-        ["2"], description="Agents for each subtask but the root: N, or SUBTASK=N. Repeatable."
+        ["2"], description="N agents for each subtask but the root, or SUBTASK=N. Repeatable."
     )
+    population: dict[str, Cohorts] = Field(
+        {}, description="Unlike agents, by subtask. Give them in a --config file."
+    )
+    auction: Literal["first", "second"] = Field(
+        "first", description="The price that a winner pays: its own bid, or the next highest."
+    )
+    bidding: Bidding = Field(
+        "truthful", description="Whether agents bid their quotes, or learn a margin."
+    )
+    endowment: float | None = Field(
+        None,
+        gt=0,
+        description="Funds for each agent. One that loses them makes way for an entrant.",
+    )
+    rent: float | None = Field(
+        None, ge=0, description="Paid for each table entry at each tender. Needs an endowment."
+    )
+    competing_views: Names = Field(
+        [], description="A subtask whose agents start with random views, and evolve. Repeatable."
+    )
+    firms: bool = Field(
+        False, description="Make the Nth agents of all subtasks one firm, sharing what they learn."
+    )
+    reuse: Folder | None = Field(None, description="A run whose trained agents enter this one.")
     worlds: Count | None = Field(
         None,
         ge=1,
@@ -98,6 +161,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         None, description="ehq: the exits over which a schedule's minimum is taken."
     )
     subsidies_from: Count = Field(0, ge=0, description="ehq: pay no subsidy before this step.")
+    subsidy_table: bool | None = Field(
+        None, description="ehq: keep the expected subsidy in a table of its own, Q_S."
+    )
+    all_states: bool | None = Field(
+        None,
+        description="ehq, rehq: learn of a call from each state that the child passes through.",
+    )
     lockstep: bool = Field(False, description="Let agents learn after every step of every world.")
     initial_value: float | None = Field(
         None, description="Central learners: what an untried choice is taken to be worth."
@@ -162,32 +232,14 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             options[key.strip().replace("-", "_")] = value
         return options
 
-    def populations(self, subtasks: list[str]) -> tuple[int, ...]:
-        """How many agents each of these subtasks gets. The first is the root."""
-        counts: dict[str, int] = {"": 2}
-        for word in self.agents:
-            name, _, count = (part.strip() for part in word.rpartition("="))
-            if not count.isdecimal() or int(count) < 1:
-                raise EhqError(f"agents: a population is a whole number from 1 up, not {count!r}")
-            if "=" in word and name not in subtasks:
-                raise EhqError(f"agents: no subtask is named {name!r}; try {', '.join(subtasks)}")
-            if name == subtasks[0] and int(count) > 1:
-                raise EhqError(f"agents: {name} is the root, which has one agent")
-            counts[name] = int(count)
-        populations = (1, *(counts.get(name, counts[""]) for name in subtasks[1:]))
-        if sum(populations) > MAX_AGENTS:
-            raise EhqError(
-                f"agents: {sum(populations):,} are too many; the limit is {MAX_AGENTS:,}"
-            )
-        return populations
-
 
 def explain(error: ValidationError) -> str:
     """The first problem, in one line."""
     problem = error.errors()[0]
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        return f"there is no setting {name!r}; there are {', '.join(Settings.model_fields)}"
+        fields = (Cohort if name.startswith("population.") else Settings).model_fields
+        return f"there is no setting {name!r}; there are {', '.join(fields)}"
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{name} {message}, not {problem['input']!r}"
 
@@ -202,10 +254,14 @@ def read_config(path: Path) -> dict[str, Any]:
         raise EhqError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise EhqError(f"{path} is not valid TOML: {error}") from None
-    settings = {key.replace("-", "_"): value for key, value in values.items()}
-    if len(settings) < len(values):
-        raise EhqError(f"{path} gives one setting twice, with a hyphen and with an underscore")
-    return settings
+    return _as_keywords(values, path)
+
+
+def _as_keywords(values: Mapping[str, Any], source: object) -> dict[str, Any]:
+    keywords = {key.replace("-", "_"): value for key, value in values.items()}
+    if len(keywords) < len(values):
+        raise EhqError(f"{source} gives one setting twice, with a hyphen and with an underscore")
+    return keywords
 
 
 def merged(config: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
@@ -215,4 +271,7 @@ def merged(config: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
         for key in ("agents", "option")
         if key in config and key in given
     }
+    populations = [each["population"] for each in (config, given) if "population" in each]
+    if len(populations) == 2 and all(isinstance(each, dict) for each in populations):
+        lists["population"] = populations[0] | populations[1]
     return Settings.of({**config, **given, **lists})

@@ -7,19 +7,19 @@ import numpy as np
 
 import ehq_market
 from domains.exact.value import appraise
-from economy.rules import Rules
-from economy.runtime import Blueprint, LocalEconomy
-from economy.tenders import Tenders
+from economy.runtime import LocalEconomy
+from ehq_market import Settings
+from ehq_market.market_plan import MarketPlan
 
 builtin = cache(ehq_market.builtin)
 
 
-def economy_for(domain, kind="planner", agents=2, **rules):
-    populations = (1, *[agents] * (len(domain.hierarchy.subtasks) - 1))
-    source = domain.simulator or domain.table
-    return LocalEconomy(
-        Blueprint(Tenders(domain.hierarchy), source, Rules(kind, populations, **rules))
-    )
+def economy_for(domain, kind="planner", extensions=None, **settings):
+    settings = Settings.of({"algorithm": kind, "worlds": 1} | settings)
+    plan = MarketPlan(domain, settings, extensions)
+    economy = LocalEconomy(plan.blueprint)
+    economy.inherit(plan.bequests)
+    return economy
 
 
 class Outcome(NamedTuple):
@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     calls: int
     transfers: np.ndarray
     episodes: np.ndarray
+    reckonings: np.ndarray
 
 
 def trade(economy, steps=None, each=lambda progress: None):
@@ -35,11 +36,11 @@ def trade(economy, steps=None, each=lambda progress: None):
     entries = []
     while True:
         progress = economy.advance(steps or 2_000_000, steps is None)
-        entries.append(progress.entries)
+        entries.append((*progress.entries, progress.reckonings))
         each(progress)
         if progress.steps >= (steps or 2_000_000) or (steps is None and progress.settled):
-            transfers, episodes, _ = map(np.concatenate, zip(*entries, strict=True))
-            return Outcome(economy, progress.steps, progress.calls, transfers, episodes)
+            transfers, episodes, _, reckonings = map(np.concatenate, zip(*entries, strict=True))
+            return Outcome(economy, progress.steps, progress.calls, transfers, episodes, reckonings)
 
 
 def value_of(economy, domain):

@@ -16,12 +16,16 @@ destination start at random.
 In taxi-fuel a move burns one unit of fuel, or gives a further -10 if there is none. `fill-up` at F
 fills the tank, which starts at least half full.
 
+With `distractions`, the driver also sees two variables that matter to nothing: the weather, which
+is drawn for each episode, and the wipers, which swing with every move.
+
 Root calls Get and Put, both of which call Navigate(stand), which in taxi-fuel may call Refuel.
 """
 
 from domains.builtin.moves import BUMP, EMPTY_TANK, MOVES, passages
 from domains.builtin.options import require_probability, require_whole
 from domains.domain import Cell, Domain, Grid
+from domains.errors import DomainError
 from domains.space import State
 from domains.subtask import Subtask
 from domains.table import END, Outcome
@@ -32,6 +36,7 @@ FARE = 100.0
 SIDE = 5  # of the map above
 WALL_TO_THE_EAST = ((0, 1), (1, 1), (3, 0), (4, 0), (3, 2), (4, 2))
 SIZES = range(SIDE, 301, SIDE)
+DISTRACTIONS = {"weather": ("sun", "rain"), "wipers": ("left", "right")}
 TANKS = range(1, 1001)
 
 
@@ -45,25 +50,33 @@ def taxi(*, size: int = 5, slip: float = 0.0) -> Domain:
     return _City(size, slip, tank=None).domain("taxi")
 
 
-def taxi_fuel(*, size: int = 5, tank: int = 10, slip: float = 0.0) -> Domain:
+def taxi_fuel(
+    *, size: int = 5, tank: int = 10, slip: float = 0.0, distractions: bool = False
+) -> Domain:
     """The taxi task with fuel, where the best first journey depends on the second.
 
     Args:
         size: The side of the grid, a multiple of 5. The map is stretched to fit.
         tank: The units of fuel in a full tank.
         slip: The chance that a move goes to one side or the other.
+        distractions: Whether to add two irrelevant variables.
     """
     require_whole("tank", tank, TANKS)
-    return _City(size, slip, tank).domain("taxi-fuel")
+    if not isinstance(distractions, bool):
+        raise DomainError(f"distractions is true or false, not {distractions!r}")
+    return _City(size, slip, tank, distractions).domain("taxi-fuel")
 
 
 class _City:
     """The rules. `step` builds plain tuples, which is several times quicker than `_replace`."""
 
-    def __init__(self, size: int, slip: float, tank: int | None) -> None:
+    def __init__(
+        self, size: int, slip: float, tank: int | None, distractions: bool = False
+    ) -> None:
         require_whole("size", size, SIZES)
         require_probability("slip", slip)
         self.size, self.tank = size, tank
+        self.distractions = DISTRACTIONS if distractions else {}
         zoom, edge = size // SIDE, size - 1
         self.stands: list[Cell] = [(0, 0), (0, edge), (edge, 0), (edge, 3 * zoom)]
         self.station = (3 * zoom, 2 * zoom)
@@ -97,9 +110,9 @@ class _City:
             return (chance, s, BUMP)
         if self.tank is None:
             return (chance, cell + s[2:], -1.0)
-        if s.fuel == 0:
-            return (chance, cell + s[2:], EMPTY_TANK - 1)
-        return (chance, (cell[0], cell[1], s.passenger, s.destination, s.fuel - 1), -1.0)
+        rest = (s.weather, 1 - s.wipers) if self.distractions else ()
+        state = (*cell, s.passenger, s.destination, max(s.fuel - 1, 0), *rest)
+        return (chance, state, -1.0 if s.fuel else EMPTY_TANK - 1)
 
     def start(self, s: State) -> bool:
         return bool(s.passenger != ABOARD and (self.tank is None or 2 * s.fuel >= self.tank))
@@ -132,7 +145,7 @@ class _City:
 
     def domain(self, name: str) -> Domain:
         fuel = {"fuel": self.tank + 1} if self.tank else {}
-        driving = ["row", "col", *fuel]
+        driving = ["row", "col", *fuel, *self.distractions]
         actions = dict.fromkeys(MOVES, driving)
         actions["pickup"] = ["row", "col", "passenger"]
         actions["drop-off"] = ["row", "col", "passenger", "destination"]
@@ -148,6 +161,7 @@ class _City:
                 "passenger": [*STANDS, "aboard"],
                 "destination": STANDS,
                 **fuel,
+                **self.distractions,
             },
             actions=actions,
             step=self.step,

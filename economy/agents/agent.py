@@ -8,10 +8,11 @@ from economy.snapshots import Snapshot
 
 
 class Tables(NamedTuple):
-    """An agent's value of each (line, slot), in two parts; NaN where the slot is barred."""
+    """An agent's value of each (line, slot), in parts; NaN where the slot is barred."""
 
     q_v: Floats  # what the choice itself brings in
     q_c: Floats  # what completing the contract brings in after it
+    q_s: Floats | None = None  # the subsidy that it expects, if that is kept out of the other two
 
 
 class Agent(Protocol):
@@ -19,6 +20,11 @@ class Agent(Protocol):
         """The only call that the world makes."""
 
     def tables(self) -> Tables | None: ...
+
+    def bequest(self) -> Snapshot:
+        """What it has learned, for a copy of it to start from."""
+
+    def inherit(self, bequest: Snapshot) -> None: ...
 
     def snapshot(self) -> Snapshot: ...
 

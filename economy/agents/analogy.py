@@ -38,6 +38,7 @@ def with_guesses(model: Model, terms: Terms) -> Model:
     reports = np.zeros(len(entries), REPORT)
     reports["line"], reports["choice"] = lines[entries], slots[entries]
     reports["next_line"], reports["income"] = np.where(ends, terms.width - 1, reached), guesses.imag
+    reports["steps"] = 1
     possible = ends | (reached >= 0) & (reached < len(terms.declared))
     copy = model._replace(**{name: getattr(model, name).copy() for name in LEARNED})
     return learn(copy, terms, reports[possible], tries=1, noisy=False)

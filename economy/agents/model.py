@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Ints, Records, inlined, kernel
-from economy.messages import ACT, Terms
+from economy.messages import ACT, NOWHERE, STEP, Terms
 
 NONE = -1
 ENDS = np.iinfo(np.int32).min  # the shift of an outcome that ends the episode
+MAX_TIMES = np.iinfo(np.int32).max
 
 ENTRY = np.dtype(
     [
@@ -22,6 +23,7 @@ ENTRY = np.dtype(
         ("outcome", np.int32),
         ("stale", np.bool_),
         ("met", np.bool_),
+        ("inherited", np.bool_),  # and not yet put to the test
     ],
     align=True,
 )
@@ -108,6 +110,26 @@ def learn(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool)
     return model
 
 
+def as_steps(model: Model, terms: Terms) -> Records:
+    """Each outcome that the model knows, from one of the states that its entry serves."""
+    parts, entries = [np.zeros(0, STEP)], np.flatnonzero(model.entries["tries"])
+    places = model.entries["outcome"][entries]
+    while len(entries):
+        (lines, slots), outcomes = model.examples[entries].T, model.outcomes[places]
+        steps = np.zeros(len(entries), STEP)
+        steps["state"] = states = terms.seen[lines % terms.width]
+        steps["next_state"] = np.where(
+            outcomes["shift"] == ENDS, NOWHERE, states + outcomes["shift"]
+        )
+        steps["action"] = terms.options["target"][lines, slots]
+        steps["reward"] = model.entries["reward"][entries]
+        steps["times"] = np.minimum(outcomes["count"], MAX_TIMES) if model.tally["noisy"] else 1
+        parts.append(steps)
+        more = outcomes["next"] != NONE
+        entries, places = entries[more], outcomes["next"][more]
+    return np.concatenate(parts)
+
+
 @kernel
 def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool) -> int:
     """Returns how many of the reports there was room for."""
@@ -122,6 +144,11 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
         outcome = entry.outcome
         while outcome != NONE and model.outcomes[outcome].shift != shift:
             outcome = model.outcomes[outcome].next
+        if entry.inherited:
+            entry.inherited = False
+            if outcome == NONE or (report.income != entry.reward and not tally.noisy):
+                entry.tries, entry.outcome, outcome = 0, NONE, NONE  # the world has changed
+                tally.untried += 1
         is_new, is_trial = outcome == NONE, entry.tries < tries
         if is_new:
             if not _add_outcome(model, terms, index, shift):
@@ -134,9 +161,9 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
             _meet(model, terms, report.next_line)
         tally.firsts += entry.tries == 0
         tally.untried -= entry.tries == 0
-        model.outcomes[outcome].count += 1
-        entry.tries += 1
-        entry.reward += (report.income - entry.reward) / entry.tries
+        model.outcomes[outcome].count += report.steps
+        entry.tries += report.steps
+        entry.reward += (report.income - entry.reward) / (entry.tries / report.steps)
         tally.discoveries += is_new
         has_doubled = noisy and entry.tries & (entry.tries - 1) == 0
         if is_new or is_trial or has_doubled:

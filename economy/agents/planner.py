@@ -13,7 +13,8 @@ import numpy as np
 from domains.arrays import Floats, Records, kernel
 from economy.agents.agent import Tables
 from economy.agents.analogy import with_guesses
-from economy.agents.model import LEARNED, Model, empty_model, learn
+from economy.agents.hearsay import Retelling
+from economy.agents.model import LEARNED, Model, as_steps, empty_model, learn
 from economy.agents.planning import (
     Agenda,
     Desk,
@@ -91,6 +92,8 @@ class Planner:
         return Posting(orders, lessons, discoveries, firsts, bool(noisy), curious=untried > 0)
 
     def _desk(self, outlook: Outlook, notice: Notice) -> Desk:
+        if not outlook.hope and self.model.tally["noisy"]:  # perhaps only through its own view
+            outlook = outlook._replace(noisy=True)
         terms, constants = self.terms, valuation(outlook, notice.scale, self.terms.discount)
         if outlook.hope:
             return Desk(terms, self.model, self._hopeful_plan, constants, *self._workspace)
@@ -105,8 +108,17 @@ class Planner:
         if self._firm is None:
             return None
         tables = Tables(*np.full((2, *self.terms.options.shape), np.nan))
-        _tabulate(self._firm, *tables)
+        _tabulate(self._firm, tables.q_v, tables.q_c)
         return tables
+
+    def bequest(self) -> Snapshot:
+        return {"steps": as_steps(self.model, self.terms)}
+
+    def inherit(self, bequest: Snapshot) -> None:
+        """Each entry stands only if its first try bears it out, as the world may have changed."""
+        reports = Retelling(self.terms, on_every_line=False).reports(bequest["steps"])
+        self.model = learn(self.model, self.terms, reports, tries=1, noisy=False)
+        self.model.entries["inherited"] = self.model.entries["tries"] > 0
 
     def snapshot(self) -> Snapshot:
         """The firm plan is left out, as it is always made afresh."""

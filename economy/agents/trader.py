@@ -95,6 +95,13 @@ class Guest:
     def tables(self) -> None:
         return None
 
+    def bequest(self) -> Snapshot:
+        return self.snapshot()
+
+    def inherit(self, bequest: Snapshot) -> None:
+        if not len(bequest["the lost"]):  # a part of its state would be worse than none
+            self.restore(bequest)
+
     def snapshot(self) -> Snapshot:
         state = vars(self.trader)
         kept = {

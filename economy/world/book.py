@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from domains.arrays import Records, kernel
-from economy.rules import Member
+from economy.members import Member
 from economy.tenders import Tenders
-from economy.world.state import AGENT, NO_LEAD, PANEL, STANDING, Book
+from economy.world.state import AGENT, AS_POSTED, NO_LEAD, PANEL, STANDING, Book
 
-# Planners never award a contract at random, so a guest among them could otherwise never learn.
-GUESTS_LOTTERY = 0.1
+# Planners never award a contract at random, so a learner among them could otherwise never learn.
+LEARNERS_LOTTERY = 0.1
 
 
 def open_book(tenders: Tenders, members: Sequence[Member], contextual: bool) -> Book:
-    """An empty book, in which every agent may bid."""
+    """An empty book with a page for each seat. Nobody has been invited to bid."""
     spans = tenders.layout.subtasks
     subtasks = np.array([member.subtask for member in members])
     lines = np.array([len(tenders.of(each, contextual)) for each in range(len(spans))])
@@ -22,14 +22,12 @@ def open_book(tenders: Tenders, members: Sequence[Member], contextual: bool) -> 
     quotes = spans["quotes"][subtasks] * contextual
     agents = np.zeros(len(members), AGENT)
     agents["subtask"], agents["contextual"] = subtasks, contextual
-    agents["plans"] = [contextual and member.guest is None for member in members]
     agents["first_line"] = np.cumsum(lines) - lines
     agents["first_quote"] = np.cumsum(quotes) - quotes
     panels = np.zeros(len(spans), PANEL)
     panels["first_agent"] = np.searchsorted(subtasks, np.arange(len(spans)))
-    panels["bidders"], panels["lead"] = np.bincount(subtasks), NO_LEAD
-    panels["lottery"][subtasks[agents["contextual"] & ~agents["plans"]]] = GUESTS_LOTTERY
-    return Book(
+    panels["lead"] = NO_LEAD
+    book = Book(
         agents,
         panels,
         bidders=np.arange(len(members), dtype=np.int16),
@@ -37,6 +35,16 @@ def open_book(tenders: Tenders, members: Sequence[Member], contextual: bool) -> 
         orders=np.zeros(lines.sum(), STANDING),
         sent=np.zeros(quotes.sum()),
     )
+    for agent, member in enumerate(members):
+        enter(book, agent, member)
+    return book
+
+
+def enter(book: Book, agent: int, member: Member) -> None:
+    """Give the member's page to the agent with this id."""
+    page, traits = book.agents[member.seat], member.traits
+    page["account"], page["plans"], page["probe"] = agent + 1, traits.plans, AS_POSTED
+    page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
 
 
 def bidders(book: Book, subtask: int) -> list[int]:
@@ -45,9 +53,10 @@ def bidders(book: Book, subtask: int) -> list[int]:
 
 
 def invite(book: Book, subtask: int, agents: Sequence[int]) -> None:
-    """Let these agents bid for the subtask. The values of the first become its schedules."""
-    panel = book.panels[subtask]
-    panel["bidders"], panel["lead"] = len(agents), agents[0]
+    """Let these agents bid for the subtask. If the first plans, it becomes the lead."""
+    panel, plans = book.panels[subtask], book.agents["plans"][list(agents)]
+    panel["bidders"], panel["lead"] = len(agents), agents[0] if plans[0] else NO_LEAD
+    panel["lottery"] = LEARNERS_LOTTERY if plans[0] and not plans.all() else 0.0
     book.bidders[panel["first_agent"] :][: len(agents)] = agents
 
 

@@ -6,13 +6,17 @@ from domains.table import ENDED
 from economy import books
 from economy.messages import ACT, BARRED, CALL, GIVE_UP, MAX_TRIALS, NOWHERE
 from economy.positions import NO_ACTION, encode
+from economy.world.auction import auction
 from economy.world.chance import below, uniform
-from economy.world.pricing import auction, first_line, money, set_base, subsidy
+from economy.world.pricing import money, set_base, subsidy
+from economy.world.reports import options_at, report, report_all_states
+from economy.world.scores import earn, mark, open_score, take_profit
 from economy.world.state import (
     BETWEEN_EPISODES,
     ENDED_IN_SHARED,
     NO_FIRST_MOVE,
     SOUND,
+    TRAIL,
     UNSEEN_CHANGE,
     Floor,
 )
@@ -28,7 +32,14 @@ def begin(floor: Floor, index: int, state: int) -> None:
     world.episode, world.state, world.depth = status.episodes, state, 0
     world.steps, world.reward = 0, 0.0
     root.contract, root.position = status.contracts, floor.layout.views[0, state]
-    root.first_line = first_line(floor.book, 0, floor.layout.tenders[0], 0)
+    root.scored = False
+    if status.roots_compete:
+        first = floor.book.agents[floor.book.bidders[0]].first_line
+        order = floor.book.orders[first + root.position]
+        auction(floor, world, root, _epsilon(status, order))
+        _transfer(floor, world, root, books.BID, _account(floor, root), books.WORLD, root.bid, 0)
+    elif root.contract >= status.scored_from:
+        open_score(floor, root)
     status.episodes += 1
     status.contracts += 1
     floor.starts[root.position] += 1
@@ -44,19 +55,18 @@ def decide(floor: Floor, index: int) -> int:
         tender = layout.tenders[frame.tender]
         order = floor.book.orders[frame.first_line + frame.position]
         if layout.is_exit[tender.first_row + frame.position]:  # only a root can start on one
-            return _close(floor, world, books.FINISHED)
+            return _close(floor, world, frames, books.FINISHED)
         if world.spent_in == status.round and order.trials == 0:
             return WAIT  # this order may lead back to the trial just made
         if order.choice < 0 and world.steps == 0:
             return _fail(floor, NO_FIRST_MOVE, tender.job, world.state)
         if order.choice < 0 or (order.uses == GIVE_UP and world.steps > 0):
-            return _close(floor, world, books.CUT)
+            return _close(floor, world, frames, books.CUT)
         if order.round != status.round:
             order.round, order.used = status.round, 0
         if order.uses != GIVE_UP and order.used >= order.uses:
             return WAIT
-        options = _options(floor, frame)
-        epsilon = order.epsilon if status.epsilon < 0 else status.epsilon
+        options, epsilon = options_at(floor, frame, frame.position), _epsilon(status, order)
         frame.choice = _choose(world, order, options, epsilon)
         order.used += 1
         if order.trials != 0 and order.used == order.uses:
@@ -79,7 +89,11 @@ def observe(floor: Floor, index: int, action: int, state: int, reward: float, cu
     """Pay the reward of an action, and close every contract that its outcome completes."""
     status, world, frames = floor.status[0], floor.worlds[index], floor.frames[index]
     frame = frames[world.depth]
-    _transfer(floor, world, frame, books.REWARD, books.WORLD, frame.agent + 1, reward, action)
+    _transfer(
+        floor, world, frame, books.REWARD, books.WORLD, _account(floor, frame), reward, action
+    )
+    earn(floor, world, frame, reward)
+    world.trail[world.steps % TRAIL] = world.state
     status.steps += 1
     status.scale = max(status.scale, abs(reward))
     world.steps += 1
@@ -88,15 +102,17 @@ def observe(floor: Floor, index: int, action: int, state: int, reward: float, cu
         world.state = state
     _arrive(floor, world, frames, NO_ACTION, REFUSAL if state == REFUSED else reward, 1)
     if world.depth != BETWEEN_EPISODES and (cut or world.steps >= status.horizon):
-        _close(floor, world, books.CUT)
+        _close(floor, world, frames, books.CUT)
 
 
-@inlined
-def _options(floor: Floor, frame: Record) -> Records:
-    tender = floor.layout.tenders[frame.tender]
-    span = floor.layout.subtasks[tender.subtask]
-    first = span.first_option + (tender.index * span.width + frame.position) * span.slots
-    return floor.layout.options[first : first + span.slots]
+@kernel
+def _account(floor: Floor, frame: Record) -> int:
+    return int(floor.book.agents[frame.agent].account)
+
+
+@kernel
+def _epsilon(status: Record, order: Record) -> float:
+    return float(order.epsilon if status.epsilon < 0 else status.epsilon)
 
 
 @inlined
@@ -134,8 +150,9 @@ def _put_out_to_tender(
     status.contracts += 1
     set_base(floor, frames, world.depth)
     auction(floor, world, frame, epsilon)
-    payer, payee = frame.agent + 1, caller.agent + 1
+    payer, payee = _account(floor, frame), _account(floor, caller)
     _transfer(floor, world, frame, books.BID, payer, payee, frame.bid, terms.job)
+    earn(floor, world, caller, frame.bid)
     if floor.layout.is_exit[terms.first_row + frame.position]:
         _fail(floor, UNSEEN_CHANGE, terms.job, world.state)
 
@@ -147,6 +164,7 @@ def _arrive(
     """Tell the agent in control where its decision led, and pass control up while agents finish."""
     layout, status = floor.layout, floor.status[0]
     leaving, acted, expected = in_hand != NO_ACTION, in_hand == NO_ACTION, NOWHERE
+    paid = 0.0
     while True:
         frame = frames[world.depth]
         tender = layout.tenders[frame.tender]
@@ -160,28 +178,39 @@ def _arrive(
         finished = layout.is_exit[tender.first_row + position]
         owed = subsidy(floor, frames, world.depth, tender.first_row + position) if finished else 0.0
         agent = floor.book.agents[frame.agent]
+        received = owed + frame.shift * (finished and agent.contextual)
+        if agent.all_states and expected != NOWHERE:
+            report_all_states(floor, world, frames, position, paid, received)
         if acted or not agent.plans:
-            unshifted = finished and agent.contextual
-            _report(floor, frame, position, income, owed + frame.shift * unshifted, steps)
+            report(floor, frame, frame.position, position, income, received, steps)
         frame.position = position
         if not finished:
             return
         if world.depth == 0:
-            _close(floor, world, books.FINISHED)
+            _close(floor, world, frames, books.FINISHED)
             return
         if world.state == ENDED and tender.caller == NOWHERE:
             _fail(floor, ENDED_IN_SHARED, tender.job, world.state)
         world.depth -= 1
         caller = frames[world.depth]
-        payer, payee = caller.agent + 1, frame.agent + 1
-        _transfer(floor, world, frame, books.SUBSIDY, payer, payee, owed, tender.job)
-        steps, acted = world.steps - frame.opened, False
+        _pay_subsidy(floor, world, caller, frame, owed)
+        steps, acted, paid = world.steps - frame.opened, False, owed
         income = frame.bid - status.discount**steps * owed
         above, origin = layout.tenders[caller.tender], layout.origin[tender.first_row + position]
-        resume = _options(floor, caller)[caller.choice].resume
+        resume = options_at(floor, caller, caller.position)[caller.choice].resume
         expected = origin - above.first_row if resume == NOWHERE else resume
         extra = expected - layout.subtasks[above.subtask].seen
         leaving = 0 <= extra < len(_extras(floor, above)) and _extras(floor, above)[extra] % 2 == 1
+
+
+@kernel
+def _pay_subsidy(floor: Floor, world: Record, caller: Record, child: Record, owed: float) -> None:
+    payer, payee = _account(floor, caller), _account(floor, child)
+    job = floor.layout.tenders[child.tender].job
+    _transfer(floor, world, child, books.SUBSIDY, payer, payee, owed, job)
+    earn(floor, world, caller, -owed)
+    earn(floor, world, child, owed)
+    take_profit(floor, child)
 
 
 @kernel
@@ -200,19 +229,6 @@ def _locate(floor: Floor, tender: Record, state: int, in_hand: int, leaving: boo
         middle = (low + high) // 2
         low, high = (middle + 1, high) if extras[middle] < code else (low, middle)
     return int(span.seen + low) if low < len(extras) and extras[low] == code else NOWHERE
-
-
-@kernel
-def _report(
-    floor: Floor, frame: Record, position: int, income: float, received: float, steps: int
-) -> None:
-    status = floor.status[0]
-    report = floor.journal.reports[status.reports]
-    first = frame.first_line - floor.book.agents[frame.agent].first_line
-    report.agent, report.choice, report.steps = frame.agent, frame.choice, steps
-    report.line, report.next_line = first + frame.position, first + position
-    report.income, report.subsidy = income, received
-    status.reports += 1
 
 
 @kernel
@@ -235,8 +251,12 @@ def _transfer(
 
 
 @kernel
-def _close(floor: Floor, world: Record, ending: int) -> int:
+def _close(floor: Floor, world: Record, frames: Records, ending: int) -> int:
     status = floor.status[0]
+    if ending == books.CUT:
+        mark(floor, world, frames)
+    else:
+        take_profit(floor, frames[0])
     row = floor.journal.episodes[status.closed]
     row.episode, row.steps, row.reward = world.episode, world.steps, world.reward
     row.ending = ending

@@ -1,4 +1,4 @@
-"""Auctions and subsidies (thesis 4.2, 4.3).
+"""Subsidies (thesis 4.3).
 
     subsidy(e) = V_caller(e) - base,    base = min over exits of V_caller
 
@@ -7,11 +7,10 @@ Where the caller itself finishes at e, its value there is the subsidy that it wi
 
 import numpy as np
 
-from domains.arrays import Floats, Record, Records, kernel
+from domains.arrays import Record, Records, kernel
 from economy import books
 from economy.messages import FLOOR, NOWHERE
-from economy.world.chance import below, uniform
-from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, SUBSIDY_HOOK, run_hook
+from economy.world.hooks import FAILED, NO_HOOK, SUBSIDY_HOOK, run_hook
 from economy.world.state import NO_LEAD, OVERFLOW, RULE_FAILED, Book, Floor
 
 TIE = 1e-9  # in scales: bids this close are equal
@@ -113,59 +112,3 @@ def _count_exit(floor: Floor, tender: int, row: int) -> None:
     floor.counted[row] = True
     schedule.counted += 1
     schedule.round = -1
-
-
-@kernel
-def _is_traced(episode: int, opened_at: int) -> bool:
-    """The first sixteen, eight in each doubling after that, and four of each open market."""
-    return episode < 16 * (episode & -episode) or 0 <= episode - opened_at < 4
-
-
-@kernel
-def auction(floor: Floor, world: Record, frame: Record, epsilon: float) -> None:
-    """Award the contract to the highest bidder, or with chance epsilon to any."""
-    layout, book, status = floor.layout, floor.book, floor.status[0]
-    tender = layout.tenders[frame.tender]
-    panel, width = book.panels[tender.subtask], layout.subtasks[tender.subtask].width
-    agents = book.bidders[panel.first_agent : panel.first_agent + panel.bidders]
-    bids, hook = floor.journal.numbers[: len(agents)], floor.journal.hooks[AUCTION_HOOK]
-    for place, agent in enumerate(agents):
-        bids[place] = book.quotes[first_line(book, agent, tender, width) + frame.position]
-        if book.agents[agent].contextual:
-            bids[place] -= frame.shift
-        if bids[place] > HOPELESS * status.scale and _is_traced(world.episode, status.opened_at):
-            _trace(floor, world, frame, agent, bids[place])
-    epsilon = max(epsilon, panel.lottery)
-    at_random = len(agents) > 1 and epsilon > 0 and uniform(world) < epsilon
-    if at_random or hook == NO_HOOK:
-        winner = below(world, len(agents)) if at_random else _highest(world, bids, status.scale)
-        price = bids[winner]
-    else:
-        winner, price = run_hook(hook, bids, len(bids)), bids[0]
-        if winner == FAILED:
-            winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
-    frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], tender, width)
-    frame.bid = price if price > HOPELESS * status.scale else 0.0
-
-
-@kernel
-def _highest(world: Record, bids: Floats, scale: float) -> int:
-    """The index of the highest bid, with ties drawn by lot."""
-    winner, tied = 0, 1
-    for place in range(1, len(bids)):
-        if bids[place] > bids[winner] + TIE * scale:
-            winner, tied = place, 1
-        elif bids[place] >= bids[winner] - TIE * scale:
-            tied += 1
-            winner = place if below(world, tied) == 0 else winner
-    return winner
-
-
-@kernel
-def _trace(floor: Floor, world: Record, frame: Record, agent: int, bid: float) -> None:
-    status = floor.status[0]
-    if status.offers < len(floor.journal.offers):
-        offer = floor.journal.offers[status.offers]
-        offer.episode, offer.contract = world.episode, frame.contract
-        offer.bidder, offer.amount = agent + 1, money(floor, bid)
-        status.offers += 1

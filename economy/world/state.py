@@ -15,6 +15,7 @@ STATUS = np.dtype(
         *((name, np.int64) for name in ("round", "steps", "episodes", "contracts")),
         ("last_closed", np.int64),  # the newest episode that is over
         ("opened_at", np.int64),  # the first episode of the latest open market
+        ("scored_from", np.int64),  # the first contract whose profit counts
         ("next_world", np.int64),
         ("horizon", np.int64),  # episodes are cut short after this many steps
         # The last time that a caller got control back at another position than its schedule named.
@@ -24,7 +25,11 @@ STATUS = np.dtype(
         ("epsilon", np.float64),  # if not negative, it replaces that of every order
         ("subsidised", np.bool_),
         ("shifted", np.bool_),  # whether a schedule's minimum is subtracted
-        # The rest is cleared every round.
+        ("second_price", np.bool_),
+        ("roots_compete", np.bool_),
+        ("is_open", np.bool_),  # bids have margins only in the open market
+        # The rest is set anew every round.
+        ("spare_reports", np.int64),  # room for those on states passed through
         *((name, np.int64) for name in ("transfers", "closed", "offers", "reports")),
         *((name, np.int64) for name in ("fault", "fault_job", "fault_state")),
     ],
@@ -32,6 +37,8 @@ STATUS = np.dtype(
 )
 
 BETWEEN_EPISODES = -1
+NEVER = np.iinfo(np.int64).max
+TRAIL = 16
 
 WORLD = np.dtype(
     [
@@ -42,6 +49,7 @@ WORLD = np.dtype(
         ("state", np.int32),
         ("depth", np.int32),  # of the open contract in control, or BETWEEN_EPISODES
         ("spent_in", np.int64),  # the last round in which it used up an order's trials
+        ("trail", np.int32, (TRAIL,)),  # a ring of the states in which the last steps were taken
     ],
     align=True,
 )
@@ -54,25 +62,47 @@ FRAME = np.dtype(
         ("bid", np.float64),
         ("base", np.float64),  # what the caller subtracts from its values to give subsidies
         ("shift", np.float64),  # the bases of this contract and of all above it
+        ("profit", np.float64),  # so far, if it is scored
         ("first_line", np.int64),  # in the book
         ("tender", np.int32),
         ("position", np.int32),
         ("agent", np.int16),
         ("choice", np.int16),
+        ("probe", np.int8),
+        ("scored", np.bool_),
     ],
     align=True,
 )
 
+PROBES, AS_POSTED = 3, 1  # a margin one step smaller, as posted, or one step larger
+
+# The holder of a seat.
 AGENT = np.dtype(
     [
+        ("margin", np.float64),
         ("first_line", np.int64),
         ("first_quote", np.int64),
         ("subtask", np.int32),
+        ("account", np.int16),
+        ("probe", np.int8),  # in the latest auction
+        ("shades", np.bool_),
+        ("all_states", np.bool_),
         # A contextual agent has a line for each row, and quotes before any base is subtracted.
         ("contextual", np.bool_),
         ("plans", np.bool_),  # if so, it needs to hear only of its own actions
     ],
     align=True,
+)
+
+SCORE = np.dtype(
+    [
+        *((name, np.int64) for name in ("tenders", "bids", "won")),  # `bids` are not hopeless
+        ("behind", np.float64),  # how far its bids were below the highest, by a scale at most
+        ("surplus", np.float64),  # how far the prices that it paid were below its bids
+        ("squares", np.float64),  # of its profits
+        ("offered", np.int64, (PROBES,)),  # `tenders`, by probe
+        ("earned", np.float64, (PROBES,)),
+    ]
 )
 
 NO_LEAD = -1
@@ -135,6 +165,7 @@ class Floor(NamedTuple):
     worlds: Records
     frames: Records  # (worlds, depth)
     schedules: Records  # by tender
+    scores: Records  # by seat, since the last reckoning
     exit_rows: Ints  # as in the layout, but with each tender's counted exits first
     counted: Bools  # by row
     starts: Ints  # how many episodes began at each of the root's positions

@@ -1,10 +1,11 @@
 """Many episodes at once, played from the book one round at a time."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from domains.arrays import Ints, Records, kernel
+from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
@@ -23,6 +24,7 @@ from economy.world.state import Floor, Journal
 MAX_TURNS = 131_072  # in one round, over all worlds
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
 MAX_OFFERS = 65_536  # traced in one round
+SPARE_REPORTS = 4 * MAX_TURNS
 
 
 class MisfitError(DomainError):
@@ -68,6 +70,7 @@ class World:
         status, journal = self.status, self.floor.journal
         status["round"] += 1
         status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
+        status["spare_reports"] = SPARE_REPORTS
         self.dynamics.play(self.floor, min(turns, MAX_TURNS // len(self.floor.worlds)), until)
         if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
             raise self.fault()
@@ -110,12 +113,32 @@ class World:
         journal = zip(entries, self.floor.journal, strict=False)
         return books.Entries(*(np.frombuffer(b"".join(kept), rows.dtype) for kept, rows in journal))
 
+    @property
+    def last_transfers(self) -> Records:
+        """Those of the latest round."""
+        return self.floor.journal.transfers[: self.status["transfers"]]
+
+    def book_transfers(self, transfers: Records) -> None:
+        """Add transfers that are made between rounds."""
+        self._entries[0].append(transfers.tobytes())
+
+    def cut_contracts_of(self, seats: Sequence[int]) -> None:
+        """Cut short every episode in which one of these agents holds a contract."""
+        worlds, frames = self.floor.worlds, self.floor.frames
+        is_open = np.arange(frames.shape[1]) <= worlds["depth"][:, None]
+        doomed = np.asarray((is_open & np.isin(frames["agent"], seats)).any(axis=1))
+        self._entries[1].append(self._episodes(doomed, books.CUT).tobytes())
+        worlds["depth"][doomed] = state.BETWEEN_EPISODES
+
     def open_episodes(self) -> Records:
-        worlds = self.floor.worlds[self.floor.worlds["depth"] != state.BETWEEN_EPISODES]
+        return self._episodes(self.floor.worlds["depth"] != state.BETWEEN_EPISODES, books.OPEN)
+
+    def _episodes(self, chosen: Bools, ending: int) -> Records:
+        worlds = self.floor.worlds[chosen]
         episodes = np.zeros(len(worlds), books.EPISODE)
         for field in ("episode", "steps", "reward"):
             episodes[field] = worlds[field]
-        episodes["ending"] = books.OPEN
+        episodes["ending"] = ending
         return episodes
 
     def snapshot(self) -> Snapshot:
@@ -166,6 +189,8 @@ def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
     status["epsilon"] = status["last_closed"] = -1
     # Under a discount, a constant added to every exit changes how soon the child wants to leave.
     status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
+    status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER
+    status["roots_compete"] = len(rules.populations[0]) > 1
     worlds = np.zeros(rules.worlds, state.WORLD)
     worlds["random"] = np.random.SeedSequence(rules.seed).generate_state(rules.worlds, np.uint64)
     worlds["depth"] = state.BETWEEN_EPISODES
@@ -185,14 +210,15 @@ def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
             np.zeros(most, books.TRANSFER),
             np.zeros(MAX_TURNS, books.EPISODE),
             np.zeros(MAX_OFFERS, books.OFFER),
-            np.zeros(most, REPORT),
-            np.zeros(len(members) + 1),
+            np.zeros(most + SPARE_REPORTS, REPORT),
+            np.zeros(2 * len(members)),
             hooks.addresses,
         ),
         status,
         worlds,
         frames=np.zeros((rules.worlds, depth), state.FRAME),
         schedules=schedules,
+        scores=np.zeros(len(members), state.SCORE),
         exit_rows=layout.exit_rows.copy(),
         counted=counted,
         starts=np.zeros(layout.subtasks["width"][0], np.int64),

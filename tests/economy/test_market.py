@@ -65,8 +65,8 @@ def test_messages_carry_one_value_for_a_line_and_agents_hear_only_of_themselves(
 
     economy.market.exchange = eavesdrop
     trade(economy, 5000)
-    arrays = [each for each in sent if isinstance(each, np.ndarray)]
-    assert {array.dtype for array in arrays} == {REPORT, PRICE, ORDER}
+    arrays = [each for each in sent if isinstance(each, np.ndarray) and len(each)]
+    assert {REPORT, ORDER} <= {array.dtype for array in arrays} <= {REPORT, PRICE, ORDER}
     assert {array.ndim for array in arrays} == {1}
     assert all(field[0].shape == () for kind in (PRICE, ORDER) for field in kind.fields.values())
     others = {type(each).__name__ for each in sent} - {"ndarray"}

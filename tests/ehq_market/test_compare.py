@@ -40,7 +40,7 @@ def test_settings_vary_only_for_the_algorithms_that_read_them():
         *("planner agents=1", "planner agents=8", "q c_epsilon=1", "q c_epsilon=2"),
         *("maxq c_epsilon=5", "rmax"),
     ]
-    assert entrants[1].settings.populations(["Root", "Child"]) == (1, 8)
+    assert entrants[1].settings.agents == ["8"]
 
 
 def test_a_trial_is_the_run_with_the_same_settings(tmp_path):

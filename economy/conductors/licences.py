@@ -1,4 +1,4 @@
-"""Who may explore, how boldly, and when a market of planners has settled.
+"""When agents may explore, how boldly, and when a market of planners has settled.
 
 An optimist outbids every honest agent until it has learned all there is, so a market that let all
 its agents hope at once would repeat the same learning once for each. Instead, time is divided:
@@ -7,8 +7,8 @@ its agents hope at once would repeat the same learning once for each. Instead, t
   Its hope is raised in stages, so that it goes further and further out of its way to learn.
 * In the *open market* that follows, the agents that have served a term compete on firm quotes.
 
-The first agents, the *incumbents*, get every other term, each longer than the last. The terms
-between go to their rivals in turn. So the steps to the optimum do not grow with the population.
+The *incumbents* get every other term, each longer than the last. The terms between go to their
+rivals in turn. So the steps to the optimum do not grow with the population.
 
 Until an action shows two outcomes, the world is *quiet*, and a stage ends when it finds nothing to
 try. In a *noisy* world there is always more to learn, so stages are timed. All of this rests on
@@ -17,12 +17,14 @@ what agents report of their own tables, never on the domain.
 
 import sys
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from economy.messages import Outlook, Posting
 
 # Hope starts at one scale. The last stages are only for incumbents with reason to go further.
 HOPE_GROWTH, STAGES, MOST_STAGES = 4, 6, 9
 MIN_WAIT = 100  # steps
+MAX_CIRCLING = 100  # steps of each world: through a narrow view, an episode may never end
 OPEN_SHARE = 0.125  # the open market's length, as a share of the term just ended
 
 # A quiet stage ends after this share of the term so far has passed with no trial. The first term
@@ -38,18 +40,23 @@ MIN_NOISY_TERM, MIN_NOISY_STEPS = 2000, 100_000
 STAGE_RATIO = 0.2  # of each noisy stage's length to the one before
 EXTRA_SHARE = 0.25  # of the term: how far discoveries can stretch one stage
 REPRICING_GROWTH = 1.05
-RIVALS_SHARE = 0.125  # of the incumbents' experience
 AT_REST = 0.005  # how little the root's value may move over three terms
+
+
+class Term(IntEnum):
+    INCUMBENTS, RIVALS, CHALLENGERS = range(3)
 
 
 @dataclass
 class Licences:
-    ranks: int  # agents in the largest population
     worlds: int
     states: int
-    noisy: bool = False
+    holders: list[int]  # by subtask, in this term or the last
+    term: Term = Term.INCUMBENTS
+    owed: float = 0  # the length of a noisy term that is not the incumbents'
+    is_chancy: bool = False  # whether an agent that sees all that it needs has seen chance
+    noisy: bool = False  # that, or whether one that is now in charge has
     settled: bool = False
-    rank: int = 0  # of the licence holders, or of the last ones
     in_term: bool = True
     stage: int = 0
     tries: int = 1  # of each action, that a quiet world asks of the incumbents
@@ -63,31 +70,18 @@ class Licences:
     busy_episodes: int = 0  # how many episodes had begun at `busy_at`
     open_until: int = 0
     first_term: int = 0  # its length
-    rival: int = 0  # the last rank to finish a term, other than 0
+    experience: int = 0  # the length of all the incumbents' terms
+    last_rivals: list[int] = field(default_factory=list)  # to finish a term
     curious: list[int] = field(default_factory=list)  # incumbents that have left something untried
-    served: list[int] = field(default_factory=list)  # by rank: the steps of its finished terms
     values: list[float] = field(default_factory=list)  # the root's, after each incumbents' term
-
-    def __post_init__(self) -> None:
-        self.served = self.served or [0] * self.ranks
 
     @property
     def outlook(self) -> Outlook:
-        tries = 1 if self.rank or self.noisy else self.tries
+        tries = self.tries if self.term == Term.INCUMBENTS and not self.noisy else 1
         return Outlook(HOPE_GROWTH**self.stage, tries, self.noisy)
 
-    @property
-    def qualified(self) -> list[int]:
-        """The ranks that bid in the open market. While some rivals still await their term, only
-        the latest is asked, so that the calls do not grow with the square of the population."""
-        proven = [rank for rank in range(1, self.ranks) if self._lack(rank) <= self.served[rank]]
-        if len(proven) < self.ranks - 1:
-            proven = [rank for rank in proven if rank == self.rival]
-        return [0, *proven]
-
-    def hear(self, agent: int, rank: int, posting: Posting, steps: int, episodes: int) -> None:
-        self.noisy |= posting.noisy
-        if rank == 0:
+    def hear(self, agent: int, leads: bool, posting: Posting, steps: int, episodes: int) -> None:
+        if leads:
             self.discovered_at = steps if posting.discoveries else self.discovered_at
             self.reached_at = steps if posting.firsts else self.reached_at
             if posting.curious != (agent in self.curious):
@@ -100,12 +94,12 @@ class Licences:
         if not self.in_term:
             return self.open_until - steps
         if not self.noisy:
-            share = LATER_WAIT_SHARE if self.first_term else FIRST_WAIT_SHARE
+            share = FIRST_WAIT_SHARE if self._is_first else LATER_WAIT_SHARE
             return self.busy_at + max(MIN_WAIT, int(share * (self.busy_at - self.began))) - steps
-        length = self._lack(self.rank) if self.rank else max(MIN_NOISY_TERM, self.served[0])
+        length = self.owed if self.term == Term.RIVALS else max(MIN_NOISY_TERM, self.owed)
         due_at = self.began + int(length * (1 - STAGE_RATIO ** (self.stage + 1)))
         # An incumbent gets time to walk as far as its hope would take it, after each discovery.
-        walk = self.worlds * min(self.outlook.hope, 2 * self.states) if self.rank == 0 else 0
+        walk = self.worlds * min(self.outlook.hope, 2 * self.states) * (self.term != Term.RIVALS)
         return (
             max(due_at, min(self.busy_at + int(walk), self.raised_at + int(length * EXTRA_SHARE)))
             - steps
@@ -117,25 +111,32 @@ class Licences:
         is_due = self.noisy and self.in_term
         return int(self.priced_at * REPRICING_GROWTH) + 1 - steps if is_due else sys.maxsize
 
-    def stage_is_over(self, steps: int, last_closed: int) -> bool:
-        if self.first_term and not self.noisy:
+    def stage_is_over(self, steps: int, last_closed: int, may_circle: bool) -> bool:
+        if not (self._is_first or self.noisy):
             allowed = min(self.first_term * self.outlook.tries, self.began) / 4
             if steps - max(self.raised_at, self.discovered_at) > allowed:
                 return True  # what is left is too hard to reach to be worth trying again
         # A whole episode must have found nothing, since the way to a trial may be long.
         has_looked = last_closed >= self.busy_episodes or self.noisy
+        if may_circle and steps - self.busy_at > max(
+            self.busy_at - self.began, MAX_CIRCLING * self.worlds
+        ):
+            return True
         return has_looked and self.wait(steps) <= 0
 
     def end_stage(self, steps: int, episodes: int) -> None:
         goes_on = self.discovered_at > self.raised_at if self.noisy else bool(self.curious)
         self.raised_at, self.busy_at, self.busy_episodes = steps, steps, episodes
         self.stage += 1
-        if self.stage < (MOST_STAGES if goes_on and self.rank == 0 else STAGES):
+        if self.stage < (MOST_STAGES if goes_on and self.term == Term.INCUMBENTS else STAGES):
             return
         self.stage = 0
-        self.served[self.rank] += steps - self.began
-        self.first_term = self.first_term or steps
-        self.rival = self.rank or self.rival
+        if self._is_first:
+            self.first_term = max(self.first_term, steps - self.began) if self.first_term else steps
+        if self.term == Term.INCUMBENTS:
+            self.experience += steps - self.began
+        else:
+            self.last_rivals = self.holders
         # Once a quiet market has settled, terms go on, but as a dwindling share of the trade.
         wait = max(MIN_WAIT, int(OPEN_SHARE * (steps - self.began)))
         self.open_until = steps + (steps if self.settled and not self.noisy else wait)
@@ -143,19 +144,22 @@ class Licences:
 
     def has_settled(self, steps: int, scale: float) -> bool:
         if not self.noisy:
-            return all(self.served) and self._is_audited(steps)
+            return self._is_audited(steps)
         last = self.values[-3:]
         at_rest = max(last) - min(last) <= AT_REST * max(abs(last[-1]), scale / 10)
         # Values rest, too, while a long way that leads somewhere is still being explored.
         has_explored = steps >= max(MIN_NOISY_STEPS, PATIENCE * self.reached_at)
         return at_rest and len(last) == 3 and has_explored
 
-    def start_term(self, steps: int, episodes: int) -> None:
-        waiting = [rank for rank in range(1, self.ranks) if self._lack(rank) > 0]
-        if waiting and (self.rank == 0 or self._is_audited(steps)):
-            self.rank = min(waiting, key=self.served.__getitem__)
-        else:
-            self.rank = 0
+    def is_rivals_turn(self, steps: int) -> bool:
+        return self.term == Term.INCUMBENTS or self._is_audited(steps)
+
+    def start_term(
+        self, term: Term, holders: list[int], owed: float, steps: int, episodes: int
+    ) -> None:
+        self.term, self.holders, self.owed = term, holders, owed
+        if term == Term.INCUMBENTS:
+            self.owed = self.experience
             if not self.noisy and self.tries * self.first_term <= steps:
                 self.tries *= QUIET_GROWTH
         self.begin(steps, episodes)
@@ -164,9 +168,14 @@ class Licences:
         self.in_term, self.began, self.raised_at = True, steps, steps
         self.busy_at, self.busy_episodes = steps, episodes
 
-    def _lack(self, rank: int) -> float:
-        """The steps of experience that a rival is owed. In a quiet world, any one term will do."""
-        return (RIVALS_SHARE * self.served[0] if self.noisy else 1) - self.served[rank]
+    def hand_over(self) -> None:
+        """A new incumbent has yet to try everything again."""
+        self.tries, self.curious = 1, []
+
+    @property
+    def _is_first(self) -> bool:
+        """Whether this is the first term of anyone with the holders' views."""
+        return not self.first_term or self.term == Term.CHALLENGERS
 
     def _is_audited(self, steps: int) -> bool:
         patience = CURIOUS_PATIENCE if self.curious else PATIENCE

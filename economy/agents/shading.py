@@ -1,0 +1,41 @@
+"""A bidder that learns how far to bid under its quotes, or over them (thesis 6.7.2).
+
+The world makes some of its bids a step higher or lower, and tells it what each margin brought in.
+It moves to the one that has lately earned most for each tender.
+"""
+
+import numpy as np
+
+from domains.arrays import Records
+from economy.messages import SHADE_STEP
+from economy.snapshots import Snapshot
+
+MOST_STEPS = 10  # either way; with no rival, nothing else would bound the margin
+MEMORY = 0.7  # the weight that a reckoning leaves to those before it, as rivals learn too
+NOISE = 1e-4  # in steps: earnings this close are equal
+
+
+class Shader:
+    def __init__(self) -> None:
+        self.shade = 0
+        self.tenders, self.profit = np.zeros((2, 2 * MOST_STEPS + 3))
+
+    def learn(self, takings: Records, scale: float) -> int:
+        shades = self.shade + np.arange(-1, 2)
+        arms = shades + MOST_STEPS + 1
+        self.tenders *= MEMORY
+        self.profit *= MEMORY
+        self.tenders[arms] += takings["tenders"]
+        self.profit[arms] += takings["profit"]
+        if (self.tenders[arms] > 0).all():
+            earnings = self.profit[arms] / self.tenders[arms]
+            earnings[abs(shades) > MOST_STEPS] = -np.inf
+            best = shades[earnings >= earnings.max() - NOISE * SHADE_STEP * scale]
+            self.shade = int(min(best, key=abs))  # one that wins nothing drifts back to the truth
+        return self.shade
+
+    def snapshot(self) -> Snapshot:
+        return {"shade": np.array(self.shade), "sums": np.array([self.tenders, self.profit])}
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.shade, (self.tenders, self.profit) = int(snapshot["shade"]), snapshot["sums"].copy()

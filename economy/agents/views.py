@@ -1,0 +1,72 @@
+"""Agents that see less than their subtask does (thesis 6.7.3).
+
+The book keeps a line for each state of the subtask's view. A planner with a narrower one models
+only the variables in it, and takes the others for fixed terms of its contract. A learner keeps one
+row for all the lines that it cannot tell apart.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from domains.arrays import Ints
+from domains.space import View
+from economy.agents.agent import Agent, Tables
+from economy.messages import ACT, Notice, Posting, Terms
+from economy.snapshots import Snapshot
+
+
+def narrowed(terms: Terms, view: View) -> Terms:
+    """A planner's terms, in which actions declare only the variables of this view."""
+    return terms._replace(declared=_shown(terms, view)[terms.declared])
+
+
+def _shown(terms: Terms, view: View) -> Ints:
+    """Each state of the subtask's view, with 0 in every variable that is not in this one."""
+    states = np.arange(len(terms.declared), dtype=np.int32).reshape(terms.sizes)
+    kept = tuple(slice(None) if place in view else slice(1) for place in terms.view)
+    return np.broadcast_to(states[kept], states.shape).ravel()
+
+
+class Lens:
+    """Stands between the market's lines and a learner's rows. Like any agent, the learner is
+    still told which children are allowed and whether it has finished."""
+
+    def __init__(self, terms: Terms, view: View, create: Callable[[Terms], Agent]) -> None:
+        tenders, positions = np.divmod(np.arange(len(terms.options)), terms.width)
+        seen = np.append(_shown(terms, view)[terms.seen], -1)[positions]
+        kinds, targets = terms.options["kind"], terms.options["target"]
+        signs = np.column_stack([tenders, seen, terms.is_exit, kinds, targets * (kinds == ACT)])
+        _, firsts, self.row_of = np.unique(signs, axis=0, return_index=True, return_inverse=True)
+        self.learner = create(
+            terms._replace(options=terms.options[firsts], is_exit=terms.is_exit[firsts])
+        )
+        self.rows = len(firsts)
+
+    def receive(self, notice: Notice) -> Posting:
+        reports = notice.reports.copy()
+        for field in ("line", "next_line"):
+            reports[field] = self.row_of[reports[field]]
+        posting = self.learner.receive(notice._replace(reports=reports))
+        order_of = np.full(self.rows, -1)
+        order_of[posting.orders["line"]] = np.arange(len(posting.orders))
+        lines = np.flatnonzero(order_of[self.row_of] >= 0)
+        orders = posting.orders[order_of[self.row_of[lines]]]
+        orders["line"] = lines
+        return posting._replace(orders=orders)
+
+    def tables(self) -> Tables | None:
+        own = self.learner.tables()
+        return own and Tables._make(None if each is None else each[self.row_of] for each in own)
+
+    def bequest(self) -> Snapshot:
+        return self.learner.bequest()
+
+    def inherit(self, bequest: Snapshot) -> None:
+        self.learner.inherit(bequest)
+
+    def snapshot(self) -> Snapshot:
+        return self.learner.snapshot()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.learner.restore(snapshot)

@@ -1,0 +1,72 @@
+"""Whose turn it is to explore, and who has earned a place in the open market.
+
+A subtask's incumbent gets every other term, and its rivals share those between. A *challenger* is a
+rival with another view. It may prove the better agent, so its term is as full as the incumbent's.
+"""
+
+from collections.abc import Iterable
+
+from economy.conductors.licences import Licences
+from economy.society.seats import Seats
+
+RIVALS_SHARE = 0.125  # of the incumbents' experience, under chance
+
+
+class Rota:
+    def __init__(self, seats: Seats, licences: Licences) -> None:
+        self.seats, self.licences = seats, licences
+        self.subtasks = range(len(seats.incumbents))
+
+    def is_noisy_for(self, agents: Iterable[int]) -> bool:
+        """What looks like chance through a narrow view may be only what the view leaves out."""
+        return self.licences.is_chancy or any(self.seats[each].has_seen_chance for each in agents)
+
+    def is_challenger(self, seat: int) -> bool:
+        member = self.seats.member(seat)
+        return member.traits.view != self.seats.traits(self.seats.incumbents[member.subtask]).view
+
+    def lacks(self) -> dict[int, float]:
+        """The steps of experience that each rival is owed. In a quiet world, any term will do."""
+        seats, experience = self.seats, self.licences.experience
+        noisy, lacks = self.is_noisy_for(seats.incumbents), {}
+        for subtask in self.subtasks:
+            for seat in seats.present(subtask):
+                if seats.traits(seat).plans and seat != seats.incumbents[subtask]:
+                    share = 1 if self.is_challenger(seat) else RIVALS_SHARE
+                    lacks[seat] = (share * experience if noisy else 1) - seats[seat].served
+        return lacks
+
+    def waiting(self) -> dict[int, float]:
+        return {seat: lack for seat, lack in self.lacks().items() if lack > 0}
+
+    def newcomers(self) -> dict[int, float]:
+        """Challengers that have had no term. They go before everyone else."""
+        waiting = self.waiting().items()
+        return {
+            s: lack for s, lack in waiting if not self.seats[s].served and self.is_challenger(s)
+        }
+
+    def next_holders(self, waiting: Iterable[int]) -> list[int]:
+        """For each subtask, the least experienced of these, or else its incumbent."""
+        holders = list(self.seats.incumbents)
+        for seat in sorted(waiting, key=lambda each: (self.seats[each].served, each), reverse=True):
+            holders[self.seats.member(seat).subtask] = seat
+        return holders
+
+    def panels(self, all_proven: bool) -> list[list[int]]:
+        """Who bids in the open market, incumbent first. While some rivals still await their term,
+        only the latest are asked, so that calls do not grow with the square of the population."""
+        seats, lacks = self.seats, self.lacks()
+        proven = {
+            seat
+            for seat, lack in lacks.items()
+            if seats[seat].served >= (1 if self.is_challenger(seat) else max(lack, 1))
+        }
+        if len(proven) < len(lacks) and not all_proven:
+            proven &= set(self.licences.last_rivals)
+        panels = [[incumbent] for incumbent in seats.incumbents]
+        for subtask, panel in enumerate(panels):
+            present = seats.present(subtask)
+            panel += [each for each in present if each in proven and not seats[each].is_discredited]
+            panel += [each for each in present if not seats.traits(each).plans]
+        return panels

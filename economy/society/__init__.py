@@ -1,0 +1,1 @@
+"""Who is in the economy: seats, accounts, firms, entry and exit."""

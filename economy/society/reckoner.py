@@ -1,0 +1,196 @@
+"""Reckonings: from time to time in the open market, each bidder's score is read and acted on.
+
+A bidder that learns its margin is told its takings, accounts are settled, and the insolvent leave.
+When a planners' open market ends, the bidder that has offered most and kept its promises becomes
+the incumbent, and so gets the licence to explore.
+"""
+
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from domains.arrays import Records
+from economy import books
+from economy.messages import SHADE_STEP, TAKINGS, Exchange, Notice
+from economy.rules import Rules, roster
+from economy.snapshots import Snapshot, nest, unnest
+from economy.society.firms import Firms
+from economy.society.merit import Merit, merit_of
+from economy.society.seats import Seats
+from economy.society.treasury import Treasury
+from economy.society.turnover import Install, Turnover
+from economy.world.book import bidders
+from economy.world.scores import mark_all
+from economy.world.state import NEVER, Book
+from economy.world.world import World
+
+MIN_PERIOD, STEPS_PER_WORLD = 1000, 32
+PERIOD_SHARE, SHARE_PER_SEAT = 0.01, 0.0002  # of the steps so far, so that reckonings stay few
+CALM, SHADING_CALM = 2, 40  # reckonings with no exit, before a market may settle
+MIN_TENDERS = 20  # on which to change an incumbent
+EDGE = 1e-5  # in scales: how much more a rival must be worth
+
+
+class Reckoner:
+    def __init__(self, world: World, rules: Rules, exchange: Exchange, install: Install) -> None:
+        self.world, self.rules, self.exchange = world, rules, exchange
+        self.seats = Seats(roster(world.hierarchy, rules))
+        self.firms = Firms(world.tenders, self.seats, rules.contextual)
+        self.treasury = Treasury(world, self.seats, rules)
+        self.turnover = Turnover(world, self.seats, self.treasury, rules, install)
+        self.record = np.zeros_like(world.floor.scores)  # since the open market last opened
+        self.opened_at = self.reckoned_at = self.calm = 0
+        self._rows: list[Records] = []
+
+    @property
+    def period(self) -> int:
+        share = max(PERIOD_SHARE, min(SHARE_PER_SEAT * len(self.record), 1))
+        return max(MIN_PERIOD, STEPS_PER_WORLD * self.rules.worlds, int(share * self.reckoned_at))
+
+    @property
+    def due_at(self) -> int:
+        return self.reckoned_at + self.period if self.rules.is_contested else sys.maxsize
+
+    @property
+    def is_at_rest(self) -> bool:
+        rules = self.rules
+        if rules.has_turnover and any(self._merit(seat).loses for seat in self._bidders()):
+            return False
+        needed = SHADING_CALM if rules.has_shading else CALM * rules.has_turnover
+        return self.calm >= needed and not self.seats.expected
+
+    def post_margins(self, book: Book) -> None:
+        step = SHADE_STEP * self.world.scale
+        for seat, holder in enumerate(self.seats.seats if self.rules.is_contested else ()):
+            fixed = self.seats.traits(seat).margin + self.treasury.overhead(seat)
+            book.agents["margin"][seat] = fixed + holder.shade * step
+
+    def open(self) -> None:
+        """Keep score from here on. Contracts already open were signed at other prices."""
+        world, status = self.world, self.world.status
+        is_scored = self.rules.contextual or self.rules.is_contested
+        status["is_open"], status["scored_from"] = True, status["contracts"] if is_scored else NEVER
+        self.record[:] = world.floor.scores[:] = 0
+        self.opened_at = self.reckoned_at = world.steps
+        if self.rules.has_turnover:
+            lone_root = not status["roots_compete"]  # it pays for nothing, so it cannot fail
+            self.treasury.endow(self._bidders()[lone_root:], self.period)
+
+    def close(self) -> None:
+        self.world.status["is_open"], self.world.status["scored_from"] = False, NEVER
+
+    def reckon(self) -> bool:
+        """Returns whether anyone has left."""
+        floor, seats = self.world.floor, self._bidders()
+        mark_all(floor)
+        scores, floor.scores[:] = floor.scores.copy(), 0
+        for field in scores.dtype.names or ():
+            self.record[field] += scores[field]
+        self._tell_takings(scores, seats)
+        for seat in seats if self.rules.has_turnover else ():
+            self.treasury.settle(seat, scores["earned"][seat].sum(), int(scores["tenders"][seat]))
+        self._write_down(scores, seats)
+        self.reckoned_at, self.calm = self.world.steps, self.calm + 1
+        return self.rules.has_turnover and self._remove_bankrupts(seats)
+
+    def judge(self, subtask: int, noisy: bool) -> bool:
+        """Choose a subtask's incumbent from its planners. Returns whether that is a new one."""
+        seats, before = self.seats, self.seats.incumbents[subtask]
+        planners = [
+            each for each in bidders(self.world.floor.book, subtask) if seats.traits(each).plans
+        ]
+        merits = {seat: self._merit(seat) for seat in planners}
+        if subtask in self.rules.competing:
+            self._judge_views(subtask, merits)
+        elif self.record["tenders"][before] >= MIN_TENDERS:
+            rivals = {
+                seat: merits[seat] for seat in planners if self._may_oust(seat, before, noisy)
+            }
+            seats.incumbents[subtask] = self._best({before: merits[before]} | rivals, before)
+            for seat in () if self.rules.has_turnover else planners:
+                seats[seat].is_discredited = (
+                    merits[seat].loses and seats.traits(seat).view is not None
+                )
+        return seats.incumbents[subtask] != before
+
+    def collect(self) -> Records:
+        rows, self._rows = self._rows, []
+        return np.concatenate([np.zeros(0, books.RECKONING), *rows])
+
+    def snapshot(self) -> Snapshot:
+        times = np.array([self.opened_at, self.reckoned_at, self.calm])
+        whole = {"record": self.record.copy(), "times": times}
+        for name in ("seats", "treasury", "turnover"):
+            whole |= nest(name, getattr(self, name).snapshot())
+        return whole
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.record[:] = snapshot["record"]
+        self.opened_at, self.reckoned_at, self.calm = snapshot["times"].tolist()
+        for name in ("seats", "treasury", "turnover"):
+            getattr(self, name).restore(unnest(name, snapshot))
+
+    def _bidders(self) -> list[int]:
+        book = self.world.floor.book
+        return [seat for subtask in range(len(book.panels)) for seat in bidders(book, subtask)]
+
+    def _merit(self, seat: int) -> Merit:
+        return merit_of(self.record[seat], self.world.scale)
+
+    def _tell_takings(self, scores: Records, seats: Sequence[int]) -> None:
+        notices = {}
+        for seat in seats if self.rules.has_shading else ():
+            if self.seats.traits(seat).shades and scores["tenders"][seat]:
+                takings = np.zeros(scores["earned"].shape[1], TAKINGS)
+                takings["tenders"], takings["profit"] = scores[["offered", "earned"]][seat]
+                notices[seat] = Notice(self.world.steps, self.world.scale, takings=takings)
+        for seat, posting in (self.exchange(notices) if notices else {}).items():
+            self.seats[seat].shade = posting.shade
+        self.post_margins(self.world.floor.book)
+
+    def _write_down(self, scores: Records, seats: list[int]) -> None:
+        rows, own = np.zeros(len(seats), books.RECKONING), scores[seats]
+        rows["steps"], rows["agent"] = self.world.steps, [self.seats[each].agent for each in seats]
+        rows["tenders"], rows["won"] = own["tenders"], own["won"]
+        rows["profit"] = own["earned"].sum(axis=1)
+        rows["margin"] = self.world.floor.book.agents["margin"][seats]
+        rows["funds"] = np.array([self.seats[each].funds for each in seats], float)
+        rows["leads"] = np.isin(seats, self.seats.incumbents) & self.rules.contextual
+        self._rows.append(rows)
+
+    def _remove_bankrupts(self, bidders: Sequence[int]) -> bool:
+        seats, changes, broke = self.seats, self.seats.changes, set()
+        for seat in bidders:
+            account = [each for each in self.firms.partners(seat) if seats[each].funds is not None]
+            if sum(seats[each].funds or 0 for each in account) < 0:
+                broke.update(account)
+        self.turnover.dismiss(sorted(broke), "bankrupt")
+        for subtask in sorted({seats.member(seat).subtask for seat in broke}):
+            self.turnover.replace_bankrupts(subtask)
+        self.calm *= seats.changes == changes
+        return seats.changes != changes
+
+    def _may_oust(self, seat: int, incumbent: int, noisy: bool) -> bool:
+        """Between agents that are alike, a higher bid may be luck, or a passing shade."""
+        own, theirs = self.seats.traits(seat), self.seats.traits(incumbent)
+        are_alike = (own.view, own.margin) == (theirs.view, theirs.margin)
+        return not (are_alike and (noisy or own.shades or theirs.shades))
+
+    def _best(self, merits: dict[int, Merit], incumbent: int) -> int:
+        edge = EDGE * self.world.scale
+        return max(merits, key=lambda seat: merits[seat].worth + edge * (seat == incumbent))
+
+    def _judge_views(self, subtask: int, merits: dict[int, Merit]) -> None:
+        """While nobody is credible the widest view leads, so the search ends at worst in the whole.
+        A credible bidder stays until the incumbent has shown that it can do better."""
+        seats, turnover, before = self.seats, self.turnover, self.seats.incumbents[subtask]
+        credible = {seat: merit for seat, merit in merits.items() if merit.is_credible}
+        widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
+        best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
+        kept = [best] if merits[best].is_proven else [best, *credible]
+        if best != before and credible:
+            turnover.reconsider(subtask)
+        turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
+        if merits[best].is_proven or not credible:
+            turnover.vary_view(subtask, thrives=bool(credible))

@@ -1,0 +1,112 @@
+"""Auctions (thesis 4.2, 6.7.2). A bid is a quote less the bidder's margin, and the highest wins.
+
+Under first price the winner pays its bid. Under second price it pays the next highest, or its own
+if there is no other.
+"""
+
+import numpy as np
+
+from domains.arrays import Floats, Ints, Record, inlined, kernel
+from economy.messages import PROBING, SHADE_STEP
+from economy.world.chance import below, uniform
+from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
+from economy.world.pricing import HOPELESS, TIE, first_line, money
+from economy.world.scores import score_auction
+from economy.world.state import AS_POSTED, RULE_FAILED, Book, Floor
+
+
+@inlined
+def invited(book: Book, subtask: int) -> Ints:
+    panel = book.panels[subtask]
+    return book.bidders[panel.first_agent : panel.first_agent + panel.bidders]
+
+
+@kernel
+def auction(floor: Floor, world: Record, frame: Record, epsilon: float) -> None:
+    """Award the contract to the highest bidder, or with chance epsilon to any."""
+    layout, book, status = floor.layout, floor.book, floor.status[0]
+    tender = layout.tenders[frame.tender]
+    agents, width = invited(book, tender.subtask), layout.subtasks[tender.subtask].width
+    bids, hook = floor.journal.numbers[: len(agents)], floor.journal.hooks[AUCTION_HOOK]
+    hopeless = HOPELESS * status.scale
+    for place, agent in enumerate(agents):
+        bids[place] = book.quotes[first_line(book, agent, tender, width) + frame.position]
+        if book.agents[agent].contextual:
+            bids[place] -= frame.shift
+        if status.is_open:
+            bids[place] -= _margin(world, book.agents[agent], status.scale)
+        if bids[place] > hopeless and _is_traced(world.episode, status.opened_at):
+            _trace(floor, world, frame, agent, bids[place])
+    epsilon = max(epsilon, book.panels[tender.subtask].lottery)
+    at_random = len(agents) > 1 and epsilon > 0 and uniform(world) < epsilon
+    if at_random or hook == NO_HOOK:
+        winner = below(world, len(agents)) if at_random else _highest(world, bids, status.scale)
+        price = _second_price(bids, winner, hopeless) if status.second_price else bids[winner]
+    else:
+        outcome = floor.journal.numbers[len(agents) : 2 * len(agents)]  # the hook writes in it
+        for place in range(len(agents)):
+            outcome[place] = bids[place]
+        winner, price = run_hook(hook, outcome, len(bids)), outcome[0]
+        if winner == FAILED:
+            winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
+    frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], tender, width)
+    frame.bid = price if price > hopeless else 0.0
+    score_auction(floor, frame, agents, bids, winner)
+
+
+@kernel
+def going_price(book: Book, subtask: int, line: int, second: bool, hopeless: float) -> float:
+    """What an auction on this line would fetch with exploration off, before any shift."""
+    highest = runner_up = -np.inf
+    for agent in invited(book, subtask):
+        bid = book.quotes[book.agents[agent].first_line + line] - book.agents[agent].margin
+        highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
+    return runner_up if second and runner_up > hopeless else highest
+
+
+@kernel
+def _margin(world: Record, bidder: Record, scale: float) -> float:
+    """For a bidder that learns its margin, the world sometimes tries a step less or a step more."""
+    bidder.probe = AS_POSTED
+    if bidder.shades and uniform(world) < PROBING:
+        bidder.probe += 2 * below(world, 2) - 1
+    return float(bidder.margin + (bidder.probe - AS_POSTED) * SHADE_STEP * scale)
+
+
+@kernel
+def _highest(world: Record, bids: Floats, scale: float) -> int:
+    """The index of the highest bid, with ties drawn by lot."""
+    winner, tied = 0, 1
+    for place in range(1, len(bids)):
+        if bids[place] > bids[winner] + TIE * scale:
+            winner, tied = place, 1
+        elif bids[place] >= bids[winner] - TIE * scale:
+            tied += 1
+            winner = place if below(world, tied) == 0 else winner
+    return winner
+
+
+@kernel
+def _second_price(bids: Floats, winner: int, hopeless: float) -> float:
+    """Never more than the winner's own bid, which matters if it won by lot."""
+    runner_up = -np.inf
+    for place in range(len(bids)):
+        if place != winner:
+            runner_up = max(runner_up, bids[place])
+    return float(min(runner_up, bids[winner]) if runner_up > hopeless else bids[winner])
+
+
+@kernel
+def _is_traced(episode: int, opened_at: int) -> bool:
+    """The first sixteen, eight in each doubling after that, and four of each open market."""
+    return episode < 16 * (episode & -episode) or 0 <= episode - opened_at < 4
+
+
+@kernel
+def _trace(floor: Floor, world: Record, frame: Record, agent: int, bid: float) -> None:
+    status = floor.status[0]
+    if status.offers < len(floor.journal.offers):
+        offer = floor.journal.offers[status.offers]
+        offer.episode, offer.contract = world.episode, frame.contract
+        offer.bidder, offer.amount = floor.book.agents[agent].account, money(floor, bid)
+        status.offers += 1
