@@ -162,5 +162,5 @@ class _Judge:
 def _entries(engine: Engine) -> int:
     if isinstance(engine, _Counted):
         return engine.entries
-    tables = (table for own in engine.tables() for table in own or ())
+    tables = (table for own in engine.tables() for table in own or () if table is not None)
     return sum(int(np.count_nonzero(~np.isnan(table))) for table in tables)
