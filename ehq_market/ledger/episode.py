@@ -138,7 +138,7 @@ class Episode:
         won = f"{event.agent} wins at {figure(event.offered)}"
         if event.verdict:
             won += f", {event.verdict}"
-        if event.offered != event.amount:
+        if figure(event.offered) != amount:
             won += f", and pays {amount}"
         losers = [f"{agent} at {figure(bid)}" for agent, bid in event.rivals[:MOST_RIVALS]]
         if len(event.rivals) > MOST_RIVALS:

@@ -19,8 +19,8 @@ END = "END"
 
 AGENTS = """
     CREATE TABLE agents AS SELECT unnest(from_json($1, '[{
-        "id": "BIGINT", "agent": "TEXT", "subtask": "TEXT", "kind": "TEXT", "sees": "TEXT[]",
-        "bidding": "TEXT", "margin": "DOUBLE", "firm": "TEXT", "origin": "TEXT",
+        "id": "BIGINT", "agent": "TEXT", "subtask": "TEXT", "seat": "BIGINT", "kind": "TEXT",
+        "sees": "TEXT[]", "bidding": "TEXT", "margin": "DOUBLE", "firm": "TEXT", "origin": "TEXT",
         "entered": "BIGINT", "left": "BIGINT", "fate": "TEXT"
     }]'), max_depth := 2)
 """

@@ -59,12 +59,12 @@ def has_outside_money(ledger: Ledger) -> bool:
 
 
 AGENTS = """
-    SELECT agent, kind, array_to_string(sees, ', ') AS sees, bidding, firm, origin,
-        entered, "left", fate, won, profit::DECIMAL(38, 6) AS profit,
-        coalesce(latest_margin, margin)::DECIMAL(38, 6) AS margin
+    SELECT agent, kind, if(len(sees) = 0, 'nothing', array_to_string(sees, ', ')) AS sees,
+        bidding, firm, origin, entered, "left", fate, won, profit::DECIMAL(38, 6) AS profit,
+        coalesce(latest_margin, margin)::DECIMAL(38, 6) AS margin, funds::DECIMAL(38, 6) AS funds
     FROM agents LEFT JOIN (
         SELECT agent, sum(won)::BIGINT AS won, sum(profit) AS profit,
-            arg_max(margin, steps) AS latest_margin
+            arg_max(margin, steps) AS latest_margin, arg_max(funds, steps) AS funds
         FROM reckonings GROUP BY agent
     ) USING (agent) ORDER BY id
 """

@@ -26,12 +26,15 @@ from ehq_market.report.panels import (
 
 def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) -> list[Figure]:
     won, steps = taken.contracts.sum(axis=0), np.append(0, taken.steps)
-    shown, note = drawn_populations(agents, won)
+    shown, note = drawn_populations(agents, taken.contracts)
     wealth = np.vstack([np.zeros(len(agents)), taken.gains.cumsum(axis=0)])
     wealth[~_present(agents, steps)] = np.nan
     y = alt.Y("value:Q", title="Balance", axis=alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4))
     panels = [lines(each, steps, wealth, y) for each in shown]
-    caption = "Each agent's balance. What it lost or gained while it learned stays in its balance."
+    caption = (
+        "Each agent's balance. What it lost or gained while it learned stays in its balance, "
+        "unless a grant undoes it."
+    )
     figures = [Figure("wealth", "Wealth", caption + note, grid(panels))]
     if not won.any():
         return figures
@@ -55,7 +58,7 @@ def agent_table(
 ) -> list[dict[str, Any]]:
     won, profit = taken.contracts.sum(axis=0), per_contract(made.gains, made.contracts)
     tendered = np.zeros(len(agents))
-    for population in populations_of(agents, won):
+    for population in populations_of(agents, taken.contracts):
         tendered[population.members] = won[population.members].sum()
     latest = np.full(len(agents), np.nan)
     for period in profit:

@@ -1,12 +1,9 @@
 """A timeline of who was in each subtask's market, with a bar for each agent.
 
-An entrant takes the row of an agent that has left, so a panel is only as tall as its market was
-large, however many have passed through it.
+A row is a seat, which an entrant takes over, so a panel is no taller however many pass through.
 """
 
-import heapq
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
@@ -38,7 +35,7 @@ def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
     panels = [_panel(market, most, leads, run.steps) for market in changing]
     chart = alt.vconcat(*panels, spacing=24).resolve_scale(color="independent", shape="independent")
     caption = (
-        "A bar runs from an agent's entry to its exit, and an entrant takes over a free row. "
+        "A row is a seat, and a bar runs from an agent's entry to its exit. "
         "A dark line under a bar marks the subtask's incumbent."
     )
     if any(len(market) > most for market in changing):
@@ -46,23 +43,14 @@ def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
     return Figure("lives", "Entry and exit", caption, style.to_svg(chart))
 
 
-def seats_of(spans: Sequence[tuple[int, int]]) -> list[int]:
-    """For spans in order of their start, rows in which none overlap, as few as can be."""
-    seats, taken = [], list[tuple[int, int]]()
-    for start, stop in spans:
-        seat = heapq.heappop(taken)[1] if taken and taken[0][0] <= start else len(taken)
-        heapq.heappush(taken, (stop, seat))
-        seats.append(seat)
-    return seats
-
-
 def _terms(run: Run) -> dict[str, list[tuple[int, int]]]:
-    """When each agent led: from a reckoning that it came out of as incumbent to the next."""
+    """When each agent led: from the reckoning before each one at which it was the incumbent."""
     query = """
-        SELECT agent, steps, coalesce(lead(steps) OVER (PARTITION BY subtask ORDER BY steps), ?)
+        SELECT agent, greatest(entered, lag(steps) OVER (PARTITION BY subtask ORDER BY steps)),
+            steps
         FROM reckonings JOIN agents USING (agent) WHERE leads ORDER BY steps"""
     terms: dict[str, list[tuple[int, int]]] = {}
-    for agent, start, stop in run.named_ledger().rows(query, [run.steps]):
+    for agent, start, stop in run.named_ledger().rows(query):
         own = terms.setdefault(agent, [])
         own.append((own.pop()[0] if own and own[-1][1] == start else start, stop))
     return terms
@@ -86,11 +74,11 @@ def _bars(market: list[AgentRecord], most: int, end: int) -> list[dict[str, Any]
     longest = set(sorted(spans, key=lambda name: spans[name][0] - spans[name][1])[:most])
     drawn, sorts = [agent for agent in market if agent.name in longest], _sorts(market)
     bars = []
-    for agent, seat in zip(drawn, seats_of([spans[each.name] for each in drawn]), strict=True):
+    for agent in drawn:
         (start, stop), sort = spans[agent.name], sorts[agent.name]
         story = f"{agent.fate} at step {stop:,}" if agent.fate else "still there"
         bars.append(
-            {"agent": agent.name, "seat": seat, "steps": start, "stop": stop}
+            {"agent": agent.name, "seat": agent.seat, "steps": start, "stop": stop}
             | {"sort": sort, "fate": agent.fate}
             | {"label": f"{shorten(agent.name, 40)}, {sort}: entered at step {start:,}, {story}"}
         )
@@ -115,11 +103,11 @@ def _panel(
     market: list[AgentRecord], most: int, terms: dict[str, list[tuple[int, int]]], end: int
 ) -> alt.LayerChart:
     bars = _bars(market, most, end)
-    colour, seats = _colour(bars), 1 + max(bar["seat"] for bar in bars)
+    colour, seats = _colour(bars), len({bar["seat"] for bar in bars})
     row = min(ROW, TALLEST / seats)
     x, y = steps_axis(), alt.Y("seat:O", axis=None)
     led = [
-        {"seat": bar["seat"], "steps": start, "stop": min(stop, bar["stop"])}
+        {"seat": bar["seat"], "steps": start, "stop": stop}
         for bar in bars
         for start, stop in terms.get(bar["agent"], ())
     ]

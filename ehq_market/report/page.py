@@ -76,7 +76,7 @@ def _market(run: Run) -> Market:
         subsidy_figure(run, clock),
         flow_figures(run),
         agent_figures(agents, taken, made),
-        population_figures(run, taken.contracts.sum(axis=0)),
+        population_figures(run, taken.contracts),
         agent_table(agents, taken, made),
         traits_of(run),
         replays_of(run),

@@ -35,15 +35,22 @@ class Population(NamedTuple):
         return [*self.named.values(), *self.others]
 
 
-def populations_of(agents: Sequence[AgentRecord], won: Floats) -> list[Population]:
-    """The root's first."""
+def populations_of(agents: Sequence[AgentRecord], contracts: Floats) -> list[Population]:
+    """The root's first. `contracts` are by (period, agent).
+
+    Winners that are still there are named first. Shares rank them, not counts, since a poor agent
+    may run through many contracts in a short life.
+    """
     members: dict[str, list[int]] = {}
     for number, agent in enumerate(agents):
         members.setdefault(agent.subtask, []).append(number)
     populations = []
     for subtask, own in members.items():
-        ranked = sorted(own, key=lambda number: -won[number])
-        winners = int(np.count_nonzero(won[own]))
+        won = contracts[:, own]
+        shares = (won / np.maximum(won.sum(axis=1, keepdims=True), 1)).sum(axis=0)
+        is_out = (shares == 0) | [agents[number].left is not None for number in own]
+        ranked = [own[place] for place in np.lexsort((-shares, is_out))]
+        winners = int(np.count_nonzero(shares))
         count = len(own) if len(own) <= MOST_NAMED + 1 else min(max(winners, 1), MOST_NAMED)
         prefix = f"{shorten(subtask, 14)}/"
         named = {
@@ -53,14 +60,16 @@ def populations_of(agents: Sequence[AgentRecord], won: Floats) -> list[Populatio
     return populations
 
 
-def drawn_populations(agents: Sequence[AgentRecord], won: Floats) -> tuple[list[Population], str]:
+def drawn_populations(
+    agents: Sequence[AgentRecord], contracts: Floats
+) -> tuple[list[Population], str]:
     """The root's and the busiest, and what a caption must say of those left out."""
-    root, *rest = populations_of(agents, won)
-    busiest = sorted(rest, key=lambda each: -won[each.members].sum())[: MOST_PANELS - 1]
+    root, *rest = populations_of(agents, contracts)
+    busiest = sorted(rest, key=lambda each: -contracts[:, each.members].sum())[: MOST_PANELS - 1]
     shown = [each for each in rest if any(each is busy for busy in busiest)]
     note = f" Only the {len(shown)} busiest subtasks are drawn." if len(shown) < len(rest) else ""
     if any(len(each.others) for each in (root, *shown)):
-        note += " The agents that won most are named, and grey covers all the others."
+        note += " The chief winners are named, and grey covers all the others."
     return [root, *shown], note
 
 
@@ -90,7 +99,7 @@ def lines(
             for step, low, high in zip(steps, lows, highs, strict=True)
             if not math.isnan(low)
         ]
-        band = style.chart_of(spans).mark_area(opacity=0.5)
+        band = style.chart_of(spans).mark_area(opacity=0.5, stroke=style.FAINT)
         layers.append(band.encode(x=steps_axis(), y=y, y2="high:Q", color=colour))
     gaps = np.pad(np.isnan([*own.values()]), [(0, 0), (1, 1)], constant_values=True)
     is_lone = gaps[:, :-2] & ~gaps[:, 1:-1] & gaps[:, 2:]  # such a value makes no line

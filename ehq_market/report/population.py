@@ -11,31 +11,40 @@ from ehq_market.report import style
 from ehq_market.report.history import PERIODS
 from ehq_market.report.lives import lives_figure
 from ehq_market.report.markup import Figure
-from ehq_market.report.panels import drawn_populations, grid, lines
+from ehq_market.report.panels import drawn_populations, grid, lines, symmetric_log
 from ehq_market.results import Run
 
 CAPTIONS = {
     "funds": "What each agent had at each reckoning, after its open-market trade and its rent.",
     "margin": "How far under its quotes each agent bid after each reckoning; below 0, it overbid.",
 }
+DEEP_DEBT = 10  # times the most that anyone had
 TRAITS = ("kind", "sees", "bidding", "firm", "origin", "entered", "left", "fate")
 
 
-def population_figures(run: Run, won: Floats) -> list[Figure]:
-    """`won` is each agent's contracts, so that these panels name the agents that the others do."""
+def population_figures(run: Run, contracts: Floats) -> list[Figure]:
+    """`contracts` are by (period, agent), so that these panels name the same agents as the rest."""
     agents, reckonings = run.manifest.agents, run.reckonings()
-    shown, note = drawn_populations(agents, won)
+    shown, note = drawn_populations(agents, contracts)
     lives = lives_figure(run, shown)
     figures = [lives] if lives else []
     for name, title in (("funds", "Funds"), ("margin", "Margins")):
         steps, values = by_reckoning(reckonings, name, run.manifest.accounts[1:])
         drawn = [each for each in shown if np.nan_to_num(values[:, each.members]).any()]
         if drawn:
-            axis = alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4)
-            y = alt.Y("value:Q", title=name.capitalize(), axis=axis)
-            panels = [lines(each, steps, values, y) for each in drawn]
+            panels = [
+                lines(each, steps, values, _axis(name, values[:, each.members])) for each in drawn
+            ]
             figures.append(Figure(title.lower(), title, CAPTIONS[name] + note, grid(panels)))
     return figures
+
+
+def _axis(name: str, values: Floats) -> alt.Y:
+    """Logarithmic away from zero where one bankrupt's debts would flatten everything else."""
+    scale: dict[str, Any] = {"axis": alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4)}
+    if name == "funds" and -np.nanmin(values) > DEEP_DEBT * abs(np.nanmax(values)):
+        scale = symmetric_log(values)
+    return alt.Y("value:Q", title=name.capitalize(), **scale)
 
 
 def by_reckoning(reckonings: Frame, column: str, names: list[str]) -> tuple[Floats, Floats]:

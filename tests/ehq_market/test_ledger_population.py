@@ -1,13 +1,14 @@
-"""An open economy in the ledger's commands and the report, on books worked out by hand."""
+"""An open economy in the ledger's commands and the report, by hand and in real runs."""
 
 import json
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from economy.books import EPISODE, FINISHED, KINDS, OFFER, OPEN, RECKONING, TRANSFER, UNIT, Entries
-from ehq_market import EhqError, load, run
+from ehq_market import EhqError, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.folder import numbered
 from ehq_market.ledger.index import TABLES
@@ -16,7 +17,7 @@ from ehq_market.manifest import AgentRecord
 from ehq_market.report import history
 from ehq_market.report.agents import agent_table
 from ehq_market.report.flows import flows_of
-from ehq_market.report.lives import seats_of
+from tests.plain_sums import read
 
 AGENTS = {
     "Root/0": {},
@@ -127,8 +128,8 @@ def test_an_episode_tells_the_roots_bid_and_its_second_price(books):
 def test_agents_are_listed_with_their_lives_and_their_trade(books):
     _, root, bankrupt, _, entrant = (list(row.values()) for row in books.agents().records())
     plain = ["planner", "row, col", "truthful"]
-    assert root == ["Root/1", *plain, None, None, 0, None, None, 2, 1, 0.25]
-    assert bankrupt == ["LeaveLeftRoom/0", *plain, "A", None, 0, 1, "bankrupt", 1, -6, -3]
+    assert root == ["Root/1", *plain, None, None, 0, None, None, 2, 1, 0.25, None]
+    assert bankrupt == ["LeaveLeftRoom/0", *plain, "A", None, 0, 1, "bankrupt", 1, -6, -3, -5]
     assert entrant[2:7] == ["row", "truthful", None, "LeaveLeftRoom/0", 1]
     assert list(books.sql("FROM agents WHERE sees = ['row']")["id"]) == [4]
     with pytest.raises(EhqError, match="has no tables: it left at step 1, bankrupt"):
@@ -154,5 +155,33 @@ def test_profits_and_flows_leave_out_the_money_outside_contracts(books):
     assert [flows.net(name) for name in ("Root", "LeaveLeftRoom", "ReachGoal")] == [0, -6, -7]
 
 
-def test_an_entrant_takes_the_row_of_an_agent_that_left():
-    assert seats_of([(0, 9), (0, 2), (2, 5), (3, 9), (5, 9)]) == [0, 1, 1, 2, 1]
+@pytest.mark.parametrize(
+    ("domain", "settings"),
+    [
+        ("ho1", {"auction": "second", "agents": [2, "Root=3"], "bidding": "learned"}),
+        ("ho1", {"algorithm": "ehq", "population": {"LeaveLeftRoom": [{}, {"margin": -3}]}}),
+        ("taxi", {"firms": True, "competing_views": ["Navigate"], "worlds": 8}),
+    ],
+    ids=["roots", "learners", "firms and views"],
+)
+def test_a_real_economy_accounts_for_all_its_money(tmp_path, ehq, domain, settings):
+    run(domain, runtime="local", endowment=100, steps=15_000, out=tmp_path, **settings)
+    result, expected = resume(tmp_path, steps=30_000), Counter()
+    assert ehq("check", tmp_path).startswith("The ledger is sound")
+    for row in read(tmp_path):
+        expected.update({row.payer: -row.amount / UNIT, row.payee: row.amount / UNIT})
+    for agent, books in zip(result.agents().records(), result.balances().records(), strict=True):
+        assert books["balance"] == pytest.approx(expected[agent["agent"]], abs=1e-4)
+        if agent["fate"]:
+            assert books["balance"] == 0
+            assert books["estate"] == pytest.approx(agent["funds"] or 0, abs=1e-5)
+    assert result.balances()["endowment"].max() == 100
+
+
+def test_a_plain_run_shows_nothing_of_an_open_economy(tmp_path, ehq):
+    run("ho1", runtime="local", steps=3000, out=tmp_path)
+    assert ehq("agents", tmp_path).split()[:7] == [
+        *("agent", "kind", "sees", "bidding", "won", "profit"),
+        "-" * len("LeaveLeftRoom/0"),
+    ]
+    assert "endowment" not in ehq("balance", tmp_path)

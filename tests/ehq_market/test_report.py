@@ -188,6 +188,26 @@ def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     assert player.locator("svg").count() == 0 and player.locator(".value:visible").count() == 3
 
 
+def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, rooms, visit):
+    population = {"Root": [{}, {}], "LeaveLeftRoom": [{}, {"margin": -3}]}
+    economy = run("ho1", runtime="local", endowment=100, population=population, out=tmp_path)
+    page = visit(economy.report())
+    lives = page.locator("#lives .mark-rect.role-mark title").all_text_contents()
+    assert any(each.startswith("LeaveLeftRoom/1") and "bankrupt at" in each for each in lives)
+    assert page.locator("#funds svg").is_visible() and page.locator("#margins svg").is_visible()
+    assert "bids to the world" in page.locator("#flows svg").text_content()
+    page.get_by_role("button", name="Fate").click()
+    fates = [row["fate"] for row in economy.agents().records() if row["fate"]]
+    assert page.locator("#agents td:last-child").first.text_content() == max(fates)
+    page.get_by_role("searchbox").fill("bankrupt")
+    assert page.locator("#agents tbody tr:visible").count() == fates.count("bankrupt")
+    player, root = page.locator(".player:visible"), economy.episode().events[0].agent
+    player.get_by_text("world tenders Root").click()
+    assert player.locator(".chain").text_content() == f"In control: {root}"
+    page = visit(rooms.folder / "report.html")
+    assert page.locator("#lives, #funds, #margins, #agents .text").count() == 0
+
+
 def test_awkward_names_and_unsafe_views_are_shown_as_text(tmp_path, visit):
     run(awkward.domain, runtime="local", steps=1500, out=tmp_path)
     manifest = tmp_path / "run.json"
