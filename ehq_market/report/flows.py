@@ -13,6 +13,7 @@ from economy.books import UNIT
 from ehq_market.ledger.statements import has_outside_money
 from ehq_market.report import style
 from ehq_market.report.markup import Figure, render
+from ehq_market.report.summary import agents_present
 from ehq_market.results import Run
 
 MOST_EDGES = 40
@@ -110,7 +111,7 @@ def _draw(run: Run, flows: Flows) -> str:
         boxes=boxes,
         edges=drawn,
         omitted=len(every) - len(edges),
-        agents=Counter(agent.subtask for agent in run.manifest.agents if agent.left is None),
+        agents=Counter(agent.subtask for agent in agents_present(run.manifest)),
         width=max(x for x, _ in points) + COLUMN / 2,
         height=max(y for _, y in points) + MARGIN + 12,
     )

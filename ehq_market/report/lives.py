@@ -27,17 +27,19 @@ def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
         agent.model_copy(update={"sees": list(view)})
         for agent, view in zip(run.manifest.agents, views, strict=True)
     ]
-    markets = [[agents[number] for number in sorted(each.members)] for each in populations]
+    markets = [
+        [agents[number] for number in sorted(each.members) if agents[number].entered <= run.steps]
+        for each in populations
+    ]
     changing = [each for each in markets if any(agent.entered or agent.fate for agent in each)]
     if not changing:
         return None
     most, leads = MOST_LIVES // len(changing), _terms(run)
     panels = [_panel(market, most, leads, run.steps) for market in changing]
     chart = alt.vconcat(*panels, spacing=24).resolve_scale(color="independent", shape="independent")
-    caption = (
-        "A row is a seat, and a bar runs from an agent's entry to its exit. "
-        "A dark line under a bar marks the subtask's incumbent."
-    )
+    caption = "A row is a seat, and a bar runs from an agent's entry to its exit."
+    if leads:
+        caption += " A dark line under a bar marks the incumbent, up to the last reckoning."
     if any(len(market) > most for market in changing):
         caption += f" Only the {most} longest lives of a subtask are drawn."
     return Figure("lives", "Entry and exit", caption, style.to_svg(chart))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.text import figure
-from ehq_market.manifest import Manifest
+from ehq_market.manifest import AgentRecord, Manifest
 from ehq_market.report.markup import render
 
 if TYPE_CHECKING:
@@ -40,12 +40,19 @@ def facts_of(manifest: Manifest) -> list[Fact]:
     facts.append(Fact("Steps", f"{manifest.steps:,}", STATUSES[manifest.status]))
     if manifest.agents:
         transfers = manifest.ledger.transfers if manifest.ledger else 0
-        present = sum(agent.left is None for agent in manifest.agents)
+        present = len(agents_present(manifest))
         facts.append(Fact("Agents", f"{present:,}", f"{transfers:,} transfers"))
     if fates := Counter(agent.fate for agent in manifest.agents if agent.fate):
         note = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
         facts.append(Fact("Agents that left", f"{fates.total():,}", note))
     return facts
+
+
+def agents_present(manifest: Manifest) -> list[AgentRecord]:
+    """An agent that is due to enter late is on record from the start."""
+    return [
+        each for each in manifest.agents if each.entered <= manifest.steps and each.left is None
+    ]
 
 
 def notebook_summary(run: "Run") -> str:

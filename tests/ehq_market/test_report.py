@@ -189,11 +189,13 @@ def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
 
 
 def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, rooms, visit):
-    population = {"Root": [{}, {}], "LeaveLeftRoom": [{}, {"margin": -3}]}
-    economy = run("ho1", runtime="local", endowment=100, population=population, out=tmp_path)
+    population = {"Root": [{}, {}], "LeaveLeftRoom": [{}, {"margin": -3}, {"enters": 10**7}]}
+    settings = {"endowment": 100, "population": population, "steps": 20_000}
+    economy = run("ho1", runtime="local", out=tmp_path, **settings)
     page = visit(economy.report())
     lives = page.locator("#lives .mark-rect.role-mark title").all_text_contents()
     assert any(each.startswith("LeaveLeftRoom/1") and "bankrupt at" in each for each in lives)
+    assert not any(each.startswith("LeaveLeftRoom/2") for each in lives)  # it is not due yet
     assert page.locator("#funds svg").is_visible() and page.locator("#margins svg").is_visible()
     assert "bids to the world" in page.locator("#flows svg").text_content()
     page.get_by_role("button", name="Fate").click()
