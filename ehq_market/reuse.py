@@ -114,4 +114,4 @@ def _loosened(bequest: Snapshot, old: Sequence[str], new: Sequence[str]) -> Snap
     steps["times"] = np.ceil(steps["times"] * np.minimum(MOST_TRIES / tries, 1))
     numbers = np.array([new.index(action) if action in new else -1 for action in old])
     steps["action"] = numbers[steps["action"]]
-    return {"steps": steps[steps["action"] >= 0]}
+    return {"steps": steps[steps["action"] >= 0], "doubted": np.array(True)}

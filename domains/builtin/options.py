@@ -14,3 +14,8 @@ def require_whole(name: str, value: object, allowed: range) -> None:
 def require_probability(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise EhqError(f"{name} must be a probability from 0 to 1, not {value!r}")
+
+
+def require_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise EhqError(f"{name} must be true or false, not {value!r}")

@@ -22,10 +22,9 @@ is drawn for each episode, and the wipers, which swing with every move.
 Root calls Get and Put, both of which call Navigate(stand), which in taxi-fuel may call Refuel.
 """
 
-from domains.builtin.moves import BUMP, EMPTY_TANK, MOVES, passages
-from domains.builtin.options import require_probability, require_whole
+from domains.builtin.moves import BUMP, EMPTY_TANK, MOVES, SIDES, passages
+from domains.builtin.options import require_flag, require_probability, require_whole
 from domains.domain import Cell, Domain, Grid
-from domains.errors import DomainError
 from domains.space import State
 from domains.subtask import Subtask
 from domains.table import END, Outcome
@@ -51,7 +50,12 @@ def taxi(*, size: int = 5, slip: float = 0.0) -> Domain:
 
 
 def taxi_fuel(
-    *, size: int = 5, tank: int = 10, slip: float = 0.0, distractions: bool = False
+    *,
+    size: int = 5,
+    tank: int = 10,
+    slip: float = 0.0,
+    distractions: bool = False,
+    downtown: bool = False,
 ) -> Domain:
     """The taxi task with fuel, where the best first journey depends on the second.
 
@@ -60,18 +64,24 @@ def taxi_fuel(
         tank: The units of fuel in a full tank.
         slip: The chance that a move goes to one side or the other.
         distractions: Whether to add two irrelevant variables.
+        downtown: Whether to move every stand one cell diagonally, for a task with another goal.
     """
     require_whole("tank", tank, TANKS)
-    if not isinstance(distractions, bool):
-        raise DomainError(f"distractions is true or false, not {distractions!r}")
-    return _City(size, slip, tank, distractions).domain("taxi-fuel")
+    require_flag("distractions", distractions)
+    require_flag("downtown", downtown)
+    return _City(size, slip, tank, distractions, downtown).domain("taxi-fuel")
 
 
 class _City:
     """The rules. `step` builds plain tuples, which is several times quicker than `_replace`."""
 
     def __init__(
-        self, size: int, slip: float, tank: int | None, distractions: bool = False
+        self,
+        size: int,
+        slip: float,
+        tank: int | None,
+        distractions: bool = False,
+        downtown: bool = False,
     ) -> None:
         require_whole("size", size, SIZES)
         require_probability("slip", slip)
@@ -79,6 +89,11 @@ class _City:
         self.distractions = DISTRACTIONS if distractions else {}
         zoom, edge = size // SIDE, size - 1
         self.stands: list[Cell] = [(0, 0), (0, edge), (edge, 0), (edge, 3 * zoom)]
+        if downtown:
+            inward = [(1, 1), (1, -1), (-1, 1), (-1, 1)]
+            self.stands = [
+                (a + c, b + d) for (a, b), (c, d) in zip(self.stands, inward, strict=True)
+            ]
         self.station = (3 * zoom, 2 * zoom)
         self.walls = [
             ((row, (west + 1) * zoom - 1), (row, (west + 1) * zoom))
@@ -173,6 +188,5 @@ class _City:
 
 def _ways(move: str, slip: float) -> list[tuple[float, str]]:
     """The ways that a move may go, each with its chance."""
-    sides = ("east", "west") if move in ("north", "south") else ("north", "south")
-    ways = [(1 - slip, move), *((slip / 2, side) for side in sides)]
+    ways = [(1 - slip, move), *((slip / 2, side) for side in SIDES[move])]
     return [(chance, way) for chance, way in ways if chance > 0]

@@ -23,7 +23,7 @@ ENTRY = np.dtype(
         ("outcome", np.int32),
         ("stale", np.bool_),
         ("met", np.bool_),
-        ("inherited", np.bool_),  # and not yet put to the test
+        ("doubted", np.bool_),  # learned in another economy, and not yet tried in this one
     ],
     align=True,
 )
@@ -144,12 +144,14 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
         outcome = entry.outcome
         while outcome != NONE and model.outcomes[outcome].shift != shift:
             outcome = model.outcomes[outcome].next
-        if entry.inherited:
-            entry.inherited = False
-            if outcome == NONE or (report.income != entry.reward and not tally.noisy):
-                entry.tries, entry.outcome, outcome = 0, NONE, NONE  # the world has changed
-                tally.untried += 1
-        is_new, is_trial = outcome == NONE, entry.tries < tries
+        is_trial = entry.tries < tries or entry.doubted
+        if entry.doubted and (
+            outcome == NONE or (report.income != entry.reward and not tally.noisy)
+        ):
+            _retract(model, terms, index, action)
+            outcome = NONE
+        entry.doubted = False
+        is_new = outcome == NONE
         if is_new:
             if not _add_outcome(model, terms, index, shift):
                 return counted
@@ -172,6 +174,17 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
                 entry.stale, model.stale[tally.stale] = True, index
                 tally.stale += 1
     return len(reports)
+
+
+@kernel
+def _retract(model: Model, terms: Terms, refuted: int, action: int) -> None:
+    """The world has changed for this action, so all that is doubted of it goes. Under chance the
+    outcome may be only a rare one, and just the one entry goes."""
+    everywhere = not model.tally[0].noisy
+    for index in range(len(model.entries)) if everywhere else range(refuted, refuted + 1):
+        entry, (line, slot) = model.entries[index], model.examples[index]
+        if entry.doubted and terms.options[line, slot].target == action:
+            entry.tries, entry.outcome, entry.doubted, entry.met = 0, NONE, False, False
 
 
 @kernel

@@ -112,13 +112,13 @@ class Planner:
         return tables
 
     def bequest(self) -> Snapshot:
-        return {"steps": as_steps(self.model, self.terms)}
+        return {"steps": as_steps(self.model, self.terms), "doubted": np.array(False)}
 
     def inherit(self, bequest: Snapshot) -> None:
-        """Each entry stands only if its first try bears it out, as the world may have changed."""
+        """A doubted entry is tried again like a new one, and serves firm quotes until then."""
         reports = Retelling(self.terms, on_every_line=False).reports(bequest["steps"])
         self.model = learn(self.model, self.terms, reports, tries=1, noisy=False)
-        self.model.entries["inherited"] = self.model.entries["tries"] > 0
+        self.model.entries["doubted"] = bequest["doubted"] & (self.model.entries["tries"] > 0)
 
     def snapshot(self) -> Snapshot:
         """The firm plan is left out, as it is always made afresh."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, Records, kernel
+from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
 from economy.agents.model import ENDS, NONE, Groups, Model, grouped, members
 from economy.messages import (
     ACT,
@@ -141,7 +141,7 @@ def option_value(desk: Desk, line: int, slot: int) -> float:
     if option.kind == LEAVE:
         return float(plan.value[first + option.target])
     entry = model.entries[model.entry_at[position, option.target]]
-    if entry.tries < valuation.tries:
+    if _tries(valuation, entry) < valuation.tries:
         return valuation.untried
     total, stays, index = 0.0, 0, entry.outcome
     while index != NONE:
@@ -163,6 +163,11 @@ def option_value(desk: Desk, line: int, slot: int) -> float:
         - valuation.caution
     )
     return float((earned + terms.discount * total) / moving)
+
+
+@kernel
+def _tries(valuation: Valuation, entry: Record) -> int:
+    return 0 if entry.doubted and valuation.untried > valuation.floor else int(entry.tries)
 
 
 @kernel
@@ -206,7 +211,8 @@ def _trials(desk: Desk, line: int) -> tuple[int, int]:
     for slot in range(terms.options.shape[1] if valuation.untried > valuation.floor else 0):
         option = terms.options[line, slot]
         if option.kind == ACT:
-            tries = model.entries[model.entry_at[line % terms.width, option.target]].tries
+            entry = model.entries[model.entry_at[line % terms.width, option.target]]
+            tries = _tries(valuation, entry)
             if tries < valuation.tries:
                 wanted = min(wanted, valuation.tries - tries)
                 if slot < MAX_TRIALS:

@@ -200,24 +200,26 @@ class PlannerConductor:
         )
         if not has_ended_episodes and self._has_settled():
             return  # so that the ledger ends with whole episodes at settled prices
-        census = seats.changes
+        # Where views compete, a market that exits have cut short is too brief to judge them by.
         is_fair = not self.rules.competing or world.steps >= reckoner.opened_at + reckoner.period
+        census = len(seats.members)
         if not reckoner.reckon() and is_fair:
             promotions = [reckoner.judge(subtask, licences.noisy) for subtask in self.rota.subtasks]
             if any(promotions):
                 licences.hand_over()
         self._update_noise()
-        has_newcomers = any(len(panel) > 1 for panel in self._competing_panels())
-        if seats.changes != census and has_newcomers and is_fair:
+        has_entrants, is_undecided = len(seats.members) > census, self._has_rival_views()
+        if has_entrants and is_undecided and is_fair:  # those that inherited need no term
             self._open_market()
             if licences.open_until > world.steps:
                 return
-        licences.settled = seats.changes == census and not has_newcomers and self._has_settled()
+        licences.settled = not (has_entrants or is_undecided) and is_fair and self._has_settled()
         self._start_term()
 
-    def _competing_panels(self) -> list[list[int]]:
+    def _has_rival_views(self) -> bool:
         panels = self.rota.panels(all_proven=True) if self.rules.competing else []
-        return [panels[subtask] for subtask in self.rules.competing]
+        rivals = [seat for subtask in self.rules.competing for seat in panels[subtask][1:]]
+        return any(self.seats.traits(seat).plans for seat in rivals)
 
     def _has_settled(self) -> bool:
         licences, world = self.licences, self.world

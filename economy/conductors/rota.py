@@ -40,10 +40,12 @@ class Rota:
         return {seat: lack for seat, lack in self.lacks().items() if lack > 0}
 
     def newcomers(self) -> dict[int, float]:
-        """Challengers that have had no term. They go before everyone else."""
-        waiting = self.waiting().items()
+        """Challengers and latecomers that have had no term. They go before everyone else."""
+        seats = self.seats
         return {
-            s: lack for s, lack in waiting if not self.seats[s].served and self.is_challenger(s)
+            seat: lack
+            for seat, lack in self.waiting().items()
+            if not seats[seat].served and (self.is_challenger(seat) or seats.traits(seat).enters)
         }
 
     def next_holders(self, waiting: Iterable[int]) -> list[int]:

@@ -17,6 +17,7 @@ from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
 from economy.tenders import Tenders
 from economy.world import state
 from economy.world.book import open_book
+from economy.world.chance import streams
 from economy.world.dynamics import Dynamics, Simulated, Tabulated
 from economy.world.hooks import Hooks, rule_failed
 from economy.world.state import Floor, Journal
@@ -192,7 +193,7 @@ def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
     status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER
     status["roots_compete"] = len(rules.populations[0]) > 1
     worlds = np.zeros(rules.worlds, state.WORLD)
-    worlds["random"] = np.random.SeedSequence(rules.seed).generate_state(rules.worlds, np.uint64)
+    worlds["random"] = streams(rules.seed, rules.worlds)
     worlds["depth"] = state.BETWEEN_EPISODES
     schedules = np.zeros(len(layout.tenders), state.SCHEDULE)
     counted = np.zeros_like(layout.is_exit)

@@ -96,12 +96,12 @@ def reproduce(
     address: str | None = None,
     out: Path | None = None,
 ) -> None:
-    """Run a published experiment again, and draw its figures.
+    """Run a set of experiments again, and draw its figures.
 
     Parameters
     ----------
     name
-        The experiment: thesis or hexq.
+        The experiment: thesis, hexq or markets.
     runtime
         Spread the runs over Ray tasks, or do them one by one in this process.
     address

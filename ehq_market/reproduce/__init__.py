@@ -1,4 +1,4 @@
-"""Published experiments, each run again by one function that fills a folder."""
+"""Experiments, each run by one function that fills a folder."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +26,7 @@ Experiment = Callable[[Bench], "Rows"]  # returns its headline figures
 EXPERIMENTS = {
     "thesis": "ehq_market.reproduce.thesis:reproduce",
     "hexq": "ehq_market.reproduce.hexq:reproduce",
+    "markets": "ehq_market.reproduce.markets:reproduce",
 }
 
 
