@@ -97,7 +97,7 @@ class Market:
         return Progress(
             *(world.collect(), world.open_episodes(), world.steps, self.calls),
             *(conductor.settled, world.steps == self.milestone, self.reckoner.collect()),
-            members=tuple(self.seats.members) if self.seats.changes != census else (),
+            members=self.reckoner.census() if self.seats.changes != census else (),
         )
 
     def strategy(self) -> Strategy:

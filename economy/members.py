@@ -42,6 +42,7 @@ class Member(NamedTuple):
     traits: Traits
     left: int | None = None  # the step
     fate: Literal["bankrupt", "outbid"] | None = None
+    on_trial: bool = False  # where views compete, the incumbent alone is part of the policy
 
     @property
     def trade(self) -> str:

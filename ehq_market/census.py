@@ -6,6 +6,8 @@ from domains.hierarchy import Hierarchy
 from economy.members import Member
 from ehq_market.manifest import AgentRecord
 
+CHANGING = ("left", "fate", "on_trial")
+
 
 def record_of(member: Member, hierarchy: Hierarchy) -> AgentRecord:
     traits, names = member.traits, hierarchy.space.names
@@ -29,7 +31,7 @@ def updated(
     """With the entrants added, and the exits noted."""
     entrants = [record_of(member, hierarchy) for member in members[len(records) :]]
     return [
-        record.model_copy(update={"left": member.left, "fate": member.fate})
+        record.model_copy(update={name: getattr(member, name) for name in CHANGING})
         for record, member in zip([*records, *entrants], members, strict=True)
     ]
 

@@ -38,6 +38,7 @@ class AgentRecord(BaseModel, frozen=True):
     entered: int = 0  # these two are steps
     left: int | None = None
     fate: Literal["bankrupt", "outbid"] | None = None
+    on_trial: bool = False  # where views compete, the incumbent alone is part of the policy
 
 
 class Manifest(BaseModel):

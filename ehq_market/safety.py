@@ -55,8 +55,9 @@ def unsafe_views(
 
 
 def unsafe_agents(task: Domain, settings: Settings, agents: Sequence[AgentRecord]) -> list[str]:
-    """A finding, after its name, for each agent still in the market that sees too little."""
-    narrow = [agent for agent in agents if agent.sees is not None and agent.left is None]
+    """A finding, after its name, for each agent of the policy that sees too little."""
+    trading = [agent for agent in agents if agent.left is None and not agent.on_trial]
+    narrow = [agent for agent in trading if agent.sees is not None]
     if task.table is None or not narrow:
         return []
     hierarchy, survey = task.hierarchy, Survey(task.hierarchy, task.table)

@@ -47,6 +47,7 @@ class PlannerConductor:
         wait = wait if wait > 0 else (steps - licences.busy_at) // 2
         if not licences.in_term:
             wait = min(wait, self.reckoner.due_at - steps)
+            wait = min(wait, steps - self.reckoner.opened_at) if self.rules.competing else wait
         return max(wait, self.rules.worlds)
 
     def close_round(self, mail: dict[int, Notice]) -> None:
@@ -68,7 +69,7 @@ class PlannerConductor:
         is_surprise = not was_noisy and (licences.noisy or licences.discovered_at == world.steps)
         if (is_surprise and not self.rules.is_contested) or has_arrivals:
             licences.open_until = world.steps
-        if world.steps >= licences.open_until:
+        if world.steps >= licences.open_until or self._is_trial_over():
             self._end_open_market()
         elif world.steps >= self.reckoner.due_at:
             self._reckon()
@@ -179,7 +180,6 @@ class PlannerConductor:
         licences, world, rules = self.licences, self.world, self.rules
         self._settle()
         self.reckoner.open()
-        world.status["opened_at"] = world.status["episodes"]
         if rules.is_contested:
             period = self.reckoner.period
             until = world.steps + period * (SHADING_PERIODS if rules.has_shading else PERIODS)
@@ -201,7 +201,8 @@ class PlannerConductor:
         if not has_ended_episodes and self._has_settled():
             return  # so that the ledger ends with whole episodes at settled prices
         # Where views compete, a market that exits have cut short is too brief to judge them by.
-        is_fair = not self.rules.competing or world.steps >= reckoner.opened_at + reckoner.period
+        is_long = world.steps >= reckoner.opened_at + reckoner.period
+        is_fair = not self.rules.competing or is_long or reckoner.has_seen_many_episodes
         census = len(seats.members)
         if not reckoner.reckon() and is_fair:
             promotions = [reckoner.judge(subtask, licences.noisy) for subtask in self.rota.subtasks]
@@ -215,6 +216,10 @@ class PlannerConductor:
                 return
         licences.settled = not (has_entrants or is_undecided) and is_fair and self._has_settled()
         self._start_term()
+
+    def _is_trial_over(self) -> bool:
+        is_on = bool(self.rules.competing) and self.reckoner.has_seen_many_episodes
+        return is_on and not self.licences.settled
 
     def _has_rival_views(self) -> bool:
         panels = self.rota.panels(all_proven=True) if self.rules.competing else []

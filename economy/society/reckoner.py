@@ -12,6 +12,7 @@ import numpy as np
 
 from domains.arrays import Records
 from economy import books
+from economy.members import Member
 from economy.messages import SHADE_STEP, TAKINGS, Exchange, Notice
 from economy.rules import Rules, roster
 from economy.snapshots import Snapshot, nest, unnest
@@ -26,6 +27,7 @@ from economy.world.state import NEVER, Book
 from economy.world.world import World
 
 MIN_PERIOD, STEPS_PER_WORLD = 1000, 32
+MANY_EPISODES, EPISODES_PER_WORLD = 500, 8
 PERIOD_SHARE, SHARE_PER_SEAT = 0.01, 0.0002  # of the steps so far, so that reckonings stay few
 CALM, SHADING_CALM = 2, 40  # reckonings with no exit, before a market may settle
 MIN_TENDERS = 20  # on which to change an incumbent
@@ -35,9 +37,10 @@ EDGE = 1e-5  # in scales: how much more a rival must be worth
 class Reckoner:
     def __init__(self, world: World, rules: Rules, exchange: Exchange, install: Install) -> None:
         self.world, self.rules, self.exchange = world, rules, exchange
+        self.shortest_period = max(MIN_PERIOD, STEPS_PER_WORLD * rules.worlds)
         self.seats = Seats(roster(world.hierarchy, rules))
         self.firms = Firms(world.tenders, self.seats, rules.contextual)
-        self.treasury = Treasury(world, self.seats, rules)
+        self.treasury = Treasury(world, self.seats, rules, self.shortest_period)
         self.turnover = Turnover(world, self.seats, self.treasury, rules, install)
         self.record = np.zeros_like(world.floor.scores)  # since the open market last opened
         self.opened_at = self.reckoned_at = self.calm = 0
@@ -46,11 +49,17 @@ class Reckoner:
     @property
     def period(self) -> int:
         share = max(PERIOD_SHARE, min(SHARE_PER_SEAT * len(self.record), 1))
-        return max(MIN_PERIOD, STEPS_PER_WORLD * self.rules.worlds, int(share * self.reckoned_at))
+        return max(self.shortest_period, int(share * self.reckoned_at))
 
     @property
     def due_at(self) -> int:
         return self.reckoned_at + self.period if self.rules.is_contested else sys.maxsize
+
+    @property
+    def has_seen_many_episodes(self) -> bool:
+        """Where nobody can finish, each is given up after a step, and more would show nothing."""
+        episodes = self.world.status["episodes"] - self.world.status["opened_at"]
+        return bool(episodes >= max(MANY_EPISODES, EPISODES_PER_WORLD * self.rules.worlds))
 
     @property
     def is_at_rest(self) -> bool:
@@ -73,9 +82,11 @@ class Reckoner:
         status["is_open"], status["scored_from"] = True, status["contracts"] if is_scored else NEVER
         self.record[:] = world.floor.scores[:] = 0
         self.opened_at = self.reckoned_at = world.steps
+        if self.rules.contextual:
+            status["opened_at"] = status["episodes"]
         if self.rules.has_turnover:
             lone_root = not status["roots_compete"]  # it pays for nothing, so it cannot fail
-            self.treasury.endow(self._bidders()[lone_root:], self.period)
+            self.treasury.endow(self._bidders()[lone_root:])
 
     def close(self) -> None:
         self.world.status["is_open"], self.world.status["scored_from"] = False, NEVER
@@ -97,6 +108,7 @@ class Reckoner:
     def judge(self, subtask: int, noisy: bool) -> bool:
         """Choose a subtask's incumbent from its planners. Returns whether that is a new one."""
         seats, before = self.seats, self.seats.incumbents[subtask]
+        ousted = seats[before].agent
         planners = [
             each for each in bidders(self.world.floor.book, subtask) if seats.traits(each).plans
         ]
@@ -112,7 +124,20 @@ class Reckoner:
                 seats[seat].is_discredited = (
                     merits[seat].loses and seats.traits(seat).view is not None
                 )
-        return seats.incumbents[subtask] != before
+        if (after := seats.incumbents[subtask]) != before:
+            latest = self._rows[-1]
+            latest["leads"][latest["agent"] == ousted] = False
+            latest["leads"][latest["agent"] == seats[after].agent] = True
+            seats.changes += subtask in self.rules.competing
+        return after != before
+
+    def census(self) -> list[Member]:
+        """Every agent that there has been."""
+        seats, competing = self.seats, self.rules.competing if self.rules.contextual else ()
+        return [
+            each._replace(on_trial=each.subtask in competing and each.seat not in seats.incumbents)
+            for each in seats.members
+        ]
 
     def collect(self) -> Records:
         rows, self._rows = self._rows, []

@@ -25,8 +25,8 @@ HALF = 32  # bits; sums of halves are exact in floating point
 
 
 class Treasury:
-    def __init__(self, world: World, seats: Seats, rules: Rules) -> None:
-        self.world, self.seats, self.rules = world, seats, rules
+    def __init__(self, world: World, seats: Seats, rules: Rules, period: int) -> None:
+        self.world, self.seats, self.rules, self.period = world, seats, rules, period
         self.balances = [0] * len(seats.seats)  # of the holders, as the ledger has them
 
     def follow(self) -> None:
@@ -47,15 +47,16 @@ class Treasury:
         if member.subtask not in rules.competing:
             return 0.0
         whole = member._replace(traits=member.traits._replace(view=None))
-        overhead = FULL_OVERHEAD * self.world.scale * self._entries(member) / self._entries(whole)
+        most = min(FULL_OVERHEAD * self.world.scale, self._endowment / self.period)
+        overhead = most * self._entries(member) / self._entries(whole)
         return overhead / len(self.seats.by_subtask[member.subtask])
 
     def overhead(self, seat: int) -> float:
         """The margin that covers its rent if it wins one seat's share of the contracts."""
         return self.rent(seat) * len(self.seats.by_subtask[self.seats.member(seat).subtask])
 
-    def endow(self, seats: Iterable[int], period: int) -> None:
-        amount = self.rules.endowment or FULL_OVERHEAD * self.world.scale * period
+    def endow(self, seats: Iterable[int]) -> None:
+        amount = self._endowment
         for seat in seats:
             if self.seats[seat].funds is None:
                 self.seats[seat].funds = amount
@@ -77,6 +78,10 @@ class Treasury:
 
     def restore(self, snapshot: Snapshot) -> None:
         self.balances = [int(balance) for balance in snapshot["balances"]]
+
+    @property
+    def _endowment(self) -> float:
+        return self.rules.endowment or FULL_OVERHEAD * self.world.scale * self.period
 
     def _entries(self, member: Member) -> int:
         hierarchy = self.world.hierarchy

@@ -78,7 +78,7 @@ def _bankruptcy() -> Iterator[Case]:
 
 
 def _views() -> Iterator[Case]:
-    settings = {"option": {"distractions": True}, "competing_views": "Navigate", "steps": 5_000_000}
+    settings = {"option": {"distractions": True}, "competing_views": "Navigate", "steps": 4_000_000}
     outcome: Mapping[str, Measure] = {
         "top winner sees just row, col, fuel": measures.top_winner_sees(
             "Navigate", "row", "col", "fuel"

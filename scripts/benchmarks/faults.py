@@ -5,31 +5,31 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from ehq_market import load, resume
 from scripts.benchmarks.bench import EHQ, Bench, say
 
-WORDS = "taxi --option slip=0.1 --worlds 256 --steps 200000 --agents-per-actor 7"
+# Agents enter and leave in this one, so that recovery has to bring back the right ones.
+WORDS = "taxi-fuel --competing-views Navigate --steps 600000 --agents-per-actor 9"
 VICTIMS = ("AgentActor", "WorldActor", "driver")
 
 
 def random_kills(bench: Bench) -> None:
     """SIGKILL of an agent, the world or the driver, between the run's first file and its end"""
+    bench.launch(WORDS)  # which may compile
     expected = bench.launch(WORDS)
     tally: Counter[str] = Counter()
     for seed in bench.seeds(50):
-        folder, victim = bench.folder(), VICTIMS[seed % 3]
-        command = [EHQ, "run", *WORDS.split(), "--json", "--out", str(folder)]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            began = time.perf_counter()
-            while not (folder / "run.json").exists():
-                time.sleep(0.01)
-            left = expected.seconds - (time.perf_counter() - began)
-            time.sleep(random.Random(seed).uniform(0, 0.85 * left))
-            family = _strike(process, victim)
-            tally["killed"] += bool(family)
+        victim, moments = VICTIMS[seed % 3], random.Random(seed)
+        family: list[psutil.Process] = []
+        while not family:  # a run that ends before its moment does not count
+            folder = bench.folder()
+            family, commit = _disturb(folder, victim, moments.random(), expected.seconds)
+        tally["killed"] += 1
+        tally["after a commit"] += commit > 0
         run = resume(folder, runtime="local") if victim == "driver" else load(folder)
         tally["identical"] += run.ledger_digest == expected.result["ledger_digest"]
         checked = subprocess.run([EHQ, "ledger", "check", folder], capture_output=True)
@@ -37,6 +37,20 @@ def random_kills(bench: Bench) -> None:
         _, alive = psutil.wait_procs(family, timeout=3)
         tally["clean"] += not any(map(_is_alive, alive))
     say(f"of {len(bench.seeds(50))} runs", ", ".join(f"{n} {what}" for what, n in tally.items()))
+
+
+def _disturb(
+    folder: Path, victim: str, share: float, seconds: float
+) -> tuple[list[psutil.Process], int]:
+    """The run's processes when the victim was killed, and how many commits it had made."""
+    command = [EHQ, "run", *WORDS.split(), "--json", "--out", str(folder)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        began = time.perf_counter()
+        while not (folder / "run.json").exists():
+            time.sleep(0.01)
+        time.sleep(share * max(0, seconds - (time.perf_counter() - began)))
+        family, run = _strike(process, victim), load(folder).manifest
+    return (family if run.status == "running" else []), run.commit
 
 
 def _strike(process: "subprocess.Popen[bytes]", victim: str) -> list[psutil.Process]:
