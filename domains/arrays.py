@@ -18,15 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _KERNEL = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 
 
-def compiled(function: Function) -> Function:
-    """Compile a function with numba on first use, and keep the result on disk."""
-    import numba
-
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
-
-
 def kernel(function: Function) -> Function:
-    """Like `compiled`, for a function that allocates no array.
+    """Compile a function that allocates no array, on first use, and keep the result on disk.
 
     It is inlined and counts no references, so handing it a tuple of arrays is free. As in NumPy,
     dividing by zero raises nothing.

@@ -90,7 +90,7 @@ class Market:
             if self.rules.has_turnover:
                 self.reckoner.treasury.follow()
             conductor.close_round(self._mail(reports))
-            if world.steps == 0 and world.status["episodes"] > MAX_EMPTY_EPISODES:
+            if world.steps == 0 and world.episodes > MAX_EMPTY_EPISODES:
                 raise DomainError("every episode is over before its first step")
             if world.unbooked > MAX_UNBOOKED or time.monotonic() > deadline:
                 break

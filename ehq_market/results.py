@@ -37,6 +37,7 @@ class AgentTables(NamedTuple):
 
     q_v: Floats  # what the choice itself brings in
     q_c: Floats  # what completing the contract brings in after it
+    q_s: Floats | None  # the subsidy that it expects, if it keeps that apart
     tenders: Frame  # for each: the job, its caller, and what the agent cannot see
     states: Frame  # for each view state: the variables that its subtask sees
     slots: tuple[str, ...]
@@ -178,14 +179,14 @@ class Run:
         record = self.manifest.agents[number]
         if record.left is not None:
             raise EhqError(f"{agent} has no tables: it left at step {record.left:,}, {record.fate}")
-        values = self.results(f"tables/{number}/")
+        values = self.results(f"tables/{record.seat}/")
         if not values:
             is_going = self.manifest.status == "running"
             cause = "they are saved when the run stops" if is_going else "it has never quoted"
             raise EhqError(f"{agent} has no tables: {cause}")
         subtask = [node.name for node in hierarchy.subtasks].index(record.subtask)
         node, saved = hierarchy.subtasks[subtask], self.results(f"tenders/{subtask}/")
-        unseen = tuple(place for place in range(len(space.names)) if place not in node.view)
+        unseen = space.outside(node.view)
         tenders = {
             "job": [hierarchy.job_name(job) for job in saved["job"]],
             "caller": [hierarchy.job_name(job) if job >= 0 else "" for job in saved["caller"]],
@@ -194,6 +195,7 @@ class Run:
         return AgentTables(
             values["q_v"],
             values["q_c"],
+            values.get("q_s"),
             Frame({name: np.array(column, object) for name, column in tenders.items()}),
             variables_of(space, node.view),
             node.slots,

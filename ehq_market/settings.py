@@ -18,6 +18,7 @@ MAX_AGENTS = 10_000
 Algorithm = Literal[
     "planner", "ehq", "rehq", "q", "rmax", "hsmq", "maxq", "hamq", "alisp", "hocq", "hexq"
 ]
+Runtime = Literal["ray", "local"]
 MARKETS = ("planner", "ehq", "rehq")
 
 _EVERYONE = {"algorithm", "discover", "steps", "seed", "option", "runtime", "allow_unsafe"}
@@ -143,7 +144,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     seed: Count = Field(0, ge=0, lt=2**63, description="Decides every random draw.")
     option: Words = Field([], description="An option of the domain, as KEY=VALUE. Repeatable.")
-    runtime: Literal["ray", "local"] = Field(
+    runtime: Runtime = Field(
         "ray", description="Run each agent as a Ray actor, or all in this process."
     )
     address: str | None = Field(None, description="HOST:PORT of a Ray cluster to join.")

@@ -6,7 +6,7 @@ rival with another view. It may prove the better agent, so its term is as full a
 
 from collections.abc import Iterable
 
-from economy.conductors.licences import Licences
+from economy.conductors.licences import Licences, Term
 from economy.society.seats import Seats
 
 RIVALS_SHARE = 0.125  # of the incumbents' experience, under chance
@@ -20,6 +20,16 @@ class Rota:
     def is_noisy_for(self, agents: Iterable[int]) -> bool:
         """What looks like chance through a narrow view may be only what the view leaves out."""
         return self.licences.is_chancy or any(self.seats[each].has_seen_chance for each in agents)
+
+    def note_chance(self, seat: int) -> None:
+        self.seats[seat].has_seen_chance = True
+        self.licences.is_chancy |= self.seats.traits(seat).view is None
+        self.update_noise()
+
+    def update_noise(self) -> None:
+        licences = self.licences
+        in_charge = licences.holders if licences.in_term else self.seats.incumbents
+        licences.noisy = self.is_noisy_for(in_charge)
 
     def is_challenger(self, seat: int) -> bool:
         member = self.seats.member(seat)
@@ -48,12 +58,28 @@ class Rota:
             if not seats[seat].served and (self.is_challenger(seat) or seats.traits(seat).enters)
         }
 
-    def next_holders(self, waiting: Iterable[int]) -> list[int]:
-        """For each subtask, the least experienced of these, or else its incumbent."""
+    def next_term(self, steps: int) -> tuple[Term, list[int], float]:
+        """Whose it is, who holds each subtask's licence, and the most that any of them is owed."""
+        waiting = self.newcomers() or (
+            self.waiting() if self.licences.is_rivals_turn(steps) else {}
+        )
         holders = list(self.seats.incumbents)
         for seat in sorted(waiting, key=lambda each: (self.seats[each].served, each), reverse=True):
             holders[self.seats.member(seat).subtask] = seat
-        return holders
+        term = Term.RIVALS if waiting else Term.INCUMBENTS
+        term = Term.CHALLENGERS if any(map(self.is_challenger, holders)) else term
+        return term, holders, max(waiting.get(seat, 0) for seat in holders)
+
+    def note_service(self, steps: int) -> None:
+        """Credit a term to those whose turn it was."""
+        for seat in self.licences.holders:
+            if self.licences.term == Term.INCUMBENTS or seat not in self.seats.incumbents:
+                self.seats[seat].served += steps
+                self.seats[seat].is_discredited = False
+
+    def might_circle(self, panels: list[list[int]]) -> list[int]:
+        """Those left out whose views are narrow. Their old orders might never end a contract."""
+        return sorted(self.seats.narrow.difference(*panels))
 
     def panels(self, all_proven: bool) -> list[list[int]]:
         """Who bids in the open market, incumbent first. While some rivals still await their term,

@@ -12,6 +12,7 @@ ROUNDING = 1e-6  # in scales, for each contract
 
 class Merit(NamedTuple):
     worth: float  # its mean bid less the mean highest one, and less any loss on each contract
+    tenders: int
     bids: bool  # whether it has named a price at all
     loses: bool
     has_won: bool
@@ -30,4 +31,4 @@ def merit_of(score: Record, scale: float) -> Merit:
     won, profit = int(score["won"]), score["earned"].sum() - score["surplus"]
     loses = bool(profit < -DEVIATIONS * np.sqrt(score["squares"]) - ROUNDING * scale * won)
     worth = -score["behind"] / max(score["tenders"], 1) + (profit / max(won, 1) if loses else 0)
-    return Merit(float(worth), bool(score["bids"]), loses, won > 0)
+    return Merit(float(worth), int(score["tenders"]), bool(score["bids"]), loses, won > 0)

@@ -1,8 +1,6 @@
 """Reckonings: from time to time in the open market, each bidder's score is read and acted on.
 
 A bidder that learns its margin is told its takings, accounts are settled, and the insolvent leave.
-When a planners' open market ends, the bidder that has offered most and kept its promises becomes
-the incumbent, and so gets the licence to explore.
 """
 
 import sys
@@ -27,11 +25,8 @@ from economy.world.state import NEVER, Book
 from economy.world.world import World
 
 MIN_PERIOD, STEPS_PER_WORLD = 1000, 32
-MANY_EPISODES, EPISODES_PER_WORLD = 500, 8
 PERIOD_SHARE, SHARE_PER_SEAT = 0.01, 0.0002  # of the steps so far, so that reckonings stay few
 CALM, SHADING_CALM = 2, 40  # reckonings with no exit, before a market may settle
-MIN_TENDERS = 20  # on which to change an incumbent
-EDGE = 1e-5  # in scales: how much more a rival must be worth
 
 
 class Reckoner:
@@ -56,15 +51,9 @@ class Reckoner:
         return self.reckoned_at + self.period if self.rules.is_contested else sys.maxsize
 
     @property
-    def has_seen_many_episodes(self) -> bool:
-        """Where nobody can finish, each is given up after a step, and more would show nothing."""
-        episodes = self.world.status["episodes"] - self.world.status["opened_at"]
-        return bool(episodes >= max(MANY_EPISODES, EPISODES_PER_WORLD * self.rules.worlds))
-
-    @property
     def is_at_rest(self) -> bool:
         rules = self.rules
-        if rules.has_turnover and any(self._merit(seat).loses for seat in self._bidders()):
+        if rules.has_turnover and any(self.merit(seat).loses for seat in self._bidders()):
             return False
         needed = SHADING_CALM if rules.has_shading else CALM * rules.has_turnover
         return self.calm >= needed and not self.seats.expected
@@ -105,31 +94,13 @@ class Reckoner:
         self.reckoned_at, self.calm = self.world.steps, self.calm + 1
         return self.rules.has_turnover and self._remove_bankrupts(seats)
 
-    def judge(self, subtask: int, noisy: bool) -> bool:
-        """Choose a subtask's incumbent from its planners. Returns whether that is a new one."""
-        seats, before = self.seats, self.seats.incumbents[subtask]
-        ousted = seats[before].agent
-        planners = [
-            each for each in bidders(self.world.floor.book, subtask) if seats.traits(each).plans
-        ]
-        merits = {seat: self._merit(seat) for seat in planners}
-        if subtask in self.rules.competing:
-            self._judge_views(subtask, merits)
-        elif self.record["tenders"][before] >= MIN_TENDERS:
-            rivals = {
-                seat: merits[seat] for seat in planners if self._may_oust(seat, before, noisy)
-            }
-            seats.incumbents[subtask] = self._best({before: merits[before]} | rivals, before)
-            for seat in () if self.rules.has_turnover else planners:
-                seats[seat].is_discredited = (
-                    merits[seat].loses and seats.traits(seat).view is not None
-                )
-        if (after := seats.incumbents[subtask]) != before:
-            latest = self._rows[-1]
-            latest["leads"][latest["agent"] == ousted] = False
-            latest["leads"][latest["agent"] == seats[after].agent] = True
-            seats.changes += subtask in self.rules.competing
-        return after != before
+    def merit(self, seat: int) -> Merit:
+        return merit_of(self.record[seat], self.world.scale)
+
+    def note_leads(self) -> None:
+        """Mark the present incumbents in the latest reckoning."""
+        leads = [self.seats[seat].agent for seat in self.seats.incumbents]
+        self._rows[-1]["leads"] = np.isin(self._rows[-1]["agent"], leads) & self.rules.contextual
 
     def census(self) -> list[Member]:
         """Every agent that there has been."""
@@ -160,9 +131,6 @@ class Reckoner:
         book = self.world.floor.book
         return [seat for subtask in range(len(book.panels)) for seat in bidders(book, subtask)]
 
-    def _merit(self, seat: int) -> Merit:
-        return merit_of(self.record[seat], self.world.scale)
-
     def _tell_takings(self, scores: Records, seats: Sequence[int]) -> None:
         notices = {}
         for seat in seats if self.rules.has_shading else ():
@@ -181,8 +149,8 @@ class Reckoner:
         rows["profit"] = own["earned"].sum(axis=1)
         rows["margin"] = self.world.floor.book.agents["margin"][seats]
         rows["funds"] = np.array([self.seats[each].funds for each in seats], float)
-        rows["leads"] = np.isin(seats, self.seats.incumbents) & self.rules.contextual
         self._rows.append(rows)
+        self.note_leads()
 
     def _remove_bankrupts(self, bidders: Sequence[int]) -> bool:
         seats, changes, broke = self.seats, self.seats.changes, set()
@@ -195,27 +163,3 @@ class Reckoner:
             self.turnover.replace_bankrupts(subtask)
         self.calm *= seats.changes == changes
         return seats.changes != changes
-
-    def _may_oust(self, seat: int, incumbent: int, noisy: bool) -> bool:
-        """Between agents that are alike, a higher bid may be luck, or a passing shade."""
-        own, theirs = self.seats.traits(seat), self.seats.traits(incumbent)
-        are_alike = (own.view, own.margin) == (theirs.view, theirs.margin)
-        return not (are_alike and (noisy or own.shades or theirs.shades))
-
-    def _best(self, merits: dict[int, Merit], incumbent: int) -> int:
-        edge = EDGE * self.world.scale
-        return max(merits, key=lambda seat: merits[seat].worth + edge * (seat == incumbent))
-
-    def _judge_views(self, subtask: int, merits: dict[int, Merit]) -> None:
-        """While nobody is credible the widest view leads, so the search ends at worst in the whole.
-        A credible bidder stays until the incumbent has shown that it can do better."""
-        seats, turnover, before = self.seats, self.turnover, self.seats.incumbents[subtask]
-        credible = {seat: merit for seat, merit in merits.items() if merit.is_credible}
-        widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
-        best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
-        kept = [best] if merits[best].is_proven else [best, *credible]
-        if best != before and credible:
-            turnover.reconsider(subtask)
-        turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
-        if merits[best].is_proven or not credible:
-            turnover.vary_view(subtask, thrives=bool(credible))

@@ -33,6 +33,7 @@ class Seats:
             self.by_subtask[member.subtask].append(member.seat)
         self.expected = [each.seat for each in members if each.traits.enters > 0]
         self.incumbents = [self.senior(subtask) for subtask in range(len(self.by_subtask))]
+        self.narrow = self._find_narrow()
         self.changes = 0  # to `members`
 
     def __getitem__(self, seat: int) -> Seat:
@@ -76,6 +77,7 @@ class Seats:
         number = sum(each.subtask == last.subtask for each in self.members)
         self.members.append(Member(f"{last.trade}/{number}", last.subtask, seat, traits))
         self.seats[seat] = Seat(len(self.members) - 1, is_present=True)
+        self.narrow = self._find_narrow()
         self.changes += 1
         return self.members[-1]
 
@@ -94,3 +96,8 @@ class Seats:
     def restore(self, snapshot: Snapshot) -> None:
         members, seats, self.expected, self.incumbents = json.loads(snapshot["state"].tobytes())
         self.members, self.seats = list(map(member_from, members)), [Seat(*each) for each in seats]
+        self.narrow = self._find_narrow()
+
+    def _find_narrow(self) -> set[int]:
+        """The seats whose holders see less than their subtasks do."""
+        return {seat for seat in range(len(self.seats)) if self.traits(seat).view is not None}

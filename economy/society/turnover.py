@@ -74,6 +74,10 @@ class Turnover:
             if (view := self._untried_view(parent, thrives)) is not None:
                 self._enter(seat, self._seeing(self.seats.traits(parent), subtask, view), parent)
 
+    def forgive(self) -> None:
+        """Let every view be tried again, now that there is more experience to judge it by."""
+        self.tried = [[] for _ in self.tried]
+
     def reconsider(self, subtask: int) -> None:
         """A new incumbent can pass on more to the narrower views than they had when they failed."""
         view = set(self.seats.member(self.seats.incumbents[subtask]).sees(self.world.hierarchy))

@@ -62,6 +62,11 @@ class World:
         return int(self.status["steps"])
 
     @property
+    def episodes(self) -> int:
+        """How many have begun."""
+        return int(self.status["episodes"])
+
+    @property
     def scale(self) -> float:
         """The largest reward in size so far; 1 until there has been any."""
         return float(self.status["scale"]) or 1.0
@@ -125,6 +130,8 @@ class World:
 
     def cut_contracts_of(self, seats: Sequence[int]) -> None:
         """Cut short every episode in which one of these agents holds a contract."""
+        if not seats:
+            return
         worlds, frames = self.floor.worlds, self.floor.frames
         is_open = np.arange(frames.shape[1]) <= worlds["depth"][:, None]
         doomed = np.asarray((is_open & np.isin(frames["agent"], seats)).any(axis=1))

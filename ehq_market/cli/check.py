@@ -5,6 +5,7 @@ import json as json_module
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from ehq_market.cli.console import plain_console
 from ehq_market.settings import Algorithm, Settings
 
 if TYPE_CHECKING:
@@ -64,10 +65,9 @@ def _described(task: "Domain") -> str:
 
 
 def _show(title: str, findings: list["Finding"]) -> None:
-    from rich.console import Console
     from rich.text import Text
 
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     console.print(title, style="bold")
     for finding in findings:
         label = f"{finding.severity}{' (unsafe view)' if finding.unsafe_view else ''}: "

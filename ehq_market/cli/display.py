@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
-from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from ehq_market.cli.console import plain_console
 from ehq_market.manifest import Manifest
 from ehq_market.watcher import Watcher
 
@@ -33,7 +33,7 @@ class Display(Watcher):
     """One live line on a terminal; elsewhere, a line for each stage and each doubling of steps."""
 
     def __init__(self, quiet: bool) -> None:
-        self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self.console = plain_console(stderr=True)
         self.spinner = Spinner("dots", "Starting")
         self.live = Live(self.spinner, console=self.console, transient=True, redirect_stdout=False)
         self.logs = not (quiet or self.console.is_terminal)
@@ -102,7 +102,7 @@ def describe_value(manifest: Manifest) -> str:
 
 
 def _summarise(run: "Run") -> None:
-    console = Console(markup=False, highlight=False, soft_wrap=True, emoji=False)
+    console = plain_console()
     manifest, agents = run.manifest, run.summary()["agents"]
     console.print(f"{manifest.name}: {describe_value(manifest)}", style="bold")
     for finding in manifest.unsafe:

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
+from ehq_market.cli.console import plain_console
 from ehq_market.reproduce import Bench, experiment
+from ehq_market.settings import Runtime
 
 if TYPE_CHECKING:
     from ehq_market.compare import Comparison
@@ -33,7 +35,7 @@ def compare(
     steps: str | None = None,
     thin: int = 4,
     option: list[str] | None = None,
-    runtime: Literal["ray", "local"] = "ray",
+    runtime: Runtime = "ray",
     address: str | None = None,
     out: Path | None = None,
     json: bool = False,
@@ -92,7 +94,7 @@ def reproduce(
     name: str,
     /,
     *,
-    runtime: Literal["ray", "local"] = "ray",
+    runtime: Runtime = "ray",
     address: str | None = None,
     out: Path | None = None,
 ) -> None:
@@ -128,12 +130,11 @@ def reproduce(
 @contextmanager
 def _progress(quiet: bool, resumable: bool) -> Iterator[Callable[[Path, int, int], None]]:
     """A bar on a terminal; elsewhere, a line for each tenth."""
-    from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from ehq_market.cli.display import users_output_to_stderr
 
-    console, folders = Console(stderr=True, markup=False, highlight=False, soft_wrap=True), []
+    console, folders = plain_console(stderr=True), []
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task = bar.add_task("Trials", total=None)

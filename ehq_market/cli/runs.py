@@ -2,11 +2,11 @@
 
 import signal
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from ehq_market.settings import Settings
+from ehq_market.settings import Runtime, Settings
 
 DEFAULTS = Settings.of({})
 
@@ -53,7 +53,7 @@ def resume(
     *,
     steps: str | None = None,
     domain: str | None = None,
-    runtime: Literal["ray", "local"] | None = None,
+    runtime: Runtime | None = None,
     address: str | None = None,
     json: bool = False,
 ) -> None:

@@ -21,14 +21,14 @@ from ehq_market import stored
 from ehq_market.api import resolve_domain
 from ehq_market.compare.entrants import Axis, entrants_of
 from ehq_market.compare.statistics import Median, median_of
-from ehq_market.compare.trial import Point, Runtime, Trial, each_result, require_runtime, run_trial
+from ehq_market.compare.trial import Point, Trial, each_result, require_runtime, run_trial
 from ehq_market.folder import RunFolder
 from ehq_market.ledger.storage import explained
 from ehq_market.ledger.text import Rows, write_csv
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.safety import unsafe_views
-from ehq_market.settings import Settings
+from ehq_market.settings import Runtime, Settings
 from ehq_market.watcher import Watcher
 
 DEFAULT_ALGORITHMS = ("planner", "q", "rmax", "maxq")

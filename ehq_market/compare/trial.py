@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,11 +18,10 @@ from ehq_market.engines import Engine
 from ehq_market.manifest import Status
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
-from ehq_market.settings import Settings
+from ehq_market.settings import Runtime, Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Runtime = Literal["ray", "local"]
 
 
 class Point(NamedTuple):

@@ -78,8 +78,14 @@ class Supervisor:
         if may_review and self._review(budget, progress.settled):
             return self._restart(entries)
         calls = tally.past_calls + tally.calls
+        reckonings = progress.reckonings.copy()
+        reckonings["steps"] += self.steps - tally.steps
         return progress._replace(
-            entries=entries, open_episodes=self.under_way, steps=self.steps, calls=calls
+            reckonings=reckonings,
+            entries=entries,
+            open_episodes=self.under_way,
+            steps=self.steps,
+            calls=calls,
         )
 
     def strategy(self) -> Strategy:

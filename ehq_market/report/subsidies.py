@@ -124,12 +124,12 @@ def _varied(prices: dict[Exit, float]) -> list[Exit]:
 
 def _labels(hierarchy: Hierarchy, exits: list[Exit]) -> tuple[str, list[str]]:
     """A heading with what the exits have in common, and for each what tells it from the others."""
-    space, places = hierarchy.space, range(len(hierarchy.space.names))
+    space, places = hierarchy.space, hierarchy.space.whole
     states = [space.state(each.state) for each in exits if each.state >= 0]
     varying = tuple(place for place in places if len({state[place] for state in states}) > 1)
     if not varying or len(places) <= 3 or len(states) < len(exits):
-        varying = tuple(places)
-    common = space.describe(exits[0].state, tuple(set(places) - set(varying)))
+        varying = places
+    common = space.describe(exits[0].state, space.outside(varying))
     has_arguments = hierarchy.subtasks[hierarchy.subtask_of[exits[0].job]].arguments
     labels = [
         (f"{hierarchy.job_name(job)}: " if has_arguments else "")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from domains.errors import EhqError
+from ehq_market.settings import Runtime
 
 if TYPE_CHECKING:
     from ehq_market.ledger.text import Rows
@@ -15,7 +16,7 @@ class Bench(NamedTuple):
     """Where an experiment runs, and where its figures go."""
 
     folder: Path
-    runtime: Literal["ray", "local"] = "ray"
+    runtime: Runtime = "ray"
     address: str | None = None
     on_progress: Callable[[Path, int, int], None] = lambda folder, done, total: None
 

@@ -66,7 +66,7 @@ def _bankruptcy() -> Iterator[Case]:
         "ends at the optimum": measures.is_optimal,
         "books are sound": measures.is_sound,
     }
-    overbidders = {
+    overbidders: dict[str, dict[str, Any]] = {
         "a planner, 5 over": {"margin": -5},
         "an ehq novice, 200 over": {"kind": "ehq", "margin": -200},
     }

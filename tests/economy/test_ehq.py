@@ -44,6 +44,38 @@ def test_the_updates_are_those_of_the_thesis():
     assert [rows[rows["kind"] == BID]["amount"].item() for rows in (first, second)] == [0, -UNIT]
 
 
+def two_steps():
+    """Walk takes two steps at -1 each, and then the root earns 10."""
+    walk = Subtask("Walk", ["on"], until=lambda s: s.cell == 2)
+    return Domain(
+        variables={"cell": 3},
+        actions=["on"],
+        step=lambda s, a: [(1.0, END, 10.0) if s.cell == 2 else (1.0, (s.cell + 1,), -1.0)],
+        start=lambda s: s.cell == 0,
+        root=Subtask("Root", [walk, Child("on", when=lambda s: s.cell == 2)]),
+    )
+
+
+@pytest.mark.parametrize(("all_states", "learned_midway"), [(True, (-1, 10)), (False, (0, 0))])
+def test_a_caller_learns_of_a_state_in_which_only_its_child_has_been(all_states, learned_midway):
+    settings = {"agents": 1, "c_alpha": 1e18, "lockstep": True, "all_states": all_states}
+    root, _ = trade(economy_for(two_steps(), "ehq", **settings), 6).economy.tables()
+    assert (root.q_v[1, 0], root.q_c[1, 0]) == learned_midway
+
+
+def test_a_subsidy_table_holds_the_subsidy_and_leaves_the_others_to_rewards():
+    """From ho1's start, the upper door costs 5 to reach."""
+    economy = economy_for(builtin("ho1"), "ehq", agents=1, subsidy_table=True)
+    transfers = trade(economy, 100_000).transfers
+    q_v, q_c, q_s = economy.tables()[1]
+    paid = transfers[(transfers["kind"] == SUBSIDY) & (transfers["payee"] == 2)]["amount"][-100:]
+    start = builtin("ho1").space.index((3, 0))
+    best = np.nanargmax((q_v + q_c + q_s)[start])
+    assert (q_v[start, best], q_c[start, best]) == pytest.approx((-1, -4), abs=0.05)
+    assert q_s[start, best] == pytest.approx(np.median(paid) / UNIT, abs=0.05)
+    assert q_s[start, best] > 5
+
+
 def test_subsidies_can_be_switched_on_late():
     economy = economy_for(builtin("ho1"), "ehq", subsidies_from=3000)
     early, late = trade(economy, 3000).transfers, trade(economy, 6000).transfers
@@ -53,6 +85,7 @@ def test_subsidies_can_be_switched_on_late():
 
 def test_the_literal_settings_solve_ho1():
     literal = {"cooling": "global", "c_alpha": 100, "c_epsilon": 50, "minimum": "all"}
+    literal |= {"all_states": False}
     assert learned(builtin("ho1"), "ehq", steps=5000, lockstep=True, **literal) == 3
 
 

@@ -90,6 +90,18 @@ CASES = {
     "planner": lambda: economy_for(builtin("taxi-fuel"), worlds=16),
     "noisy": lambda: economy_for(random_domain(3, stochastic=True, discounted=False), worlds=3),
     "ehq": lambda: economy_for(builtin("ho-fuel"), "ehq", worlds=5),
+    "views": lambda: economy_for(builtin("taxi"), worlds=16, competing_views="Navigate"),
+    "open": lambda: economy_for(
+        builtin("ho-fuel"),
+        worlds=16,
+        agents=[2, "Root=2"],
+        bidding="learned",
+        auction="second",
+        endowment=20,
+        firms=True,
+        population={"ReachGoal": [{}, {"kind": "ehq", "margin": -30, "enters": 9000}]},
+    ),
+    "open ehq": lambda: economy_for(builtin("ho1"), "ehq", worlds=8, endowment=50, rent=1e-5),
     "simulator": lambda: economy_for(as_simulator(builtin("taxi", slip=0.1)), worlds=3),
 }
 

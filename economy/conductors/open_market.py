@@ -1,0 +1,113 @@
+"""The open market between two terms, in which proven planners compete on firm quotes."""
+
+from economy.conductors.clearing import Clearing
+from economy.conductors.rota import Rota
+from economy.messages import Notice, Outlook
+from economy.rules import Rules
+from economy.society.reckoner import Reckoner
+from economy.society.succession import Succession
+from economy.world.world import World
+
+# The least length of a contested one, in periods between reckonings. Each exit starts it again, up
+# to the most, or exits could put off every term.
+PERIODS, SHADING_PERIODS, MOST_PERIODS = 2, 10, 20
+# Where nobody can finish, episodes are given up after a step, and many more would show nothing.
+MANY_EPISODES, EPISODES_PER_WORLD = 500, 8
+LAST_EPISODES = 4
+
+
+class OpenMarket:
+    def __init__(
+        self, world: World, reckoner: Reckoner, rules: Rules, rota: Rota, clearing: Clearing
+    ) -> None:
+        self.world, self.reckoner, self.rules = world, reckoner, rules
+        self.rota, self.licences, self.clearing = rota, rota.licences, clearing
+        self.succession = Succession(reckoner)
+
+    def open(self) -> None:
+        licences, rules, period = self.licences, self.rules, self.reckoner.period
+        self._reprice()
+        self.reckoner.open()
+        if rules.is_contested:
+            until = self.world.steps + period * (SHADING_PERIODS if rules.has_shading else PERIODS)
+            latest = licences.began + period * MOST_PERIODS
+            licences.open_until = max(licences.open_until, min(until, latest))
+
+    def patience(self) -> int:
+        steps, reckoner = self.world.steps, self.reckoner
+        wait = reckoner.due_at - steps
+        return min(wait, steps - reckoner.opened_at) if self.rules.competing else wait
+
+    def goes_on(self) -> bool:
+        """Act on the round just played. Returns false when it is time for a term."""
+        licences, steps = self.licences, self.world.steps
+        if steps >= licences.open_until or (self._has_many_episodes() and not licences.settled):
+            return self._awaits_last_episodes() or self._close()
+        if steps >= self.reckoner.due_at:
+            margins = self.world.floor.book.agents["margin"]
+            before = margins.copy()
+            if self.reckoner.reckon():
+                self.open()
+            elif (margins != before).any():
+                self._reprice()
+        return True
+
+    def panels(self) -> list[list[int]]:
+        return self.rota.panels(all_proven=self.rules.is_contested)
+
+    def price(self, clearing: Clearing, panels: list[list[int]]) -> None:
+        """Fill the clearing house's book with these bidders' firm quotes."""
+        rota, rules = self.rota, self.rules
+        outlook = Outlook(0, 1, rota.is_noisy_for(rota.seats.incumbents))
+        notice = Notice(self.world.steps, self.world.scale, outlook=outlook)
+        self.reckoner.post_margins(clearing.book)
+        if rules.is_contested:
+            challengers = {seat for panel in panels for seat in panel if rota.is_challenger(seat)}
+            clearing.contest(panels, notice, rules.auction == "second", challengers)
+        else:
+            clearing.settle(panels, notice)
+
+    def _reprice(self) -> None:
+        self.rota.update_noise()
+        self.price(self.clearing, panels := self.panels())
+        self.world.cut_contracts_of(self.rota.might_circle(panels))
+
+    def _has_many_episodes(self) -> bool:
+        episodes = self.world.status["episodes"] - self.world.status["opened_at"]
+        many = max(MANY_EPISODES, EPISODES_PER_WORLD * self.rules.worlds)
+        return bool(self.rules.competing and episodes >= many)
+
+    def _awaits_last_episodes(self) -> bool:
+        """A ledger ends with whole episodes at settled prices, unless they may be endless."""
+        wanted = self.licences.busy_episodes + LAST_EPISODES * (self.world.hierarchy.discount == 1)
+        return self.world.status["last_closed"] < wanted and self._has_settled()
+
+    def _close(self) -> bool:
+        """Reckon, and choose the incumbents. Returns whether the market has opened again."""
+        licences, reckoner, steps = self.licences, self.reckoner, self.world.steps
+        # Where views compete, a market that exits have cut short is too brief to judge them by.
+        is_long = steps >= reckoner.opened_at + reckoner.period or self._has_many_episodes()
+        is_fair, census = is_long or not self.rules.competing, len(reckoner.seats.members)
+        if not reckoner.reckon() and is_fair and self.succession.decide(licences.noisy):
+            licences.hand_over()
+        self.rota.update_noise()
+        has_entrants, is_undecided = len(reckoner.seats.members) > census, self._has_rival_views()
+        if has_entrants and is_undecided and is_fair:  # those that inherited need no term
+            self.open()
+            if licences.open_until > steps:
+                return True
+        licences.settled = is_fair and not (has_entrants or is_undecided) and self._has_settled()
+        return False
+
+    def _has_rival_views(self) -> bool:
+        panels = self.panels() if self.rules.competing else []
+        rivals = [seat for subtask in self.rules.competing for seat in panels[subtask][1:]]
+        return any(self.rota.seats.traits(seat).plans for seat in rivals)
+
+    def _has_settled(self) -> bool:
+        licences, rota = self.licences, self.rota
+        if not licences.has_settled(self.world.steps, self.world.scale):
+            return False
+        return (
+            self.reckoner.is_at_rest and not (rota.newcomers if licences.noisy else rota.waiting)()
+        )

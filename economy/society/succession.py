@@ -1,0 +1,61 @@
+"""When an open market of planners ends, the bidder that has offered most and kept its promises
+becomes its subtask's incumbent, and so gets the licence to explore."""
+
+from economy.society.merit import Merit
+from economy.society.reckoner import Reckoner
+from economy.world.book import bidders
+
+MIN_TENDERS = 20  # on which to change an incumbent
+EDGE = 1e-5  # in scales: how much more a rival must be worth
+
+
+class Succession:
+    def __init__(self, reckoner: Reckoner) -> None:
+        self.reckoner, self.seats, self.turnover = reckoner, reckoner.seats, reckoner.turnover
+        self.world, self.rules = reckoner.world, reckoner.rules
+
+    def decide(self, noisy: bool) -> bool:
+        """Returns whether any subtask has a new incumbent."""
+        seats, before = self.seats, list(self.seats.incumbents)
+        for subtask, incumbent in enumerate(before):
+            panel = bidders(self.world.floor.book, subtask)
+            merits = {each: self.reckoner.merit(each) for each in panel if seats.traits(each).plans}
+            if subtask in self.rules.competing:
+                self._among_views(subtask, merits)
+            elif merits[incumbent].tenders >= MIN_TENDERS:
+                self._among_rivals(subtask, merits, noisy)
+        self.reckoner.note_leads()
+        return seats.incumbents != before
+
+    def _among_rivals(self, subtask: int, merits: dict[int, Merit], noisy: bool) -> None:
+        """Where nobody can go broke, one that loses money through a narrow view is shut out."""
+        seats, incumbent = self.seats, self.seats.incumbents[subtask]
+        rivals = {seat: merits[seat] for seat in merits if self._may_oust(seat, incumbent, noisy)}
+        seats.incumbents[subtask] = self._best({incumbent: merits[incumbent]} | rivals, incumbent)
+        for seat, merit in () if self.rules.has_turnover else merits.items():
+            seats[seat].is_discredited = merit.loses and seats.traits(seat).view is not None
+
+    def _among_views(self, subtask: int, merits: dict[int, Merit]) -> None:
+        """While nobody is credible the widest view leads, so the search ends at worst in the whole.
+        A credible bidder stays until the incumbent has shown that it can do better."""
+        seats, turnover, before = self.seats, self.turnover, self.seats.incumbents[subtask]
+        credible = {seat: merit for seat, merit in merits.items() if merit.is_credible}
+        widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
+        best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
+        seats.changes += best != before
+        if best != before and credible:
+            turnover.reconsider(subtask)
+        kept = [best] if merits[best].is_proven else [best, *credible]
+        turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
+        if merits[best].is_proven or not credible:
+            turnover.vary_view(subtask, thrives=bool(credible))
+
+    def _may_oust(self, seat: int, incumbent: int, noisy: bool) -> bool:
+        """Between agents that are alike, a higher bid may be luck, or a passing shade."""
+        own, theirs = self.seats.traits(seat), self.seats.traits(incumbent)
+        are_alike = (own.view, own.margin) == (theirs.view, theirs.margin)
+        return not (are_alike and (noisy or own.shades or theirs.shades))
+
+    def _best(self, merits: dict[int, Merit], incumbent: int) -> int:
+        edge = EDGE * self.world.scale
+        return max(merits, key=lambda seat: merits[seat].worth + edge * (seat == incumbent))

@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+
+from economy.books import BID, ENDOWMENT, ESTATE, RENT, UNIT
+from economy.society.mutation import neighbours
+from ehq_market import END, Domain, Subtask
+from tests.markets import builtin, economy_for, trade, value_of
+
+
+def balances(transfers):
+    totals = np.zeros(1 + max(transfers["payer"].max(), transfers["payee"].max()), np.int64)
+    np.add.at(totals, transfers["payee"], transfers["amount"])
+    np.add.at(totals, transfers["payer"], -transfers["amount"])
+    return totals[1:]
+
+
+def members(economy):
+    return {member.name: member for member in economy.market.seats.members}
+
+
+def test_an_overbidder_goes_broke_and_a_copy_of_its_rival_takes_the_seat():
+    domain, population = builtin("ho1"), {"ReachGoal": [{}, {"margin": -2}]}
+    outcome = trade(economy_for(domain, endowment=100, population=population))
+    everyone = members(outcome.economy)
+    gone, heir = everyone["ReachGoal/1"], everyone["ReachGoal/2"]
+    assert (gone.fate, heir.seat, heir.traits.enters) == ("bankrupt", gone.seat, gone.left)
+    assert (heir.traits.origin, abs(heir.traits.margin)) == ("ReachGoal/0", pytest.approx(0.1))
+    its = outcome.reckonings[outcome.reckonings["agent"] == gone.seat]
+    assert its["funds"][-1] == pytest.approx(100 - 2 * its["won"].sum())
+    estate = outcome.transfers[outcome.transfers["kind"] == ESTATE][0]
+    assert (estate["payer"], estate["amount"]) == (gone.seat + 1, round(its["funds"][-1] * UNIT))
+    assert value_of(outcome.economy, domain) == 3
+
+
+@pytest.mark.parametrize("kind", ["planner", "ehq"])
+def test_after_a_reckoning_each_balance_is_the_endowment_and_profit_less_rent(kind):
+    settings = {"endowment": 300, "rent": 1e-3, "population": {"ReachGoal": [{}, {"margin": 1}]}}
+    economy = economy_for(builtin("ho-fuel"), kind, worlds=4, **settings)
+    outcome = trade(economy, 40_000)
+    rows, transfers = outcome.reckonings, outcome.transfers
+    last_rent = np.flatnonzero(transfers["kind"] == RENT)[-1]
+    trading = np.flatnonzero(transfers["kind"] < ENDOWMENT)
+    upto = trading[trading > last_rent].min(initial=len(transfers))
+    hierarchy, everyone = economy.hierarchy, economy.market.seats.members
+    assert len(everyone) > 5  # some have left, and their balances must be 0
+    for agent, balance in list(enumerate(balances(transfers[:upto])))[1:]:
+        own, member = rows[rows["agent"] == agent], everyone[agent]
+        entries = len(hierarchy.space) * len(hierarchy.subtasks[member.subtask].slots)
+        funds = 300 + own["profit"].sum() - 1e-3 * entries * own["tenders"].sum()
+        if member.left is not None or own["steps"].max(initial=0) == rows["steps"][-1]:
+            assert balance / UNIT == pytest.approx(funds if member.left is None else 0, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["planner", "ehq"])
+def test_a_subtask_whose_only_agent_goes_broke_gets_a_warier_copy(kind):
+    domain, population = builtin("ho1"), {"ReachGoal": {"margin": -50}}
+    economy = economy_for(domain, kind, endowment=2000, population=population)
+    trade(economy, 30_000)
+    heir = members(economy)["ReachGoal/1"]
+    assert (heir.traits.origin, heir.traits.margin) == ("ReachGoal/0", pytest.approx(0.1))
+    assert value_of(economy, domain) == 3
+
+
+def test_a_firm_goes_broke_as_one():
+    population = {
+        "LeaveLeftRoom": [{}, {"firm": "Acme"}],
+        "ReachGoal": [{}, {"firm": "Acme", "margin": -0.5}],
+    }
+    outcome = trade(economy_for(builtin("ho1"), endowment=100, population=population))
+    sound, reckless = (members(outcome.economy)[f"{name}/1"] for name in population)
+    assert (sound.fate, sound.left) == ("bankrupt", reckless.left)
+    funds = outcome.reckonings["funds"][outcome.reckonings["agent"] == reckless.seat]
+    assert funds[-1] < -100 <= funds[-2] < 0  # its partner's 100 kept it going
+
+
+def toll_road():
+    """The short way has a toll on some days. The hat matters to nothing."""
+
+    def step(s, action):
+        if s.place == 2:
+            return [(1.0, END, 10.0)]
+        if action == "short" and s.place == 0:
+            return [(1.0, s._replace(place=2), -8.0 if s.toll else -1.0)]
+        return [(1.0, s._replace(place=s.place + 1), -2.0)]
+
+    drive = Subtask("Drive", ["short", "long"], until=lambda s: s.place == 2)
+    return Domain(
+        variables={"place": 3, "toll": 2, "hat": 3},
+        actions=["short", "long"],
+        step=step,
+        start=lambda s: s.place == 0,
+        root=Subtask("Root", [drive, Subtask("Park", ["long"], until=lambda s: s.place < 2)]),
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_competing_views_end_with_just_the_variables_that_matter(seed):
+    domain = toll_road()
+    economy = trade(economy_for(domain, competing_views="Drive", seed=seed)).economy
+    left = [each for each in members(economy).values() if each.trade == "Drive" and not each.fate]
+    assert [each.traits.view for each in left] == [(0, 1)]
+    assert value_of(economy, domain) == pytest.approx(7.5)
+
+
+def test_views_are_narrowed_first_unless_the_parent_has_failed_or_seen_chance():
+    narrower, wider, whole = [(1,), (0,)], [(0, 1, 2), (0, 1, 3)], (0, 1, 2, 3)
+    assert neighbours((0, 1), whole, thrives=True, doubts=False) == [narrower, wider, [whole]]
+    assert neighbours((0, 1), whole, thrives=True, doubts=True) == [wider, [whole], narrower]
+    assert neighbours((0, 1), whole, thrives=False, doubts=False) == [[], wider, [whole]]
+
+
+@pytest.mark.parametrize("worse", [{"sees": ["place"]}, {"count": 7, "margin": 1}])
+def test_a_better_agent_that_enters_late_comes_to_win_most_contracts(worse):
+    domain, population = toll_road(), {"Drive": [worse, {"enters": 20_000}]}
+    outcome = trade(economy_for(domain, population=population, worlds=4), 120_000)
+    account = members(outcome.economy)[f"Drive/{worse.get('count', 1)}"].seat + 1
+    bids = outcome.transfers[outcome.transfers["kind"] == BID]
+    winners = bids["payer"][bids["detail"] == 1]
+    assert account not in winners[: len(winners) // 10]
+    assert (winners[len(winners) // 2 :] == account).mean() > 0.9
+    assert value_of(outcome.economy, domain) == pytest.approx(7.5)
+
+
+@pytest.mark.parametrize("kind", ["planner", "ehq"])
+def test_an_agent_cannot_act_on_a_variable_that_it_does_not_see(kind):
+    """The short way costs 4.5 on average, so without the toll in view the long one is best."""
+
+    def value(sees):
+        economy = economy_for(toll_road(), kind, population={"Drive": {"sees": sees}}, worlds=4)
+        return value_of(trade(economy, 100_000).economy, toll_road())
+
+    assert value(["place", "toll"]) == pytest.approx(7.5)
+    assert value(["place", "hat"]) <= 6.5
+
+
+def test_a_learner_among_planners_comes_to_share_the_open_market():
+    population = {"ReachGoal": [{}, {"kind": "ehq"}]}
+    outcome = trade(economy_for(builtin("ho1"), population=population, worlds=4), 400_000)
+    its = outcome.reckonings[outcome.reckonings["agent"] == 4][-1]
+    assert its["won"] > 0.2 * its["tenders"]
+    assert value_of(outcome.economy, builtin("ho1")) == 3
