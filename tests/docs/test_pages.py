@@ -1,4 +1,4 @@
-"""The pages on writing a task are run from their Markdown, from top to bottom.
+"""The pages with examples are run from their Markdown, from top to bottom.
 
 Python blocks share one namespace, and those before the first command make the file that it names.
 A command must print what the page shows, where `...` stands for anything.
@@ -14,9 +14,10 @@ import pytest
 from ehq_market.cli.app import main
 
 DOCS = Path(__file__).parents[2] / "docs"
+PAGES = ("tutorial.md", "domains.md", "gymnasium.md", "extending.md", "open-economy.md")
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "domains.md", "gymnasium.md", "extending.md"])
+@pytest.mark.parametrize("page", PAGES)
 def test_a_page_does_what_it_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```(python|console)\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
