@@ -26,7 +26,7 @@ class Traits(NamedTuple):
     c_alpha: float = 30.0
     c_epsilon: float = 30.0
     subsidy_table: bool = False
-    all_states: bool = True
+    all_states: bool = False
 
     @property
     def plans(self) -> bool:

@@ -57,7 +57,7 @@ def roster(hierarchy: Hierarchy, rules: Rules) -> list[Member]:
     members: list[Member] = []
     for subtask, node in enumerate(hierarchy.subtasks):
         classes = enumerate(rules.extensions.agents.get(node.name, ()))
-        guests = [Traits(kind.__name__, guest, all_states=False) for guest, kind in classes]
+        guests = [Traits(kind.__name__, guest) for guest, kind in classes]
         for number, traits in enumerate([*rules.populations[subtask], *guests]):
             members.append(Member(f"{node.name}/{number}", subtask, len(members), traits))
     return members

@@ -23,9 +23,9 @@ from ehq_market.logbook import Logbook
 from ehq_market.manifest import Manifest, Status
 from ehq_market.measuring import Yardstick
 from ehq_market.safety import unsafe_agents
+from ehq_market.settings import STEP_CAP
 from ehq_market.watcher import Watcher
 
-STEP_CAP = 20_000_000  # for a run with no budget that does not settle
 MIN_COMMIT_INTERVAL = 2.0  # seconds of learning
 COMMIT_SHARE = 0.03  # of the time spent learning
 MAX_LOSSES = 5  # in a row, with no commit between
@@ -119,7 +119,10 @@ class _Stint:
         manifest, names = self.manifest, set(self.manifest.accounts)
         kept = [each for each in manifest.unsafe if each.partition(": ")[0] not in names]
         task = self.logbook.yardstick.domain
-        manifest.unsafe = kept + unsafe_agents(task, self.plan.settings, manifest.agents)
+        manifest.unsafe = [
+            *kept,
+            *unsafe_agents(task, self.plan.settings, manifest.agents).values(),
+        ]
 
     def _commit(self, progress: Progress) -> None:
         manifest, folder, began = self.manifest, self.folder, time.perf_counter()

@@ -1,7 +1,7 @@
 """From settings to the traits of each subtask's agents."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy, Node
 from economy.members import Traits
 from economy.society.mutation import random_view
-from ehq_market.settings import LEARNERS_SETTINGS, MAX_AGENTS, Cohort, Settings
+from ehq_market.settings import LEARNERS_SETTINGS, MAX_AGENTS, STEP_CAP, Cohort, Settings
 
 DEFAULT_COUNT = 2
 
@@ -51,6 +51,12 @@ def competing_subtasks(hierarchy: Hierarchy, settings: Settings) -> tuple[int, .
     )
 
 
+def learners_defaults(settings: Settings) -> dict[str, Any]:
+    """A second price rests on a loser's stale quote, and all-states updates would spread that."""
+    defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
+    return defaults | {"all_states": settings.auction == "first"}
+
+
 def _find(name: str, subtasks: list[str], setting: str) -> int:
     if name not in subtasks:
         raise EhqError(f"{setting}: no subtask is named {name!r}; try {', '.join(subtasks)}")
@@ -79,11 +85,16 @@ def _traits(
     hierarchy: Hierarchy, node: Node, cohort: Cohort, settings: Settings, number: int
 ) -> Traits:
     kind, owner = cohort.kind or settings.algorithm, f"population.{node.name}"
+    usual = settings.model_dump(include=LEARNERS_SETTINGS, exclude_none=True)
     own = cohort.model_dump(include=LEARNERS_SETTINGS, exclude_none=True)
     if own and kind == "planner":
         raise EhqError(f"{owner}: {min(own)} has no effect on a planner: leave it out")
     if kind == "planner" != settings.algorithm or (kind, settings.algorithm) == ("ehq", "rehq"):
         raise EhqError(f"{owner}: {kind} agents need the algorithm {kind}")
+    if settings.steps is None and cohort.enters >= STEP_CAP:
+        raise EhqError(
+            f"{owner}: without --steps, a run ends by step {STEP_CAP:,}, before it enters"
+        )
     view = node.view if cohort.sees is None else hierarchy.space.view(cohort.sees, owner)
     if hidden := [hierarchy.space.names[place] for place in view if place not in node.view]:
         raise DomainError(f"{owner}: an agent cannot see {hidden[0]}, as {node.name} does not")
@@ -94,7 +105,7 @@ def _traits(
         shades=(cohort.bidding or settings.bidding) == "learned",
         firm=cohort.firm or (f"Firm {number}" if settings.firms else None),
         enters=cohort.enters,
-        **settings.model_dump(include=LEARNERS_SETTINGS, exclude_none=True) | own,
+        **learners_defaults(settings) | usual | own,
     )
 
 

@@ -42,8 +42,13 @@ def unsafe_views(
         if not settings.allow_unsafe:
             raise DomainError(f"{finding.message} ({REMEDY})")
     blind = unsafe_agents(task, settings, agents)
-    if blind and not (settings.allow_unsafe or settings.endowment or settings.competing_views):
-        raise DomainError(f"{blind[0]} ({REMEDY}, and with --endowment such agents go broke)")
+    sighted = {agent.subtask for agent in agents if agent.name not in blind}
+    for agent in agents:
+        may_fail = agent.subtask in settings.competing_views
+        may_fail |= settings.endowment is not None and agent.subtask in sighted
+        if agent.name in blind and not (may_fail or settings.allow_unsafe):
+            remedy = f"{REMEDY}, as does --endowment if a rival sees enough"
+            raise DomainError(f"{blind[agent.name]} ({remedy})")
     for finding in findings:
         if finding.severity is Severity.WARNING:
             watcher.warn(finding.message)
@@ -51,15 +56,17 @@ def unsafe_views(
         watcher.warn("a simulator lists no outcomes, so agents' own views cannot be checked")
     if task.table is not None and 0 < abs(task.table.reward).max() < SMALLEST_SCALE:
         watcher.warn("rewards this small are learned exactly, but the ledger rounds to millionths")
-    return [finding.message for finding in errors] + blind
+    return [finding.message for finding in errors] + list(blind.values())
 
 
-def unsafe_agents(task: Domain, settings: Settings, agents: Sequence[AgentRecord]) -> list[str]:
+def unsafe_agents(
+    task: Domain, settings: Settings, agents: Sequence[AgentRecord]
+) -> dict[str, str]:
     """A finding, after its name, for each agent of the policy that sees too little."""
     trading = [agent for agent in agents if agent.left is None and not agent.on_trial]
     narrow = [agent for agent in trading if agent.sees is not None]
     if task.table is None or not narrow:
-        return []
+        return {}
     hierarchy, survey = task.hierarchy, Survey(task.hierarchy, task.table)
     subtasks = [node.name for node in hierarchy.subtasks]
     fault_of = cache(lambda *seer: first_fault(survey, learner_for(settings), *seer))
@@ -67,4 +74,4 @@ def unsafe_agents(task: Domain, settings: Settings, agents: Sequence[AgentRecord
         agent.name: fault_of(subtasks.index(agent.subtask), hierarchy.space.view(agent.sees, ""))
         for agent in narrow
     }
-    return [f"{name}: {fault.message}" for name, fault in faults.items() if fault]
+    return {name: f"{name}: {fault.message}" for name, fault in faults.items() if fault}

@@ -14,6 +14,8 @@ from domains.errors import EhqError
 
 MAX_WORLDS = 16_384
 MAX_AGENTS = 10_000
+MAX_MONEY = 10**12  # a transfer holds 4.6 times as much
+STEP_CAP = 20_000_000  # for a run with no budget that does not settle
 
 Algorithm = Literal[
     "planner", "ehq", "rehq", "q", "rmax", "hsmq", "maxq", "hamq", "alisp", "hocq", "hexq"
@@ -64,12 +66,17 @@ def _words(value: object) -> object:
     return [str(value)]
 
 
+def _absolute(value: object) -> object:
+    """So that the recorded settings repeat a run from anywhere."""
+    return str(Path(value).absolute()) if isinstance(value, str | Path) else value
+
+
 Count = Annotated[int, BeforeValidator(_count)]
 Words = Annotated[list[str], BeforeValidator(_words)]
 Names = Annotated[
     list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each)
 ]
-Folder = Annotated[str, BeforeValidator(lambda each: str(each) if isinstance(each, Path) else each)]
+Folder = Annotated[str, BeforeValidator(_absolute)]
 Bidding = Literal["truthful", "learned"]
 
 
@@ -79,7 +86,7 @@ class Cohort(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     count: Count = Field(default=1, ge=1)
     kind: Literal["planner", "ehq", "rehq"] | None = None
     sees: Names | None = None  # some of the variables that the subtask sees
-    margin: float = 0.0  # taken off every bid; a negative one overbids
+    margin: float = Field(default=0.0, ge=-MAX_MONEY, le=MAX_MONEY)  # taken off every bid
     bidding: Bidding | None = None
     firm: str | None = Field(default=None, min_length=1)
     enters: Count = Field(default=0, ge=0, lt=2**62)  # the step
@@ -121,10 +128,14 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     endowment: float | None = Field(
         None,
         gt=0,
+        le=MAX_MONEY,
         description="Funds for each agent. One that loses them makes way for an entrant.",
     )
     rent: float | None = Field(
-        None, ge=0, description="Paid for each table entry at each tender. Needs an endowment."
+        None,
+        ge=0,
+        le=MAX_MONEY,
+        description="Paid for each table entry at each tender. Needs an endowment.",
     )
     competing_views: Names = Field(
         [], description="A subtask whose agents start with random views, and evolve. Repeatable."
@@ -167,7 +178,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     all_states: bool | None = Field(
         None,
-        description="ehq, rehq: learn from all states that a child passes. On, unless =false.",
+        description="ehq, rehq: learn from all states that a child passes. On at first price.",
     )
     lockstep: bool = Field(False, description="Let agents learn after every step of every world.")
     initial_value: float | None = Field(

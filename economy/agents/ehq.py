@@ -85,8 +85,9 @@ class EhqAgent:
 
     def inherit(self, bequest: Snapshot) -> None:
         memory = self.memory
-        for name in Tables._fields:
-            getattr(memory, name)[:] += np.nan_to_num(bequest[name])
+        homes = memory.q_v, memory.q_c, memory.q_s if self.habits.subsidy_table else memory.q_c
+        for home, name in zip(homes, Tables._fields, strict=True):
+            home += np.nan_to_num(bequest[name])
         memory.tries[:], memory.visits[:] = bequest["tries"], bequest["tries"].sum(axis=1)
         _revalue_all(memory)
 

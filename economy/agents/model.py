@@ -39,6 +39,7 @@ TALLY = np.dtype(
             "lessons",
             "discoveries",
             "firsts",
+            "was_noisy",  # in the economy that its doubted entries come from
             "noisy",
             "untried",
         )
@@ -145,12 +146,12 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
         while outcome != NONE and model.outcomes[outcome].shift != shift:
             outcome = model.outcomes[outcome].next
         is_trial = entry.tries < tries or entry.doubted
-        if entry.doubted and (
-            outcome == NONE or (report.income != entry.reward and not tally.noisy)
-        ):
-            _retract(model, terms, index, action)
-            outcome = NONE
-        entry.doubted = False
+        if entry.doubted:
+            is_refuted = outcome == NONE or (report.income != entry.reward and not tally.was_noisy)
+            if is_refuted or not tally.noisy:
+                _retract(model, terms, index, is_refuted and not (tally.was_noisy or tally.noisy))
+                outcome = NONE
+            entry.doubted = False
         is_new = outcome == NONE
         if is_new:
             if not _add_outcome(model, terms, index, shift):
@@ -177,14 +178,15 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
 
 
 @kernel
-def _retract(model: Model, terms: Terms, refuted: int, action: int) -> None:
-    """The world has changed for this action, so all that is doubted of it goes. Under chance the
-    outcome may be only a rare one, and just the one entry goes."""
-    everywhere = not model.tally[0].noisy
-    for index in range(len(model.entries)) if everywhere else range(refuted, refuted + 1):
+def _retract(model: Model, terms: Terms, tested: int, everywhere: bool) -> None:
+    """A doubted entry gives way to experience, unless both are of chance and so can be pooled.
+    Where the world has plainly changed for its action, all that is doubted of that action goes."""
+    action = terms.options[model.examples[tested, 0], model.examples[tested, 1]].target
+    for index in range(len(model.entries)) if everywhere else range(tested, tested + 1):
         entry, (line, slot) = model.entries[index], model.examples[index]
         if entry.doubted and terms.options[line, slot].target == action:
-            entry.tries, entry.outcome, entry.doubted, entry.met = 0, NONE, False, False
+            entry.tries, entry.reward, entry.outcome = 0, 0.0, NONE
+            entry.doubted = entry.met = False
 
 
 @kernel

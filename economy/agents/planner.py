@@ -88,11 +88,12 @@ class Planner:
             orders = desk.orders[
                 : replan(desk, notice.steps, notice.afresh, notice.schedule, notice.quotes)
             ]
-        *_, lessons, discoveries, firsts, noisy, untried = tally.item()
+        *_, lessons, discoveries, firsts, _, noisy, untried = tally.item()
         return Posting(orders, lessons, discoveries, firsts, bool(noisy), curious=untried > 0)
 
     def _desk(self, outlook: Outlook, notice: Notice) -> Desk:
-        if not outlook.hope and self.model.tally["noisy"]:  # perhaps only through its own view
+        tally = self.model.tally[0]
+        if not outlook.hope and (tally["noisy"] or tally["was_noisy"]):  # even if no one else's is
             outlook = outlook._replace(noisy=True)
         terms, constants = self.terms, valuation(outlook, notice.scale, self.terms.discount)
         if outlook.hope:
@@ -118,7 +119,10 @@ class Planner:
         """A doubted entry is tried again like a new one, and serves firm quotes until then."""
         reports = Retelling(self.terms, on_every_line=False).reports(bequest["steps"])
         self.model = learn(self.model, self.terms, reports, tries=1, noisy=False)
-        self.model.entries["doubted"] = bequest["doubted"] & (self.model.entries["tries"] > 0)
+        if bequest["doubted"]:
+            entries, tally = self.model.entries, self.model.tally[0]
+            entries["doubted"] = entries["tries"] > 0
+            tally["was_noisy"], tally["noisy"] = tally["noisy"], False
 
     def snapshot(self) -> Snapshot:
         """The firm plan is left out, as it is always made afresh."""

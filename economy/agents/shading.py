@@ -27,7 +27,9 @@ class Shader:
         self.profit *= MEMORY
         self.tenders[arms] += takings["tenders"]
         self.profit[arms] += takings["profit"]
-        if (self.tenders[arms] > 0).all():
+        if not takings["tenders"].any():  # its callers have gone elsewhere
+            self.shade -= int(np.sign(self.shade))
+        elif (self.tenders[arms] > 0).all():
             earnings = self.profit[arms] / self.tenders[arms]
             earnings[abs(shades) > MOST_STEPS] = -np.inf
             best = shades[earnings >= earnings.max() - NOISE * SHADE_STEP * scale]

@@ -73,7 +73,7 @@ class Licences:
     experience: int = 0  # the length of all the incumbents' terms
     last_rivals: list[int] = field(default_factory=list)  # to finish a term
     curious: list[int] = field(default_factory=list)  # incumbents that have left something untried
-    values: list[float] = field(default_factory=list)  # the root's, after each incumbents' term
+    values: list[float] = field(default_factory=list)  # the root's, after incumbents' noisy terms
 
     @property
     def outlook(self) -> Outlook:
@@ -146,10 +146,12 @@ class Licences:
         if not self.noisy:
             return self._is_audited(steps)
         last = self.values[-3:]
+        if len(last) < 3:
+            return False
         at_rest = max(last) - min(last) <= AT_REST * max(abs(last[-1]), scale / 10)
         # Values rest, too, while a long way that leads somewhere is still being explored.
         has_explored = steps >= max(MIN_NOISY_STEPS, PATIENCE * self.reached_at)
-        return at_rest and len(last) == 3 and has_explored
+        return at_rest and has_explored
 
     def is_rivals_turn(self, steps: int) -> bool:
         return self.term == Term.INCUMBENTS or self._is_audited(steps)

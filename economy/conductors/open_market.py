@@ -1,5 +1,7 @@
 """The open market between two terms, in which proven planners compete on firm quotes."""
 
+import numpy as np
+
 from economy.conductors.clearing import Clearing
 from economy.conductors.rota import Rota
 from economy.messages import Notice, Outlook
@@ -33,6 +35,14 @@ class OpenMarket:
             latest = licences.began + period * MOST_PERIODS
             licences.open_until = max(licences.open_until, min(until, latest))
 
+    def value_at_cost(self) -> float:
+        """What the incumbents expect of an episode, with no margins. Ask before it opens."""
+        world, incumbents = self.world, self.rota.seats.incumbents
+        book, starts = world.floor.book, world.floor.starts
+        self.clearing.settle([[each] for each in incumbents], self._notice())
+        quotes = book.quotes[book.agents["first_line"][incumbents[0]] :][: len(starts)]
+        return float(np.average(quotes, weights=starts))
+
     def patience(self) -> int:
         steps, reckoner = self.world.steps, self.reckoner
         wait = reckoner.due_at - steps
@@ -57,15 +67,20 @@ class OpenMarket:
 
     def price(self, clearing: Clearing, panels: list[list[int]]) -> None:
         """Fill the clearing house's book with these bidders' firm quotes."""
-        rota, rules = self.rota, self.rules
-        outlook = Outlook(0, 1, rota.is_noisy_for(rota.seats.incumbents))
-        notice = Notice(self.world.steps, self.world.scale, outlook=outlook)
+        rota, rules, notice = self.rota, self.rules, self._notice()
         self.reckoner.post_margins(clearing.book)
         if rules.is_contested:
-            challengers = {seat for panel in panels for seat in panel if rota.is_challenger(seat)}
-            clearing.contest(panels, notice, rules.auction == "second", challengers)
+            bold = {seat for panel in panels for seat in panel if rota.is_challenger(seat)}
+            panels = [rota.with_lead_first(panel) for panel in panels]
+            clearing.contest(
+                panels, notice, rules.auction == "second", bold | {*rota.seats.incumbents}
+            )
         else:
             clearing.settle(panels, notice)
+
+    def _notice(self) -> Notice:
+        outlook = Outlook(0, 1, self.rota.is_noisy_for(self.rota.seats.incumbents))
+        return Notice(self.world.steps, self.world.scale, outlook=outlook)
 
     def _reprice(self) -> None:
         self.rota.update_noise()

@@ -158,12 +158,9 @@ class PlannerConductor:
             return
         self.rota.note_service(length)
         if licences.term == Term.INCUMBENTS and licences.noisy:
+            licences.values.append(self.open_market.value_at_cost())
             self.reckoner.turnover.forgive()
         self.open_market.open()
-        if licences.term == Term.INCUMBENTS:
-            book, starts = world.floor.book, world.floor.starts
-            quotes = book.quotes[book.agents["first_line"][self.seats.incumbents[0]] :]
-            licences.values.append(float(np.average(quotes[: len(starts)], weights=starts)))
 
     def _price_hopefully(self) -> None:
         licences, world = self.licences, self.world

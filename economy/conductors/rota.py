@@ -77,6 +77,17 @@ class Rota:
                 self.seats[seat].served += steps
                 self.seats[seat].is_discredited = False
 
+    def with_lead_first(self, panel: list[int]) -> list[int]:
+        """If the incumbent has seen what looks like chance, a planner that sees more sets the
+        schedules. Under a blind one's, it could not show that it does better."""
+        seats, incumbent = self.seats, panel[0]
+        if not seats[incumbent].has_seen_chance:
+            return panel
+        wider = {
+            each for each in panel if seats.traits(each).plans and seats.sees_more(each, incumbent)
+        }
+        return sorted(panel, key=lambda each: each not in wider)
+
     def might_circle(self, panels: list[list[int]]) -> list[int]:
         """Those left out whose views are narrow. Their old orders might never end a contract."""
         return sorted(self.seats.narrow.difference(*panels))

@@ -53,7 +53,7 @@ class Reckoner:
     @property
     def is_at_rest(self) -> bool:
         rules = self.rules
-        if rules.has_turnover and any(self.merit(seat).loses for seat in self._bidders()):
+        if rules.has_turnover and any(self.merit(seat).loses for seat in self._liable()):
             return False
         needed = SHADING_CALM if rules.has_shading else CALM * rules.has_turnover
         return self.calm >= needed and not self.seats.expected
@@ -74,8 +74,7 @@ class Reckoner:
         if self.rules.contextual:
             status["opened_at"] = status["episodes"]
         if self.rules.has_turnover:
-            lone_root = not status["roots_compete"]  # it pays for nothing, so it cannot fail
-            self.treasury.endow(self._bidders()[lone_root:])
+            self.treasury.endow(self._liable())
 
     def close(self) -> None:
         self.world.status["is_open"], self.world.status["scored_from"] = False, NEVER
@@ -87,7 +86,7 @@ class Reckoner:
         scores, floor.scores[:] = floor.scores.copy(), 0
         for field in scores.dtype.names or ():
             self.record[field] += scores[field]
-        self._tell_takings(scores, seats)
+        self._tell_takings(scores)
         for seat in seats if self.rules.has_turnover else ():
             self.treasury.settle(seat, scores["earned"][seat].sum(), int(scores["tenders"][seat]))
         self._write_down(scores, seats)
@@ -131,10 +130,14 @@ class Reckoner:
         book = self.world.floor.book
         return [seat for subtask in range(len(book.panels)) for seat in bidders(book, subtask)]
 
-    def _tell_takings(self, scores: Records, seats: Sequence[int]) -> None:
+    def _liable(self) -> list[int]:
+        """A lone root pays for nothing, so it cannot fail."""
+        return self._bidders()[not self.world.status["roots_compete"] :]
+
+    def _tell_takings(self, scores: Records) -> None:
         notices = {}
-        for seat in seats if self.rules.has_shading else ():
-            if self.seats.traits(seat).shades and scores["tenders"][seat]:
+        for seat in self._liable() if self.rules.has_shading else ():
+            if self.seats.traits(seat).shades:
                 takings = np.zeros(scores["earned"].shape[1], TAKINGS)
                 takings["tenders"], takings["profit"] = scores[["offered", "earned"]][seat]
                 notices[seat] = Notice(self.world.steps, self.world.scale, takings=takings)

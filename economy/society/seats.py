@@ -45,6 +45,10 @@ class Seats:
     def traits(self, seat: int) -> Traits:
         return self.member(seat).traits
 
+    def sees_more(self, seat: int, rival: int) -> bool:
+        own, theirs = self.traits(seat).view, self.traits(rival).view
+        return theirs is not None and (own is None or set(own) > set(theirs))
+
     def present(self, subtask: int) -> list[int]:
         return [seat for seat in self.by_subtask[subtask] if self.seats[seat].is_present]
 

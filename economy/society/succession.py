@@ -1,12 +1,14 @@
 """When an open market of planners ends, the bidder that has offered most and kept its promises
 becomes its subtask's incumbent, and so gets the licence to explore."""
 
+import math
+
 from economy.society.merit import Merit
 from economy.society.reckoner import Reckoner
 from economy.world.book import bidders
 
 MIN_TENDERS = 20  # on which to change an incumbent
-EDGE = 1e-5  # in scales: how much more a rival must be worth
+EDGE = 1e-7  # in scales: how much more a rival must be worth
 
 
 class Succession:
@@ -20,6 +22,8 @@ class Succession:
         for subtask, incumbent in enumerate(before):
             panel = bidders(self.world.floor.book, subtask)
             merits = {each: self.reckoner.merit(each) for each in panel if seats.traits(each).plans}
+            for seat in [each for each in merits if self._is_refuted(each, merits)]:
+                merits[seat] = merits[seat]._replace(worth=-math.inf, loses=True)
             if subtask in self.rules.competing:
                 self._among_views(subtask, merits)
             elif merits[incumbent].tenders >= MIN_TENDERS:
@@ -49,6 +53,15 @@ class Succession:
         turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
         if merits[best].is_proven or not credible:
             turnover.vary_view(subtask, thrives=bool(credible))
+
+    def _is_refuted(self, seat: int, merits: dict[int, Merit]) -> bool:
+        """What it takes for chance is not, since a rival that sees more has found none. Its losses
+        would show that too, but slowly if they are rare or it goes round in circles."""
+        seats = self.seats
+        return seats[seat].has_seen_chance and any(
+            seats.sees_more(rival, seat) and merit.is_credible and not seats[rival].has_seen_chance
+            for rival, merit in (merits.items() if seat in seats.narrow else ())
+        )
 
     def _may_oust(self, seat: int, incumbent: int, noisy: bool) -> bool:
         """Between agents that are alike, a higher bid may be luck, or a passing shade."""

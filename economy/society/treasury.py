@@ -18,9 +18,9 @@ from economy.snapshots import Snapshot
 from economy.society.seats import Seats
 from economy.world.world import World
 
-# By default, an agent that sees everything has this overhead, in scales. An endowment is as much
-# for each step between two reckonings, so that rent alone ruins nobody before it has been judged.
-FULL_OVERHEAD = 0.01
+# Defaults, in scales. The overhead is small, since callers avoid whatever costs them a margin.
+FULL_OVERHEAD = 0.001  # of an agent that sees everything
+ENDOWMENT = 0.01  # for each step between two reckonings
 HALF = 32  # bits; sums of halves are exact in floating point
 
 
@@ -47,6 +47,7 @@ class Treasury:
         if member.subtask not in rules.competing:
             return 0.0
         whole = member._replace(traits=member.traits._replace(view=None))
+        # Rent alone must ruin nobody before it has been judged.
         most = min(FULL_OVERHEAD * self.world.scale, self._endowment / self.period)
         overhead = most * self._entries(member) / self._entries(whole)
         return overhead / len(self.seats.by_subtask[member.subtask])
@@ -81,7 +82,7 @@ class Treasury:
 
     @property
     def _endowment(self) -> float:
-        return self.rules.endowment or FULL_OVERHEAD * self.world.scale * self.period
+        return self.rules.endowment or ENDOWMENT * self.world.scale * self.period
 
     def _entries(self, member: Member) -> int:
         hierarchy = self.world.hierarchy

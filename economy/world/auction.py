@@ -51,17 +51,8 @@ def auction(floor: Floor, world: Record, frame: Record, epsilon: float) -> None:
             winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
     frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], tender, width)
     frame.bid = price if price > hopeless else 0.0
+    frame.markdown = book.quotes[frame.first_line + frame.position] - frame.bid
     score_auction(floor, frame, agents, bids, winner)
-
-
-@kernel
-def going_price(book: Book, subtask: int, line: int, second: bool, hopeless: float) -> float:
-    """What an auction on this line would fetch with exploration off, before any shift."""
-    highest = runner_up = -np.inf
-    for agent in invited(book, subtask):
-        bid = book.quotes[book.agents[agent].first_line + line] - book.agents[agent].margin
-        highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
-    return runner_up if second and runner_up > hopeless else highest
 
 
 @kernel

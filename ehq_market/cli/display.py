@@ -103,7 +103,9 @@ def describe_value(manifest: Manifest) -> str:
 
 def _summarise(run: "Run") -> None:
     console = plain_console()
-    manifest, agents = run.manifest, run.summary()["agents"]
+    manifest = run.manifest
+    everyone = zip(run.summary()["agents"], manifest.agents, strict=True)
+    agents = [agent for agent, record in everyone if record.left is None]
     console.print(f"{manifest.name}: {describe_value(manifest)}", style="bold")
     for finding in manifest.unsafe:
         console.print(f"UNSAFE VIEW: {finding}", style="red")
@@ -121,6 +123,8 @@ def _summarise(run: "Run") -> None:
         if len(agents) > MOST_AGENTS_SHOWN:
             table.add_row(f"and {len(agents) - MOST_AGENTS_SHOWN:,} more")
         console.print(table, soft_wrap=False)
+    if gone := len(manifest.agents) - len(agents):
+        console.print(f"{gone:,} more have left: see ehq ledger agents {_quoted(run.folder)}")
     console.print(f"Next: ehq {'ledger balance' if agents else 'report'} {_quoted(run.folder)}")
 
 

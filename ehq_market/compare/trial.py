@@ -13,12 +13,12 @@ from domains.arrays import Records
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
-from ehq_market.driver import STEP_CAP, status_of
+from ehq_market.driver import status_of
 from ehq_market.engines import Engine
 from ehq_market.manifest import Status
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
-from ehq_market.settings import Runtime, Settings
+from ehq_market.settings import STEP_CAP, Runtime, Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -108,6 +108,16 @@ def test_a_bidder_whose_quotes_are_too_low_learns_to_inflate_them():
     assert shader.shade == -2
 
 
+def test_a_bidder_that_has_driven_its_callers_away_narrows_its_margin():
+    shader = Shader()
+    shader.shade = 3
+    assert [shader.learn(np.zeros(3, TAKINGS), scale=1.0) for _ in range(4)] == [2, 1, 0, 0]
+
+
+def test_learners_solve_taxi_at_second_price():
+    assert learned(builtin("taxi"), "ehq", 1_500_000, auction="second", worlds=4) > 88
+
+
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10_000), discounted=st.booleans())
 def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, discounted):

@@ -4,7 +4,8 @@ import pytest
 from economy.books import BID, ENDOWMENT, ESTATE, RENT, UNIT
 from economy.society.mutation import neighbours
 from ehq_market import END, Domain, Subtask
-from tests.markets import builtin, economy_for, trade, value_of
+from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.random_domains import random_domain
 
 
 def balances(transfers):
@@ -100,6 +101,15 @@ def test_competing_views_end_with_just_the_variables_that_matter(seed):
     left = [each for each in members(economy).values() if each.trade == "Drive" and not each.fate]
     assert [each.traits.view for each in left] == [(0, 1)]
     assert value_of(economy, domain) == pytest.approx(7.5)
+
+
+def test_a_blind_incumbent_that_seldom_pays_for_it_gives_way_all_the_same():
+    domain = random_domain(4, stochastic=False, discounted=False)
+    assert learned(domain, competing_views="Level1A", worlds=2) == pytest.approx(140)
+
+
+def test_a_lone_root_that_loses_by_nature_keeps_no_market_from_settling():
+    assert trade(economy_for(builtin("two-room"), endowment=50)).steps < 50_000
 
 
 def test_views_are_narrowed_first_unless_the_parent_has_failed_or_seen_chance():

@@ -73,6 +73,9 @@ def test_an_entrants_tables_are_found_after_resuming(tmp_path):
         ({"population": {"Navigate": {"sees": "fuel"}}}, "names the variable 'fuel'"),
         ({"population": {"Navigate": {"sees": "passenger"}}}, "cannot see passenger"),
         ({"population": {"Navigate": {"sees": "row"}}}, "Navigate/0: .*--allow-unsafe"),
+        ({"population": {"Navigate": {"sees": "row"}}, "endowment": 9}, "a rival sees enough"),
+        ({"population": {"Get": [{}, {"enters": 10**9}]}}, "before it enters"),
+        ({"endowment": 1e15}, "endowment should be less than"),
         ({"competing_views": "Navigate", "agents": 1}, "needs at least 2 agents"),
         ({"rent": 1}, "rent needs an endowment"),
         ({"endowment": 1, "discover": True}, "the domain's own hierarchy"),
@@ -162,12 +165,31 @@ def test_reused_agents_start_from_what_they_learned(tmp_path, algorithm):
     assert resume(new.folder, corridor(29), steps=10).steps == 10
 
 
-@pytest.mark.parametrize("changes", [{"goal": 3}, {"goal": 29, "cost": 0.25}])
+@pytest.mark.parametrize("changes", [{"goal": 3}, {"goal": 29, "cost": 0.1}])
 def test_reused_planners_are_exact_in_a_world_that_has_changed(tmp_path, changes):
     old = run(corridor(29), runtime="local", out=tmp_path / "old")
     new = run(corridor(**changes), runtime="local", reuse=old.folder, out=tmp_path / "new")
     assert new.value == pytest.approx(new.optimum)
     assert new.steps < 30_000  # it was not taken for a world of chance
+
+
+def test_a_planner_from_a_world_of_chance_takes_none_into_a_certain_one(tmp_path):
+    old = run(builtin("taxi", slip=0.2), runtime="local", steps=30_000, out=tmp_path / "old")
+    new = run(builtin("taxi"), runtime="local", reuse=old.folder, out=tmp_path / "new")
+    assert (new.value, new.steps < 30_000) == (pytest.approx(88.555), True)
+
+
+def test_subsidies_count_once_for_a_learner_reused_without_its_subsidy_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = {"algorithm": "ehq", "runtime": "local", "agents": 1, "steps": 50_000}
+    old = run("ho1", subsidy_table=True, out="old", **settings).tables("LeaveLeftRoom/0")
+    new = run("ho1", reuse="old", out="new", **settings)
+    tables, start = new.tables("LeaveLeftRoom/0"), builtin("ho1").space.index((3, 0))
+    quote = np.nanmax((tables.q_v + tables.q_c)[0, start])
+    assert quote == pytest.approx(np.nanmax((old.q_v + old.q_c + old.q_s)[0, start]), abs=1.5)
+    paid = new.exits("LeaveLeftRoom")["latest"][0]
+    assert float(new.episode().events[0].amount) == pytest.approx(float(paid) - 5, abs=0.5)
+    assert new.manifest.settings["reuse"] == str(tmp_path / "old")
 
 
 def test_a_run_with_no_agent_that_fits_is_not_reused(tmp_path, capsys):
