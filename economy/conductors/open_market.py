@@ -24,7 +24,7 @@ class OpenMarket:
     ) -> None:
         self.world, self.reckoner, self.rules = world, reckoner, rules
         self.rota, self.licences, self.clearing = rota, rota.licences, clearing
-        self.succession = Succession(reckoner)
+        self.succession = Succession(reckoner, self.value_at_cost)
 
     def open(self) -> None:
         licences, rules, period = self.licences, self.rules, self.reckoner.period
@@ -35,12 +35,15 @@ class OpenMarket:
             latest = licences.began + period * MOST_PERIODS
             licences.open_until = max(licences.open_until, min(until, latest))
 
-    def value_at_cost(self) -> float:
-        """What the incumbents expect of an episode, with no margins. Ask before it opens."""
-        world, incumbents = self.world, self.rota.seats.incumbents
-        book, starts = world.floor.book, world.floor.starts
-        self.clearing.settle([[each] for each in incumbents], self._notice())
-        quotes = book.quotes[book.agents["first_line"][incumbents[0]] :][: len(starts)]
+    def value_at_cost(self, stand_in: int | None = None) -> float:
+        """What the incumbents alone expect of an episode, with no margins, perhaps with another
+        agent in place of one. It overwrites the book, so ask only while the market is closed."""
+        seats, book, starts = self.rota.seats, self.world.floor.book, self.world.floor.starts
+        leads = list(seats.incumbents)
+        if stand_in is not None:
+            leads[seats.member(stand_in).subtask] = stand_in
+        self.clearing.settle([[each] for each in leads], self._notice())
+        quotes = book.quotes[book.agents["first_line"][leads[0]] :][: len(starts)]
         return float(np.average(quotes, weights=starts))
 
     def patience(self) -> int:
@@ -121,7 +124,8 @@ class OpenMarket:
 
     def _has_settled(self) -> bool:
         licences, rota = self.licences, self.rota
-        if not licences.has_settled(self.world.steps, self.world.scale):
+        has_novice = not all(rota.seats[seat].served for seat in rota.seats.incumbents)
+        if has_novice or not licences.has_settled(self.world.steps, self.world.scale):
             return False
         return (
             self.reckoner.is_at_rest and not (rota.newcomers if licences.noisy else rota.waiting)()

@@ -36,7 +36,7 @@ class Reckoner:
         self.seats = Seats(roster(world.hierarchy, rules))
         self.firms = Firms(world.tenders, self.seats, rules.contextual)
         self.treasury = Treasury(world, self.seats, rules, self.shortest_period)
-        self.turnover = Turnover(world, self.seats, self.treasury, rules, install)
+        self.turnover = Turnover(world, self.seats, self.treasury, rules, exchange, install)
         self.record = np.zeros_like(world.floor.scores)  # since the open market last opened
         self.opened_at = self.reckoned_at = self.calm = 0
         self._rows: list[Records] = []
@@ -159,7 +159,9 @@ class Reckoner:
         seats, changes, broke = self.seats, self.seats.changes, set()
         for seat in bidders:
             account = [each for each in self.firms.partners(seat) if seats[each].funds is not None]
-            if sum(seats[each].funds or 0 for each in account) < 0:
+            # An endowment that the user did not choose stretches to cover bad luck.
+            is_at_fault = self.rules.endowment is not None or self.merit(seat).loses
+            if is_at_fault and sum(seats[each].funds or 0 for each in account) < 0:
                 broke.update(account)
         self.turnover.dismiss(sorted(broke), "bankrupt")
         for subtask in sorted({seats.member(seat).subtask for seat in broke}):

@@ -2,30 +2,34 @@
 becomes its subtask's incumbent, and so gets the licence to explore."""
 
 import math
+from collections.abc import Callable
 
 from economy.society.merit import Merit
 from economy.society.reckoner import Reckoner
 from economy.world.book import bidders
 
 MIN_TENDERS = 20  # on which to change an incumbent
+NOISY_SLACK = 0.005  # of the root's value
 EDGE = 1e-7  # in scales: how much more a rival must be worth
 
 
 class Succession:
-    def __init__(self, reckoner: Reckoner) -> None:
+    def __init__(self, reckoner: Reckoner, value_with: Callable[[int], float]) -> None:
+        """`value_with(seat)` is the root's value if that agent had its subtask to itself."""
+        self.value_with = value_with
         self.reckoner, self.seats, self.turnover = reckoner, reckoner.seats, reckoner.turnover
         self.world, self.rules = reckoner.world, reckoner.rules
 
     def decide(self, noisy: bool) -> bool:
         """Returns whether any subtask has a new incumbent."""
         seats, before = self.seats, list(self.seats.incumbents)
-        for subtask, incumbent in enumerate(before):
-            panel = bidders(self.world.floor.book, subtask)
+        panels = [bidders(self.world.floor.book, subtask) for subtask in range(len(before))]
+        for subtask, (incumbent, panel) in enumerate(zip(before, panels, strict=True)):
             merits = {each: self.reckoner.merit(each) for each in panel if seats.traits(each).plans}
             for seat in [each for each in merits if self._is_refuted(each, merits)]:
                 merits[seat] = merits[seat]._replace(worth=-math.inf, loses=True)
             if subtask in self.rules.competing:
-                self._among_views(subtask, merits)
+                self._among_views(subtask, merits, noisy)
             elif merits[incumbent].tenders >= MIN_TENDERS:
                 self._among_rivals(subtask, merits, noisy)
         self.reckoner.note_leads()
@@ -39,20 +43,31 @@ class Succession:
         for seat, merit in () if self.rules.has_turnover else merits.items():
             seats[seat].is_discredited = merit.loses and seats.traits(seat).view is not None
 
-    def _among_views(self, subtask: int, merits: dict[int, Merit]) -> None:
+    def _among_views(self, subtask: int, merits: dict[int, Merit], noisy: bool) -> None:
         """While nobody is credible the widest view leads, so the search ends at worst in the whole.
         A credible bidder stays until the incumbent has shown that it can do better."""
         seats, turnover, before = self.seats, self.turnover, self.seats.incumbents[subtask]
         credible = {seat: merit for seat, merit in merits.items() if merit.is_credible}
         widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
-        best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
+        best = self._best(self._self_sufficient(credible, noisy), before) if credible else widest
+        seats.incumbents[subtask] = best
         seats.changes += best != before
         if best != before and credible:
             turnover.reconsider(subtask)
-        kept = [best] if merits[best].is_proven else [best, *credible]
+        kept = {best} if merits[best].is_proven else {best, *credible}
         turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
-        if merits[best].is_proven or not credible:
+        if len(kept) == 1 and (best == before or merits[best].has_won or not credible):
             turnover.vary_view(subtask, thrives=bool(credible))
+
+    def _self_sufficient(self, merits: dict[int, Merit], noisy: bool) -> dict[int, Merit]:
+        """Those that would serve the root as well alone as any other would. A bid can be high
+        only because the schedule counts on a rival for the next contract."""
+        if len(merits) == 1:
+            return merits
+        values = {seat: self.value_with(seat) for seat in merits}
+        best = max(values.values())
+        slack = NOISY_SLACK * abs(best) * noisy + EDGE * self.world.scale
+        return {seat: merits[seat] for seat in merits if values[seat] >= best - slack}
 
     def _is_refuted(self, seat: int, merits: dict[int, Merit]) -> bool:
         """What it takes for chance is not, since a rival that sees more has found none. Its losses

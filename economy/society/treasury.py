@@ -18,7 +18,8 @@ from economy.snapshots import Snapshot
 from economy.society.seats import Seats
 from economy.world.world import World
 
-# Defaults, in scales. The overhead is small, since callers avoid whatever costs them a margin.
+# Defaults, in scales. Callers avoid whatever costs them a margin, so the overhead is small, and it
+# ends when an agent has its subtask to itself.
 FULL_OVERHEAD = 0.001  # of an agent that sees everything
 ENDOWMENT = 0.01  # for each step between two reckonings
 HALF = 32  # bits; sums of halves are exact in floating point
@@ -44,7 +45,7 @@ class Treasury:
         member, rules = self.seats.member(seat), self.rules
         if rules.rent is not None:
             return rules.rent * self._entries(member)
-        if member.subtask not in rules.competing:
+        if member.subtask not in rules.competing or len(self.seats.present(member.subtask)) == 1:
             return 0.0
         whole = member._replace(traits=member.traits._replace(view=None))
         # Rent alone must ruin nobody before it has been judged.

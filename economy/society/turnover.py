@@ -13,7 +13,7 @@ import numpy as np
 
 from domains.space import View
 from economy.members import Member, Traits
-from economy.messages import SHADE_STEP
+from economy.messages import SHADE_STEP, Exchange, Notice
 from economy.rules import Rules
 from economy.snapshots import Snapshot
 from economy.society.mutation import mutated, neighbours
@@ -30,10 +30,16 @@ MAX_ACCOUNTS = 32_000  # after which nobody leaves or enters
 
 class Turnover:
     def __init__(
-        self, world: World, seats: Seats, treasury: Treasury, rules: Rules, install: Install
+        self,
+        world: World,
+        seats: Seats,
+        treasury: Treasury,
+        rules: Rules,
+        exchange: Exchange,
+        install: Install,
     ) -> None:
         self.world, self.seats, self.treasury, self.rules = world, seats, treasury, rules
-        self.install = install
+        self.exchange, self.install = exchange, install
         self.tried: list[list[View]] = [[] for _ in seats.by_subtask]
 
     def dismiss(self, leavers: list[int], fate: Literal["bankrupt", "outbid"]) -> None:
@@ -49,13 +55,12 @@ class Turnover:
     def replace_bankrupts(self, subtask: int) -> None:
         """Where planners' views compete, seats wait for the end of the open market if they can."""
         seats = self.seats
+        has_lost_lead = not seats[seats.incumbents[subtask]].is_present
         for seat in seats.vacant(subtask):
             fit = [each for each in seats.present(subtask) if self._can_lead(each)]
             if subtask in self.rules.competing and self.rules.contextual and fit:
                 break
-            endowed = [each for each in fit if seats[each].funds is not None]
-            parent = max(endowed, key=lambda each: seats[each].funds or 0, default=seat)
-            parent = parent if fit or self._can_lead(seat) else seats.incumbents[subtask]
+            parent = self._parent(fit, seats.incumbents[subtask])
             traits, thrives = seats.traits(parent), seats[parent].is_present
             if subtask in self.rules.competing:
                 whole = self.world.hierarchy.subtasks[subtask].view
@@ -64,7 +69,7 @@ class Turnover:
             else:
                 traits = mutated(traits, thrives, SHADE_STEP * self.world.scale, self._random())
             self._enter(seat, traits, parent)
-        if seats.incumbents[subtask] not in seats.present(subtask):
+        if has_lost_lead:
             seats.incumbents[subtask] = seats.senior(subtask)
 
     def vary_view(self, subtask: int, thrives: bool) -> None:
@@ -91,6 +96,15 @@ class Turnover:
 
     def _can_lead(self, seat: int) -> bool:
         return self.seats.traits(seat).plans == self.rules.contextual
+
+    def _parent(self, fit: list[int], incumbent: int) -> int:
+        """The richest of the seasoned agents; failing that the incumbent, even if it has just gone
+        broke. Under chance a novice is often the richest, having risked nothing."""
+        seats = self.seats
+        is_missed = seats[incumbent].has_seen_chance and incumbent not in seats.narrow
+        needed = seats[incumbent].served / 2 * is_missed
+        seasoned = [s for s in fit if seats[s].funds is not None and seats[s].served >= needed]
+        return max(seasoned, key=lambda each: seats[each].funds or 0, default=incumbent)
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self.rules.seed, len(self.seats.members)])
@@ -120,6 +134,11 @@ class Turnover:
         own, theirs = set(member.sees(hierarchy)), set(model.sees(hierarchy))
         inherits = own <= theirs if traits.plans else own == theirs
         if inherits:
-            seats[seat].served, seats[seat].has_seen_chance = holder.served, holder.has_seen_chance
+            seats[seat].served = holder.served
         enter(self.world.floor.book, seats[seat].agent, member)
         self.install(member, parent if inherits else None)
+        if (
+            inherits and traits.plans
+        ):  # through a narrower view, its inheritance may look like chance
+            posting = self.exchange({seat: Notice(self.world.steps, self.world.scale)})[seat]
+            seats[seat].has_seen_chance = posting.noisy
