@@ -3,6 +3,7 @@ becomes its subtask's incumbent, and so gets the licence to explore."""
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 from economy.society.merit import Merit
 from economy.society.reckoner import Reckoner
@@ -47,27 +48,39 @@ class Succession:
         """While nobody is credible the widest view leads, so the search ends at worst in the whole.
         A credible bidder stays until the incumbent has shown that it can do better."""
         seats, turnover, before = self.seats, self.turnover, self.seats.incumbents[subtask]
-        credible = {seat: merit for seat, merit in merits.items() if merit.is_credible}
+        credible = self._credible(merits, noisy)
         widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
-        best = self._best(self._self_sufficient(credible, noisy), before) if credible else widest
-        seats.incumbents[subtask] = best
+        best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
         seats.changes += best != before
-        if best != before and credible:
-            turnover.reconsider(subtask)
+        if not credible:
+            turnover.reconsider(subtask, wider=True)
+        elif best != before and not merits[before].loses:
+            turnover.reconsider(subtask, wider=False)
         kept = {best} if merits[best].is_proven else {best, *credible}
         turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
         if len(kept) == 1 and (best == before or merits[best].has_won or not credible):
             turnover.vary_view(subtask, thrives=bool(credible))
 
-    def _self_sufficient(self, merits: dict[int, Merit], noisy: bool) -> dict[int, Merit]:
-        """Those that would serve the root as well alone as any other would. A bid can be high
-        only because the schedule counts on a rival for the next contract."""
-        if len(merits) == 1:
-            return merits
-        values = {seat: self.value_with(seat) for seat in merits}
-        best = max(values.values())
-        slack = NOISY_SLACK * abs(best) * noisy + EDGE * self.world.scale
-        return {seat: merits[seat] for seat in merits if values[seat] >= best - slack}
+    def _credible(self, merits: dict[int, Merit], noisy: bool) -> dict[int, Merit]:
+        """A view is no better than a wider one. So it is out if that one loses money for want of
+        sight, or would serve the root better alone: a bid can be high only because the schedule
+        counts on a rival for the next contract. If it sees chance, it is also out if it promises
+        the root more."""
+        seats, value_with = self.seats, cache(self.value_with)
+
+        def is_outdone(seat: int, wider: int) -> bool:
+            if not merits[wider].is_credible:
+                return merits[wider].loses and wider in seats.narrow and not merits[seat].has_won
+            gap = value_with(wider) - value_with(seat)
+            slack = NOISY_SLACK * abs(value_with(wider)) * noisy + EDGE * self.world.scale
+            return (abs(gap) if seats[seat].has_seen_chance else gap) > slack
+
+        return {
+            seat: merit
+            for seat, merit in merits.items()
+            if merit.is_credible
+            and not any(seats.sees_more(each, seat) and is_outdone(seat, each) for each in merits)
+        }
 
     def _is_refuted(self, seat: int, merits: dict[int, Merit]) -> bool:
         """What it takes for chance is not, since a rival that sees more has found none. Its losses

@@ -83,10 +83,12 @@ class Turnover:
         """Let every view be tried again, now that there is more experience to judge it by."""
         self.tried = [[] for _ in self.tried]
 
-    def reconsider(self, subtask: int) -> None:
-        """A new incumbent can pass on more to the narrower views than they had when they failed."""
+    def reconsider(self, subtask: int, wider: bool) -> None:
+        """Let views be tried again: those wider than an incumbent that has failed, or those
+        narrower than a new one, which has more to pass on to them."""
         view = set(self.seats.member(self.seats.incumbents[subtask]).sees(self.world.hierarchy))
-        self.tried[subtask] = [each for each in self.tried[subtask] if not set(each) < view]
+        is_open = view.__lt__ if wider else view.__gt__
+        self.tried[subtask] = [each for each in self.tried[subtask] if not is_open(set(each))]
 
     def snapshot(self) -> Snapshot:
         return {"tried": np.array(json.dumps(self.tried))}
