@@ -28,6 +28,8 @@ from economy.agents.planning import (
 from economy.messages import ACT, BARRED, FLOOR, NO_ORDERS, ORDER, Notice, Outlook, Posting, Terms
 from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
 
+NOVELTY, MOST_HOPE = 16, 65_536
+
 
 @lru_cache(maxsize=8)
 def valuation(outlook: Outlook, scale: float, discount: float) -> Valuation:
@@ -35,10 +37,12 @@ def valuation(outlook: Outlook, scale: float, discount: float) -> Valuation:
     floor, noisy = FLOOR * scale, outlook.noisy
     falls = 30 if noisy else 3
     if outlook.hope:
-        hope = outlook.hope * scale / (1 - discount if discount < 1 else 1)
+        unit = scale / (1 - discount if discount < 1 else 1)
+        # While actions are being tried again, near ones must not distract from the unknown.
+        unknown = unit * min(outlook.hope * (NOVELTY if outlook.tries > 1 else 1), MOST_HOPE)
         # The charge exceeds the tolerance, so that values cannot rest on a loop.
         return Valuation(
-            *(floor, hope, hope, outlook.tries),
+            *(floor, unknown, unit * outlook.hope, outlook.tries, unknown),
             doubt=float(noisy),
             caution=0.0,
             charge=(0.01 if noisy else 0.03) * scale,
@@ -47,7 +51,7 @@ def valuation(outlook: Outlook, scale: float, discount: float) -> Valuation:
         )
     # A firm charge must be too small to show in a bid or to change what is best.
     return Valuation(
-        *(floor, -floor, floor, 1),
+        *(floor, -floor, floor, 1, floor),
         doubt=0.0,
         caution=0.1 * scale if noisy and outlook.rival else 0.0,
         charge=(1e-6 if noisy else 1e-12) * scale,

@@ -36,6 +36,7 @@ class Valuation(NamedTuple):
     ceiling: float
     untried: float  # the worth of an action with fewer than `tries` tries
     tries: int
+    unknown: float  # the worth of one with none
     doubt: float  # imaginary tries of each action that earned `untried`, against unlucky samples
     caution: float  # taken off the rewards of each action in all, so that luck wins no auction
     charge: float  # for each step, so that a loop of zero reward never ties with finishing
@@ -142,7 +143,7 @@ def option_value(desk: Desk, line: int, slot: int) -> float:
         return float(plan.value[first + option.target])
     entry = model.entries[model.entry_at[position, option.target]]
     if _tries(valuation, entry) < valuation.tries:
-        return valuation.untried
+        return valuation.untried if _tries(valuation, entry) else valuation.unknown
     total, stays, index = 0.0, 0, entry.outcome
     while index != NONE:
         outcome = model.outcomes[index]

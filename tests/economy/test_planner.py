@@ -169,3 +169,9 @@ def test_an_episode_that_ends_inside_a_shared_tender_is_an_error_not_a_wrong_ans
     monkeypatch.setattr(tenders, "SHARE_ABOVE_ROWS_PER_STATE", 0)
     with pytest.raises(DomainError, match="ended inside Walk"):
         trade(economy_for(domain))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trying_near_actions_again_does_not_hide_a_far_one_that_was_never_tried(seed):
+    domain = random_domain(323, stochastic=False, discounted=True)
+    assert learned(domain, seed=seed, worlds=2) == pytest.approx(optimum(domain))
