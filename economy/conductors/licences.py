@@ -116,12 +116,11 @@ class Licences:
             allowed = min(self.first_term * self.outlook.tries, self.began) / 4
             if steps - max(self.raised_at, self.discovered_at) > allowed:
                 return True  # what is left is too hard to reach to be worth trying again
+        longest_idle = max(self.busy_at - self.began, MAX_CIRCLING * self.worlds)
+        if may_circle and steps - self.busy_at > longest_idle:
+            return True
         # A whole episode must have found nothing, since the way to a trial may be long.
         has_looked = last_closed >= self.busy_episodes or self.noisy
-        if may_circle and steps - self.busy_at > max(
-            self.busy_at - self.began, MAX_CIRCLING * self.worlds
-        ):
-            return True
         return has_looked and self.wait(steps) <= 0
 
     def end_stage(self, steps: int, episodes: int) -> None:

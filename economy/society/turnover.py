@@ -103,8 +103,8 @@ class Turnover:
         """The richest of the seasoned agents; failing that the incumbent, even if it has just gone
         broke. Under chance a novice is often the richest, having risked nothing."""
         seats = self.seats
-        is_missed = seats[incumbent].has_seen_chance and incumbent not in seats.narrow
-        needed = seats[incumbent].served / 2 * is_missed
+        under_chance = seats[incumbent].has_seen_chance and incumbent not in seats.narrow
+        needed = seats[incumbent].served / 2 if under_chance else 0
         seasoned = [s for s in fit if seats[s].funds is not None and seats[s].served >= needed]
         return max(seasoned, key=lambda each: seats[each].funds or 0, default=incumbent)
 
@@ -122,10 +122,8 @@ class Turnover:
         return None
 
     def _seeing(self, traits: Traits, subtask: int, view: View) -> Traits:
-        is_whole = view == self.world.hierarchy.subtasks[subtask].view
-        return (
-            traits if traits.guest is not None else traits._replace(view=None if is_whole else view)
-        )
+        is_whole = view == self.world.hierarchy.subtasks[subtask].view or traits.guest is not None
+        return traits._replace(view=None if is_whole else view)
 
     def _enter(self, seat: int, traits: Traits, parent: int) -> None:
         """A planner's model carries over to a narrower view, and a learner's tables to the same."""
@@ -139,8 +137,6 @@ class Turnover:
             seats[seat].served = holder.served
         enter(self.world.floor.book, seats[seat].agent, member)
         self.install(member, parent if inherits else None)
-        if (
-            inherits and traits.plans
-        ):  # through a narrower view, its inheritance may look like chance
+        if inherits and traits.plans:  # through a narrower view, that may look like chance
             posting = self.exchange({seat: Notice(self.world.steps, self.world.scale)})[seat]
             seats[seat].has_seen_chance = posting.noisy
