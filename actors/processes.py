@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from actors import wire
@@ -59,7 +59,8 @@ class WorldActor:
         bequest = None
         if parent is not None:
             bequest = self.hosts[self.host_of[parent]].ask.remote("bequest", parent)
-        fetch([self.hosts[self.host_of[member.seat]].ask.remote("install", member, bequest)])
+        host = self.hosts[self.host_of[member.seat]]
+        self._await({host.ask.remote("install", member, bequest): [member.seat]})
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         batches: dict[int, dict[int, Notice]] = defaultdict(dict)
@@ -69,15 +70,17 @@ class WorldActor:
             self.hosts[host].exchange.remote(wire.pack(batch)): batch
             for host, batch in batches.items()
         }
-        try:
-            replies = fetch(list(calls), self.timeout)
-        except ray.exceptions.GetTimeoutError:
-            _, silent = ray.wait(list(calls), num_returns=len(calls), timeout=0)
-            names = ", ".join(
-                self.market.seats.member(agent).name for call in silent for agent in calls[call]
-            )
-            raise AgentError(f"{names} did not answer within {self.timeout:g} s") from None
         postings: dict[int, Posting] = {}
-        for reply in replies:
+        for reply in self._await(calls):
             postings |= wire.unpack_postings(reply)
         return postings
+
+    def _await(self, calls: Mapping[Any, Iterable[int]]) -> list[Any]:
+        """The replies to these calls, each of which is to some seats."""
+        try:
+            return fetch(list(calls), self.timeout)
+        except ray.exceptions.GetTimeoutError:
+            _, silent = ray.wait(list(calls), num_returns=len(calls), timeout=0)
+            late = [self.market.seats.member(seat) for call in silent for seat in calls[call]]
+            names = ", ".join(member.name for member in late)
+            raise AgentError(f"{names} did not answer within {self.timeout:g} s") from None

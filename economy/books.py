@@ -71,7 +71,7 @@ RECKONING = np.dtype(
         ("steps", np.int64),
         ("tenders", np.int64),  # that it bid for
         ("won", np.int64),
-        ("profit", np.float64),  # on the contracts that it closed, in units of reward
+        ("profit", np.float64),  # in units of reward; open contracts count at its own quotes
         ("margin", np.float64),  # by which it now bids under its quotes
         ("funds", np.float64),  # NaN where nobody can go broke
         ("agent", np.int16),

@@ -4,11 +4,11 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Records, kernel
 from domains.strategy import Strategy
-from economy.messages import CALL
+from economy.messages import CALL, HOPELESS
 from economy.tenders import Tenders
 from economy.world.book import bidders
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, rule_failed, run_hook
-from economy.world.pricing import HOPELESS, TIE
+from economy.world.pricing import TIE
 from economy.world.state import NO_LEAD, Book
 from economy.world.world import World
 

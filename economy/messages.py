@@ -89,6 +89,9 @@ ORDER = np.dtype(
     align=True,
 )
 MAX_TRIALS = 63
+# A learner's order stands for one use, and one more for each so many visits. A well-tried line
+# then need not be asked about at every turn, yet never acts on much less than all its experience.
+VISITS_PER_USE = 16
 
 NO_REPORTS = np.zeros(0, REPORT)
 NO_PRICES = np.zeros(0, PRICE)
@@ -97,6 +100,7 @@ NO_STEPS = np.zeros(0, STEP)
 NO_TAKINGS = np.zeros(0, TAKINGS)
 
 FLOOR = -1e6  # in scales: the quote for what an agent does not know how to finish
+HOPELESS = FLOOR / 100  # a value below this is no price, and nothing is paid on it
 
 
 class Outlook(NamedTuple):

@@ -23,6 +23,7 @@ class Rules:
     endowment: float | None = None
     rent: float | None = None  # for each table entry, at each tender
     competing: tuple[int, ...] = ()  # the subtasks whose entrants vary their view
+    allow_unsafe: bool = False
     # For ehq and rehq agents.
     cooling: Literal["visits", "global"] = "visits"
     c_epsilon: float = 30.0  # under global cooling, the world explores for everyone
@@ -39,6 +40,15 @@ class Rules:
         """Whether agents can go broke, and others enter in their place."""
         return self.endowment is not None or bool(self.competing)
 
+    @property
+    def trusts_views(self) -> bool:
+        """Whether an agent's own view has had to pass as safe."""
+        return not (self.allow_unsafe or self.has_turnover)
+
+    @property
+    def roots_compete(self) -> bool:
+        return len(self.populations[0]) > 1
+
     @cached_property
     def has_shading(self) -> bool:
         return any(traits.shades for population in self.populations for traits in population)
@@ -48,7 +58,7 @@ class Rules:
         """Whether a tender may fetch some other price than the incumbent's quote."""
         everyone = [traits for population in self.populations for traits in population]
         differ = any(traits.view is not None or traits.margin for traits in everyone)
-        rivalry = self.auction == "second" or len(self.populations[0]) > 1
+        rivalry = self.auction == "second" or self.roots_compete
         return differ or rivalry or self.has_shading or self.has_turnover
 
 

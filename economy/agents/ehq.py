@@ -18,12 +18,9 @@ import numpy as np
 from domains.arrays import Bools, Floats, Ints, Records, kernel
 from economy.agents.agent import Tables
 from economy.members import Traits
-from economy.messages import BARRED, ORDER, Notice, Posting, Terms
+from economy.messages import BARRED, ORDER, VISITS_PER_USE, Notice, Posting, Terms
 from economy.snapshots import Snapshot, copy_of, overwrite
 
-# An order stands for one use, and one more for each so many visits to its line. A well-tried line
-# then need not be asked about at every turn, yet never acts on much less than all its experience.
-VISITS_PER_USE = 16
 SUBSIDY_COOLING = 4.0  # c_beta, as a multiple of c_alpha
 
 

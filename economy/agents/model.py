@@ -113,7 +113,8 @@ def learn(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool)
 
 def as_steps(model: Model, terms: Terms) -> Records:
     """Each outcome that the model knows, from one of the states that its entry serves."""
-    parts, entries = [np.zeros(0, STEP)], np.flatnonzero(model.entries["tries"])
+    is_known = (model.entries["tries"] > 0) & ~model.entries["doubted"]
+    parts, entries = [np.zeros(0, STEP)], np.flatnonzero(is_known)
     places = model.entries["outcome"][entries]
     while len(entries):
         (lines, slots), outcomes = model.examples[entries].T, model.outcomes[places]

@@ -25,7 +25,18 @@ from economy.agents.planning import (
     option_value,
     replan,
 )
-from economy.messages import ACT, BARRED, FLOOR, NO_ORDERS, ORDER, Notice, Outlook, Posting, Terms
+from economy.messages import (
+    ACT,
+    BARRED,
+    FLOOR,
+    HOPELESS,
+    NO_ORDERS,
+    ORDER,
+    Notice,
+    Outlook,
+    Posting,
+    Terms,
+)
 from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
 
 NOVELTY, MOST_HOPE = 16, 65_536
@@ -117,6 +128,7 @@ class Planner:
         return tables
 
     def bequest(self) -> Snapshot:
+        """It leaves out what it has itself only taken on trust."""
         return {"steps": as_steps(self.model, self.terms), "doubted": np.array(False)}
 
     def inherit(self, bequest: Snapshot) -> None:
@@ -149,7 +161,7 @@ def _tabulate(desk: Desk, q_v: Floats, q_c: Floats) -> None:
         for slot in range(terms.options.shape[1]):
             option = terms.options[line, slot]
             worth = -np.inf if option.kind == BARRED else option_value(desk, line, slot)
-            if worth > desk.valuation.floor / 100:
+            if worth > desk.valuation.floor * HOPELESS / FLOOR:
                 own = worth
                 if option.kind == ACT:
                     own = model.entries[model.entry_at[line % terms.width, option.target]].reward

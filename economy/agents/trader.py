@@ -10,7 +10,7 @@ import numpy as np
 
 from domains.arrays import Bools
 from domains.errors import DomainError
-from economy.messages import BARRED, ORDER, Notice, Posting, Terms
+from economy.messages import BARRED, ORDER, VISITS_PER_USE, Notice, Posting, Terms
 from economy.snapshots import Snapshot
 
 STATE_TYPES = (np.ndarray, np.generic, bool, int, float)
@@ -56,8 +56,6 @@ class Trader(ABC):
 class Guest:
     """Speaks the market's messages for a `Trader`, and holds it to the rules."""
 
-    USES_PER_VISIT = 1 / 16
-
     def __init__(self, kind: type[Trader], terms: Terms) -> None:
         self.terms, self.allowed = terms, terms.options["kind"] != BARRED
         self.trader = kind(self.allowed.copy())
@@ -90,7 +88,7 @@ class Guest:
             )
         if not 0 <= epsilon <= 1:
             raise DomainError(f"its epsilon is {epsilon}, which is no probability")
-        return float(bid), 0, line, 1 + int(self.visits[line] * self.USES_PER_VISIT), epsilon, child
+        return float(bid), 0, line, 1 + self.visits[line] // VISITS_PER_USE, epsilon, child
 
     def tables(self) -> None:
         return None

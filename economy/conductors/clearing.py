@@ -15,10 +15,9 @@ import numpy as np
 
 from domains.arrays import Floats, Ints
 from economy.conductors.prices import Pricing, forget, news
-from economy.messages import FLOOR, PRICE, Exchange, Notice, Posting
+from economy.messages import FLOOR, HOPELESS, PRICE, Exchange, Notice, Posting
 from economy.tenders import Tenders
 from economy.world.book import invite, post
-from economy.world.pricing import HOPELESS
 from economy.world.state import Book
 
 MAX_PASSES = 2000

@@ -24,7 +24,7 @@ from economy.messages import Outlook, Posting
 # Hope starts at one scale. The last stages are only for incumbents with reason to go further.
 HOPE_GROWTH, STAGES, MOST_STAGES = 4, 6, 9
 MIN_WAIT = 100  # steps
-MAX_CIRCLING = 100  # steps of each world: through a narrow view, an episode may never end
+MAX_CIRCLING = 50  # steps of each world: through a narrow view, an episode may never end
 OPEN_SHARE = 0.125  # the open market's length, as a share of the term just ended
 
 # A quiet stage ends after this share of the term so far has passed with no trial. The first term
@@ -116,8 +116,7 @@ class Licences:
             allowed = min(self.first_term * self.outlook.tries, self.began) / 4
             if steps - max(self.raised_at, self.discovered_at) > allowed:
                 return True  # what is left is too hard to reach to be worth trying again
-        longest_idle = max(self.busy_at - self.began, MAX_CIRCLING * self.worlds)
-        if may_circle and steps - self.busy_at > longest_idle:
+        if may_circle and self.wait(steps) < -MAX_CIRCLING * self.worlds:
             return True
         # A whole episode must have found nothing, since the way to a trial may be long.
         has_looked = last_closed >= self.busy_episodes or self.noisy

@@ -51,15 +51,17 @@ class OpenMarket:
         wait = reckoner.due_at - steps
         return min(wait, steps - reckoner.opened_at) if self.rules.competing else wait
 
-    def goes_on(self) -> bool:
+    def goes_on(self, has_arrivals: bool) -> bool:
         """Act on the round just played. Returns false when it is time for a term."""
         licences, steps = self.licences, self.world.steps
+        if has_arrivals:  # a planner among them needs a term, and a learner a new open market
+            return self._close(may_settle=False)
         if steps >= licences.open_until or (self._has_many_episodes() and not licences.settled):
-            return self._awaits_last_episodes() or self._close()
+            return self._awaits_last_episodes() or self._close(may_settle=True)
         if steps >= self.reckoner.due_at:
             margins = self.world.floor.book.agents["margin"]
             before = margins.copy()
-            if self.reckoner.reckon():
+            if self._reckon():
                 self.open()
             elif (margins != before).any():
                 self._reprice()
@@ -98,35 +100,47 @@ class OpenMarket:
     def _awaits_last_episodes(self) -> bool:
         """A ledger ends with whole episodes at settled prices, unless they may be endless."""
         wanted = self.licences.busy_episodes + LAST_EPISODES * (self.world.hierarchy.discount == 1)
-        return self.world.status["last_closed"] < wanted and self._has_settled()
+        return self.world.status["last_closed"] < wanted and self._has_learned()
 
-    def _close(self) -> bool:
+    def _close(self, may_settle: bool) -> bool:
         """Reckon, and choose the incumbents. Returns whether the market has opened again."""
-        licences, reckoner, steps = self.licences, self.reckoner, self.world.steps
+        licences, reckoner, seats = self.licences, self.reckoner, self.rota.seats
+        steps, census = self.world.steps, len(seats.members)
         # Where views compete, a market that exits have cut short is too brief to judge them by.
         is_long = steps >= reckoner.opened_at + reckoner.period or self._has_many_episodes()
-        is_fair, census = is_long or not self.rules.competing, len(reckoner.seats.members)
-        if not reckoner.reckon() and is_fair and self.succession.decide(licences.noisy):
+        has_exits = self._reckon()
+        is_judged = not has_exits and (is_long or not self.rules.competing)
+        is_at_rest = reckoner.is_at_rest
+        if is_judged and self.succession.decide(licences.noisy):
             licences.hand_over()
         self.rota.update_noise()
-        has_entrants, is_undecided = len(reckoner.seats.members) > census, self._has_rival_views()
-        if has_entrants and is_undecided and is_fair:  # those that inherited need no term
+        has_entrants, is_undecided = len(seats.members) > census, self._has_rival_views()
+        # Entrants that have inherited need no term first.
+        if (has_entrants and is_undecided) or (has_exits and self.rules.competing):
             self.open()
             if licences.open_until > steps:
                 return True
-        licences.settled = is_fair and not (has_entrants or is_undecided) and self._has_settled()
+        may_settle &= is_judged and is_at_rest and not (has_entrants or is_undecided)
+        licences.settled = may_settle and self._has_learned()
         return False
+
+    def _reckon(self) -> bool:
+        """Returns whether anyone has left."""
+        seats = self.rota.seats
+        leads = [seats[seat].agent for seat in seats.incumbents]
+        has_exits = self.reckoner.reckon()
+        if leads != [seats[seat].agent for seat in seats.incumbents]:
+            self.licences.hand_over()
+        return has_exits
 
     def _has_rival_views(self) -> bool:
         panels = self.panels() if self.rules.competing else []
         rivals = [seat for subtask in self.rules.competing for seat in panels[subtask][1:]]
         return any(self.rota.seats.traits(seat).plans for seat in rivals)
 
-    def _has_settled(self) -> bool:
+    def _has_learned(self) -> bool:
         licences, rota = self.licences, self.rota
         has_novice = not all(rota.seats[seat].served for seat in rota.seats.incumbents)
         if has_novice or not licences.has_settled(self.world.steps, self.world.scale):
             return False
-        return (
-            self.reckoner.is_at_rest and not (rota.newcomers if licences.noisy else rota.waiting)()
-        )
+        return not (rota.newcomers() if licences.noisy else rota.waiting())

@@ -49,7 +49,7 @@ class PlannerConductor:
 
     def close_round(self, mail: dict[int, Notice]) -> None:
         licences, world = self.licences, self.world
-        if world.hide_strays():
+        if world.hide_strays() or self._hides_unseen_changes(mail):
             self._start_over()
             return
         has_arrivals = self.seats.admit(world.steps)
@@ -65,9 +65,9 @@ class PlannerConductor:
         # A surprise calls for a new term at once, as the firm quotes did not allow for it. But a
         # contested market has to last until its bidders have shown what they are worth.
         is_surprise = not was_noisy and (licences.noisy or licences.discovered_at == world.steps)
-        if has_arrivals or (is_surprise and (licences.settled or not self.rules.is_contested)):
+        if is_surprise and (licences.settled or not self.rules.is_contested):
             licences.open_until = world.steps
-        if not self.open_market.goes_on():
+        if not self.open_market.goes_on(has_arrivals):
             licences.start_term(*self.rota.next_term(world.steps), world.steps, world.episodes)
             self._price_hopefully()
 
@@ -106,6 +106,14 @@ class PlannerConductor:
         licences = Licences(self.rules.worlds, len(world.hierarchy.space), [*self.seats.incumbents])
         licences.begin(world.steps, world.episodes)
         return licences
+
+    def _hides_unseen_changes(self, mail: Mapping[int, Notice]) -> bool:
+        seats = sorted(self.seats.narrow & mail.keys()) if self.rules.trusts_views else []
+        return any(
+            self.world.hide_unseen_changes(self.seats.member(seat), mail[seat].reports)
+            for seat in seats
+            if self.seats.traits(seat).plans
+        )
 
     def _start_over(self) -> None:
         forget = Notice(self.world.steps, self.scale, forget=True)
@@ -153,6 +161,8 @@ class PlannerConductor:
         licences, world = self.licences, self.world
         length = world.steps - licences.began
         licences.end_stage(world.steps, world.episodes)
+        if not licences.noisy:  # a narrow view may be chasing an exit that it cannot steer for
+            world.cut_contracts_of(sorted(self.seats.narrow.intersection(licences.holders)))
         if licences.in_term:
             self._price_hopefully()
             return

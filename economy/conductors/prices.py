@@ -7,7 +7,7 @@ import numpy as np
 from domains.arrays import Records, kernel
 from economy.layout import Layout
 from economy.messages import NOWHERE
-from economy.world.auction import invited
+from economy.world.auction import going_price, invited
 from economy.world.state import Book
 
 
@@ -74,14 +74,13 @@ def news(
 @kernel
 def _payment(layout: Layout, book: Book, pricing: Pricing, subtask: int, row: int) -> float:
     """No more than any planner can earn, or a caller would go round and round for an overbid."""
-    best = highest = runner_up = -np.inf
+    line, best = row - layout.subtasks[subtask].first_row, -np.inf
     for agent in invited(book, subtask):
-        quote = book.quotes[_line(layout, book, agent, row)]
-        bid = quote - book.agents[agent].margin
-        best = max(best, quote) if book.agents[agent].plans else best
-        highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
-    price = runner_up if pricing.second_price and runner_up > pricing.hopeless else highest
-    return min(best, price) if best > pricing.hopeless else best
+        if book.agents[agent].plans:
+            best = max(best, book.quotes[book.agents[agent].first_line + line])
+    if best <= pricing.hopeless:
+        return best
+    return min(best, going_price(book, subtask, line, pricing.second_price, pricing.hopeless))
 
 
 @kernel

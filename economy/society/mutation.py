@@ -21,13 +21,13 @@ def mutated(traits: Traits, thrives: bool, step: float, random: np.random.Genera
 def neighbours(view: View, whole: View, thrives: bool, doubts: bool) -> list[list[View]]:
     """The views for copies of an agent to try, in order: one variable fewer, one more, the whole.
 
-    Fewer comes first, since such a copy can start from what its parent has learned; but last if the
-    parent `doubts` its view, having seen what looks like chance. One that has failed sees too
-    little, if anything, so its view is only widened.
+    Fewer comes first, since such a copy can start from what its parent has learned. The order is
+    the reverse if the parent `doubts` its view, having seen what looks like chance. One that has
+    failed sees too little, if anything, so its view is only widened.
     """
     narrower = [tuple(each for each in view if each != place) for place in view if thrives]
     wider = [tuple(sorted({*view, place})) for place in whole if place not in view]
-    return [wider, [whole], narrower] if doubts else [narrower, wider, [whole]]
+    return [narrower, wider, [whole]][:: 1 if thrives and not doubts else -1]
 
 
 def random_view(whole: View, random: np.random.Generator) -> View:

@@ -132,7 +132,7 @@ class Reckoner:
 
     def _liable(self) -> list[int]:
         """A lone root pays for nothing, so it cannot fail."""
-        return self._bidders()[not self.world.status["roots_compete"] :]
+        return self._bidders()[not self.rules.roots_compete :]
 
     def _tell_takings(self, scores: Records) -> None:
         notices = {}

@@ -34,7 +34,7 @@ class Seats:
         self.expected = [each.seat for each in members if each.traits.enters > 0]
         self.incumbents = [self.senior(subtask) for subtask in range(len(self.by_subtask))]
         self.narrow = self._find_narrow()
-        self.changes = 0  # to `members`
+        self.changes = 0  # a count that moves with every entry, exit and end of a trial
 
     def __getitem__(self, seat: int) -> Seat:
         return self.seats[seat]

@@ -55,13 +55,14 @@ class Turnover:
     def replace_bankrupts(self, subtask: int) -> None:
         """Where planners' views compete, seats wait for the end of the open market if they can."""
         seats = self.seats
+        survivors = {seats[each].agent for each in seats.present(subtask)}
         has_lost_lead = not seats[seats.incumbents[subtask]].is_present
         for seat in seats.vacant(subtask):
             fit = [each for each in seats.present(subtask) if self._can_lead(each)]
             if subtask in self.rules.competing and self.rules.contextual and fit:
                 break
             parent = self._parent(fit, seats.incumbents[subtask])
-            traits, thrives = seats.traits(parent), seats[parent].is_present
+            traits, thrives = seats.traits(parent), seats[parent].agent in survivors
             if subtask in self.rules.competing:
                 whole = self.world.hierarchy.subtasks[subtask].view
                 view = self._untried_view(parent, thrives)

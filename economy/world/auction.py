@@ -7,10 +7,10 @@ if there is no other.
 import numpy as np
 
 from domains.arrays import Floats, Ints, Record, inlined, kernel
-from economy.messages import PROBING, SHADE_STEP
+from economy.messages import HOPELESS, PROBING, SHADE_STEP
 from economy.world.chance import below, uniform
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
-from economy.world.pricing import HOPELESS, TIE, first_line, money
+from economy.world.pricing import TIE, first_line, money
 from economy.world.scores import score_auction
 from economy.world.state import AS_POSTED, RULE_FAILED, Book, Floor
 
@@ -51,8 +51,17 @@ def auction(floor: Floor, world: Record, frame: Record, epsilon: float) -> None:
             winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
     frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], tender, width)
     frame.bid = price if price > hopeless else 0.0
-    frame.markdown = book.quotes[frame.first_line + frame.position] - frame.bid
     score_auction(floor, frame, agents, bids, winner)
+
+
+@kernel
+def going_price(book: Book, subtask: int, line: int, second: bool, hopeless: float) -> float:
+    """What an auction on this line would fetch with exploration off, before any shift."""
+    highest = runner_up = -np.inf
+    for agent in invited(book, subtask):
+        bid = book.quotes[book.agents[agent].first_line + line] - book.agents[agent].margin
+        highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
+    return runner_up if second and runner_up > hopeless else highest
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""The book of quotes and standing orders: who may bid, and what each agent has posted."""
+"""The book of quotes and standing orders: who may bid, and what each agent has posted.
+
+Here, as in the world and the clearing house, an agent is addressed by its seat.
+"""
 
 from collections.abc import Sequence
 
@@ -35,15 +38,15 @@ def open_book(tenders: Tenders, members: Sequence[Member], contextual: bool) -> 
         orders=np.zeros(lines.sum(), STANDING),
         sent=np.zeros(quotes.sum()),
     )
-    for agent, member in enumerate(members):
-        enter(book, agent, member)
+    for agent_id, member in enumerate(members):
+        enter(book, agent_id, member)
     return book
 
 
-def enter(book: Book, agent: int, member: Member) -> None:
+def enter(book: Book, agent_id: int, member: Member) -> None:
     """Give the member's page to the agent with this id."""
     page, traits = book.agents[member.seat], member.traits
-    page["account"], page["plans"], page["probe"] = agent + 1, traits.plans, AS_POSTED
+    page["account"], page["plans"], page["probe"] = agent_id + 1, traits.plans, AS_POSTED
     page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
 
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from domains.arrays import Record, Records, kernel
 from economy import books
-from economy.messages import FLOOR, NOWHERE
+from economy.messages import HOPELESS, NOWHERE
 from economy.world.hooks import FAILED, NO_HOOK, SUBSIDY_HOOK, run_hook
 from economy.world.state import NO_LEAD, OVERFLOW, RULE_FAILED, Book, Floor
 
 TIE = 1e-9  # in scales: bids this close are equal
-HOPELESS = FLOOR / 100  # in scales: a value below this is no price, and nothing is paid on it
 
 
 @kernel

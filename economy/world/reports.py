@@ -1,8 +1,8 @@
 """What the world tells an agent of its own decisions."""
 
 from domains.arrays import Record, Records, inlined, kernel
-from economy.messages import CALL
-from economy.world.pricing import HOPELESS
+from economy.messages import CALL, HOPELESS
+from economy.world.auction import going_price
 from economy.world.state import TRAIL, Floor
 
 
@@ -33,11 +33,13 @@ def report_all_states(
     floor: Floor, world: Record, frames: Records, end: int, paid: float, received: float
 ) -> None:
     """Tell a caller what its call would have brought from each of the last states that the child
-    passed through, at the child's quote there, marked down as its bid was (thesis 6.6)."""
+    passed through, at the price that an auction there would fetch (thesis 6.6)."""
     layout, status = floor.layout, floor.status[0]
     caller, child = frames[world.depth], frames[world.depth + 1]
     above, tender = layout.tenders[caller.tender], layout.tenders[child.tender]
     made = options_at(floor, caller, caller.position)[caller.choice]
+    contextual = floor.book.agents[child.agent].contextual
+    first = child.first_line - floor.book.agents[child.agent].first_line
     for step in range(world.steps - 1, max(child.opened, world.steps - TRAIL - 1), -1):
         state = world.trail[step % TRAIL]
         start = layout.views[above.subtask, state]
@@ -47,9 +49,10 @@ def report_all_states(
         quote = layout.subtasks[above.subtask].first_quote + option.target
         if layout.callee_tender[quote] != child.tender or status.spare_reports == 0:
             continue
-        quoted = floor.book.quotes[child.first_line + layout.views[tender.subtask, state]]
-        if min(quoted, child.bid + child.markdown) > HOPELESS * status.scale:
+        line, hopeless = first + layout.views[tender.subtask, state], HOPELESS * status.scale
+        price = going_price(floor.book, tender.subtask, line, status.second_price, hopeless)
+        if price > hopeless:
             steps = world.steps - step
-            income = quoted - child.markdown - status.discount**steps * paid
+            income = price - child.shift * contextual - status.discount**steps * paid
             report(floor, caller, start, end, income, received, steps)
             status.spare_reports -= 1

@@ -8,7 +8,7 @@ agent nothing, while one that goes round in circles pays for every step.
 import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, kernel
-from economy.world.pricing import HOPELESS
+from economy.messages import HOPELESS
 from economy.world.state import Floor
 
 

@@ -59,8 +59,7 @@ FRAME = np.dtype(
     [
         ("contract", np.int64),
         ("opened", np.int64),  # the episode's step
-        ("bid", np.float64),  # the price that was paid
-        ("markdown", np.float64),  # how far that was below the winner's quote
+        ("bid", np.float64),
         ("base", np.float64),  # what the caller subtracts from its values to give subsidies
         ("shift", np.float64),  # the bases of this contract and of all above it
         ("profit", np.float64),  # so far, if it is scored

@@ -9,8 +9,10 @@ from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
+from domains.space import View
 from domains.table import Table
 from economy import books
+from economy.members import Member
 from economy.messages import REPORT
 from economy.rules import Rules, roster
 from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
@@ -95,18 +97,31 @@ class World:
         With safe views such a variable matters to no one. Left in a caller's view, it would send
         the caller's children after exits that they cannot reach. Returns whether one is new.
         """
-        status, space = self.status, self.hierarchy.space
-        if status["strayed_from"] == status["strayed_to"]:
-            return False
-        subtask, positions = int(status["strayed_subtask"]), self.tenders.positions
-        seen = positions.places(subtask).seen[[status["strayed_from"], status["strayed_to"]]]
-        changed = np.not_equal(*map(space.state, positions.embed[subtask][seen]))
-        status["strayed_from"] = status["strayed_to"]
-        if not (changed & ~self.floor.hidden).any():
-            return False
-        self.floor.hidden[changed] = True
-        self._apply_hiding()
-        return True
+        status = self.status
+        start, end = status["strayed_from"], status["strayed_to"]
+        status["strayed_from"] = end
+        subtask = int(status["strayed_subtask"])
+        return bool(start != end) and self._hide(subtask, np.array([[start], [end]]), seen=())
+
+    def hide_unseen_changes(self, member: Member, reports: Records) -> bool:
+        """The same, for a planner's own view and the reports of its actions."""
+        width = self.tenders.positions.width(member.subtask)
+        moves = np.stack([reports["line"], reports["next_line"]]) % width
+        return self._hide(
+            member.subtask, moves[:, moves[1] < width - 1], member.sees(self.hierarchy)
+        )
+
+    def _hide(self, subtask: int, moves: Ints, seen: View) -> bool:
+        """Hide what differs, outside `seen`, between the two rows of positions."""
+        positions = self.tenders.positions
+        states = positions.embed[subtask][positions.places(subtask).seen[moves]]
+        values = np.array(np.unravel_index(states, self.hierarchy.space.sizes))
+        changed = (values[:, 0] != values[:, 1]).any(axis=1) & ~self.floor.hidden
+        changed[list(seen)] = False
+        if changed.any():
+            self.floor.hidden[changed] = True
+            self._apply_hiding()
+        return bool(changed.any())
 
     def _apply_hiding(self) -> None:
         shown = self.hierarchy.space.restrict(tuple(np.flatnonzero(~self.floor.hidden)))
@@ -198,7 +213,7 @@ def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
     # Under a discount, a constant added to every exit changes how soon the child wants to leave.
     status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
     status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER
-    status["roots_compete"] = len(rules.populations[0]) > 1
+    status["roots_compete"] = rules.roots_compete
     worlds = np.zeros(rules.worlds, state.WORLD)
     worlds["random"] = streams(rules.seed, rules.worlds)
     worlds["depth"] = state.BETWEEN_EPISODES

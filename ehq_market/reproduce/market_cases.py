@@ -22,7 +22,16 @@ class Case(NamedTuple):
 
 
 def cases() -> list[Case]:
-    topics = (_auctions, _rents, _bankruptcy, _views, _sharing, _updates, _populations, _latecomers)
+    topics = (
+        _auctions,
+        _rivalry,
+        _bankruptcy,
+        _views,
+        _sharing,
+        _updates,
+        _populations,
+        _latecomers,
+    )
     return [case for topic in topics for case in topic()]
 
 
@@ -49,7 +58,7 @@ def _auctions() -> Iterator[Case]:
             )
 
 
-def _rents() -> Iterator[Case]:
+def _rivalry() -> Iterator[Case]:
     for subtask, topic in (("Navigate", "rival bidders"), ("Root", "rival roots")):
         profit = {"profit a contract": measures.profit(subtask, per="won")}
         for count in (1, 2, 4, 8):

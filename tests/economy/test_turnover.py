@@ -115,14 +115,16 @@ def test_a_lone_root_that_loses_by_nature_keeps_no_market_from_settling():
 def test_views_are_narrowed_first_unless_the_parent_has_failed_or_seen_chance():
     narrower, wider, whole = [(1,), (0,)], [(0, 1, 2), (0, 1, 3)], (0, 1, 2, 3)
     assert neighbours((0, 1), whole, thrives=True, doubts=False) == [narrower, wider, [whole]]
-    assert neighbours((0, 1), whole, thrives=True, doubts=True) == [wider, [whole], narrower]
-    assert neighbours((0, 1), whole, thrives=False, doubts=False) == [[], wider, [whole]]
+    assert neighbours((0, 1), whole, thrives=True, doubts=True) == [[whole], wider, narrower]
+    assert neighbours((0, 1), whole, thrives=False, doubts=False) == [[whole], wider, []]
 
 
 @pytest.mark.parametrize("worse", [{"sees": ["place"]}, {"count": 7, "margin": 1}])
 def test_a_better_agent_that_enters_late_comes_to_win_most_contracts(worse):
     domain, population = toll_road(), {"Drive": [worse, {"enters": 20_000}]}
-    outcome = trade(economy_for(domain, population=population, worlds=4), 120_000)
+    outcome = trade(
+        economy_for(domain, population=population, worlds=4, allow_unsafe=True), 120_000
+    )
     account = members(outcome.economy)[f"Drive/{worse.get('count', 1)}"].seat + 1
     bids = outcome.transfers[outcome.transfers["kind"] == BID]
     winners = bids["payer"][bids["detail"] == 1]
@@ -149,3 +151,15 @@ def test_a_learner_among_planners_comes_to_share_the_open_market():
     its = outcome.reckonings[outcome.reckonings["agent"] == 4][-1]
     assert its["won"] > 0.2 * its["tenders"]
     assert value_of(outcome.economy, builtin("ho1")) == 3
+
+
+def test_a_learner_that_arrives_in_a_settled_market_gets_to_bid():
+    population = {"ReachGoal": [{}, {"kind": "ehq", "enters": 60_000}]}
+    rows = trade(economy_for(builtin("ho1"), population=population, worlds=4)).reckonings
+    assert rows["tenders"][rows["agent"] == 4].sum() > 0
+
+
+def test_a_safe_view_that_misses_a_moving_variable_is_not_sent_chasing_it():
+    domain = builtin("taxi-fuel", distractions=True)
+    population = {"Navigate": {"sees": ["row", "col", "fuel", "weather"]}}
+    assert learned(domain, population=population, agents=1, worlds=256) == pytest.approx(85.432083)
