@@ -14,6 +14,7 @@ from domains.hierarchy import Hierarchy
 from economy.agents.agent import Tables
 from economy.agents.trader import Trader
 from economy.extensions import Extensions
+from economy.members import Traits
 from economy.rules import Rules, roster
 from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
 from economy.snapshots import Snapshot
@@ -21,9 +22,9 @@ from economy.tenders import Tenders
 from economy.world.hooks import Hooks
 from ehq_market.census import record_of
 from ehq_market.engines import Engine
-from ehq_market.population import Recruit, competing_subtasks, learners_defaults, recruits_for
+from ehq_market.population import Recruit, competing_subtasks, recruits_for
 from ehq_market.reuse import legacies
-from ehq_market.settings import Settings
+from ehq_market.settings import LEARNERS_SETTINGS, Settings
 
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
@@ -42,7 +43,8 @@ class MarketPlan:
     ) -> None:
         hierarchy, source = domain.hierarchy, domain.simulator or domain.table
         assert source is not None
-        defaults = learners_defaults(settings) | {
+        defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
+        defaults |= {
             "cooling": Rules.cooling,
             "minimum": Rules.minimum,
         }

@@ -1,7 +1,7 @@
 """From settings to the traits of each subtask's agents."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,12 +49,6 @@ def competing_subtasks(hierarchy: Hierarchy, settings: Settings) -> tuple[int, .
     return tuple(
         sorted({_find(name, names, "competing_views") for name in settings.competing_views})
     )
-
-
-def learners_defaults(settings: Settings) -> dict[str, Any]:
-    """A second price rests on a loser's stale quote, and all-states updates would spread that."""
-    defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
-    return defaults | {"all_states": settings.auction == "first"}
 
 
 def _find(name: str, subtasks: list[str], setting: str) -> int:
@@ -105,7 +99,7 @@ def _traits(
         shades=(cohort.bidding or settings.bidding) == "learned",
         firm=cohort.firm or (f"Firm {number}" if settings.firms else None),
         enters=cohort.enters,
-        **learners_defaults(settings) | usual | own,
+        **usual | own,
     )
 
 

@@ -178,7 +178,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     all_states: bool | None = Field(
         None,
-        description="ehq, rehq: learn from all states that a child passes. On at first price.",
+        description="ehq, rehq: learn from all states that a child passes through.",
     )
     lockstep: bool = Field(False, description="Let agents learn after every step of every world.")
     initial_value: float | None = Field(

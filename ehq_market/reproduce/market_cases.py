@@ -116,7 +116,7 @@ def _updates() -> Iterator[Case]:
         "taxi": {"steps": 3_000_000},
     }
     for domain, task in tasks.items():
-        topic, plain = f"ehq on {domain}", task | {"algorithm": "ehq", "all_states": False}
+        topic, plain = f"ehq on {domain}", task | {"algorithm": "ehq"}
         yield Case(topic, "neither", domain, plain)
         for label, setting in (("Q_S", "subsidy_table"), ("all states", "all_states")):
             yield Case(topic, label, domain, plain | {setting: True}, baseline="neither")

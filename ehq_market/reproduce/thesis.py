@@ -25,8 +25,7 @@ class _Arena(NamedTuple):
 
     def series(self, label: str, algorithm: str, **changes: Any) -> Series:
         rates = {"cooling": "global", "c_epsilon": self.c_epsilon, "c_alpha": self.c_alpha}
-        literal = {"lockstep": True, "worlds": 1, "all_states": False}
-        own: dict[str, Any] = literal if algorithm in MARKETS else {"initial_value": 0}
+        own = {"lockstep": True, "worlds": 1} if algorithm in MARKETS else {"initial_value": 0}
         minimum = {"minimum": "all"} if algorithm == "ehq" else {}
         common = {"algorithm": algorithm, "steps": self.steps, "runtime": "local"}
         settings = Settings.of(common | rates | own | minimum | changes)

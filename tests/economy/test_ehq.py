@@ -85,7 +85,6 @@ def test_subsidies_can_be_switched_on_late():
 
 def test_the_literal_settings_solve_ho1():
     literal = {"cooling": "global", "c_alpha": 100, "c_epsilon": 50, "minimum": "all"}
-    literal |= {"all_states": False}
     assert learned(builtin("ho1"), "ehq", steps=5000, lockstep=True, **literal) == 3
 
 
