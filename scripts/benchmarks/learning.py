@@ -4,9 +4,9 @@ import dataclasses
 import math
 
 from ehq_market import Domain, Settings, builtin
-from ehq_market.driver import STEP_CAP
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
+from ehq_market.settings import STEP_CAP
 from scripts.benchmarks.bench import Bench, median, say
 from tests.random_domains import random_domain
 

@@ -47,10 +47,11 @@ def test_each_agent_has_a_process_and_the_ledger_is_that_of_a_local_run(tmp_path
 def test_an_open_economy_has_the_ledger_of_a_local_run(tmp_path):
     teacher = run("ho1", runtime="local", out=tmp_path / "teacher")
     settings = {"agents": [2, "Root=2"], "bidding": "learned", "firms": True, "endowment": 20}
-    settings |= {"population": {"ReachGoal": [{}, {"margin": -1}]}, "reuse": teacher.folder}
-    settings |= {"worlds": 16, "steps": 12_000}
+    settings |= {"population": {"ReachGoal": [{}, {"margin": -5}]}, "reuse": teacher.folder}
+    settings |= {"worlds": 16, "steps": 25_000}
     result = run("ho1", agents_per_actor=5, out=tmp_path / "ray", **settings)
-    *_, parent, bankrupt, heir = result.manifest.agents[:7]
+    *_, parent, bankrupt = result.manifest.agents[:6]
+    heir = next(each for each in result.manifest.agents[6:] if each.seat == bankrupt.seat)
     assert (bankrupt.fate, heir.origin, heir.pid) == ("bankrupt", parent.name, bankrupt.pid)
     assert heir.pid != parent.pid
     assert result.ledger_digest == local_digest(tmp_path, "ho1", **settings)
