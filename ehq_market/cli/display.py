@@ -124,7 +124,7 @@ def _summarise(run: "Run") -> None:
             table.add_row(f"and {len(agents) - MOST_AGENTS_SHOWN:,} more")
         console.print(table, soft_wrap=False)
     if gone := len(manifest.agents) - len(agents):
-        console.print(f"{gone:,} more have left: see ehq ledger agents {_quoted(run.folder)}")
+        console.print(f"And {gone:,} that left: see ehq ledger agents {_quoted(run.folder)}")
     console.print(f"Next: ehq {'ledger balance' if agents else 'report'} {_quoted(run.folder)}")
 
 
