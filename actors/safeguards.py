@@ -179,7 +179,7 @@ def _locate(name: str) -> tuple[Any, str]:
     owner, _, attribute = name.replace(":", ".").rpartition(".")
     try:
         resolve_name(name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         problem = f"Ray {ray.__version__} has no {attribute}, so it cannot be started safely"
         raise EhqError(f"{problem}: install the version that ehq-market requires") from None
     return resolve_name(owner), attribute

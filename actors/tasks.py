@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Generator, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from actors.cluster import connect, ray
 from actors.luggage import Luggage, pack
 from actors.processes import fetch
 from domains.errors import EhqError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def spread(
+def spread[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], address: str | None = None
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """Yield each item's place and its result, in the order in which they finish.
 
     The function travels once, with all that is bound to it. Closing the generator cancels the rest.

@@ -1,7 +1,7 @@
 """Array types and the decorators for compiled loops, shared by every package."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,11 @@ Ints = NDArray[np.signedinteger[Any]]
 Records = NDArray[Any]
 Record = Any
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that allocates no array, on first use, and keep the result on disk.
 
     It is inlined and counts no references, so handing it a tuple of arrays is free. As in NumPy,
@@ -29,14 +28,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **_KERNEL)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is pasted into the kernels that call it, and so may return a slice."""
     import numba
 
     return cast(Function, numba.njit(inline="always")(function))
 
 
-def portable(function: Function) -> Function:
+def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` to other kernels, and a plain function to Python."""
     from numba.extending import register_jitable
 

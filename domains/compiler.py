@@ -22,7 +22,7 @@ MAX_CHOICES = 200_000_000  # jobs x states x slots
 MAX_CODES = np.iinfo(np.int16).max  # actions + jobs
 
 
-def compile_hierarchy(domain: "Domain", root: Subtask) -> Hierarchy:
+def compile_hierarchy(domain: Domain, root: Subtask) -> Hierarchy:
     space, actions = domain.space, tuple(domain.actions)
     slots = _find_subtasks(root, actions)
     nodes = _nodes(slots, space)

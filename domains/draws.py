@@ -30,7 +30,7 @@ def start_at(starts: Starts, share: float) -> int:
 
 
 @portable
-def outcome_at(probability: "Floats | array[float]", first: int, last: int, share: float) -> int:
+def outcome_at(probability: Floats | array[float], first: int, last: int, share: float) -> int:
     """Where a share falls among the outcomes from `first` to `last`, which may run backwards."""
     outcome, onward = first, 1 if first < last else -1
     while outcome != last and share >= probability[outcome]:

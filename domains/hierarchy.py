@@ -102,7 +102,7 @@ class Hierarchy:
             f"{node.name}({node.arguments[job - node.first_job]})" if node.arguments else node.name
         )
 
-    def flattened(self) -> "Hierarchy":
+    def flattened(self) -> Hierarchy:
         """The same domain under a root that sees everything and may take any action."""
         root = Node(self.subtasks[0].name, self.space.whole, self.actions, (), (), 0)
         done = self.done[:1]

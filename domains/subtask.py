@@ -25,13 +25,13 @@ class Subtask:
     """
 
     name: str
-    children: Sequence["str | Subtask | Call | Child"]
+    children: Sequence[str | Subtask | Call | Child]
     _: KW_ONLY
     until: Condition | None = None
     sees: Sequence[str] | None = None
     arguments: Sequence[Hashable] | None = None
 
-    def __call__(self, argument: Hashable | Condition) -> "Call":
+    def __call__(self, argument: Hashable | Condition) -> Call:
         """Bind the argument to a value, or to a function of the caller's state."""
         return Call(self, argument)
 

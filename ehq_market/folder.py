@@ -35,7 +35,7 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def named_after(cls, name: str) -> "RunFolder":
+    def named_after(cls, name: str) -> RunFolder:
         """A new folder under `runs`."""
         word = "".join(each if each.isalnum() or each in "-_" else "-" for each in name)[:40]
         stem = f"{word}-{datetime.now():%Y%m%d-%H%M%S}"
@@ -80,7 +80,7 @@ class RunFolder:
             if fields["format"] > FORMAT:
                 raise EhqError(f"{self.path} has format {fields['format']}: upgrade ehq-market")
             return Manifest.model_validate(fields)
-        except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError):
+        except json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError:
             raise EhqError(f"{path} is damaged") from None
 
     def commit(self, manifest: Manifest) -> None:
@@ -107,7 +107,7 @@ class RunFolder:
                 return {key[len(prefix) :]: saved[key] for key in saved if key.startswith(prefix)}
         except FileNotFoundError:
             raise EhqError(f"{self.path / name} is missing") from None
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        except OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error:
             raise EhqError(f"{self.path / name} is damaged") from None
 
     @contextmanager

@@ -6,15 +6,13 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import DomainError, EhqError
 
 GYM = "gym:"
-
-Result = TypeVar("Result")
 
 
 def find_domain(spec: str, options: Mapping[str, Any]) -> Domain:
@@ -64,7 +62,7 @@ def _let_import_from(folder: Path) -> None:
         sys.path.append(str(folder))  # last, so that it hides nothing that we import
 
 
-def _from_file(path: Path, name: str, use: Callable[[object], Result]) -> Result:
+def _from_file[Result](path: Path, name: str, use: Callable[[object], Result]) -> Result:
     # Under its own name, a file called domains.py would take the place of our package.
     found = importlib.util.spec_from_file_location(f"_ehq_{path.stem}", path)
     if not path.is_file() or found is None or found.loader is None:

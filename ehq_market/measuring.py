@@ -56,7 +56,7 @@ class Yardstick:
                 max_steps=steps,
             )
             return Measure(*estimate, solved=False)
-        if self._last is None or not all(map(np.array_equal, strategy, self._last[0])):
+        if self._last is None or not all(map(np.array_equal, strategy, self._last[0], strict=True)):
             value, complete = appraise(hierarchy, table, strategy)
             self._last = strategy, Measure(value, None, complete, complete and self.solves(value))
         return self._last[1]

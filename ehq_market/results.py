@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from domains.policy import GymPolicy, Policy
 
 
-def load(folder: str | PathLike[str]) -> "Run":
+def load(folder: str | PathLike[str]) -> Run:
     """Open a run as of its last commit. It may still be going."""
     return Run(RunFolder(Path(folder)))
 
@@ -76,7 +76,7 @@ class Run:
         arrays = discovered or self.files.read_arrays(DOMAIN)
         try:
             return stored.from_arrays(arrays)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise EhqError(f"the domain stored in {self.folder} is damaged") from None
 
     @cached_property
@@ -214,7 +214,7 @@ class Run:
         write_report(self, path, None if figures is None else Path(figures))
         return path
 
-    def policy(self) -> "Policy | GymPolicy":
+    def policy(self) -> Policy | GymPolicy:
         """The learned market with exploration off."""
         from domains.policy import policy_for
         from domains.strategy import Strategy

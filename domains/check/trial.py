@@ -25,7 +25,7 @@ class Trial(NamedTuple):
     next_state: Ints  # or ENDED, or REFUSED
     reward: Floats
 
-    def where(self, subtask: int | None, action: int) -> "Trial":
+    def where(self, subtask: int | None, action: int) -> Trial:
         rows = (self.action == action) & (subtask is None or self.subtask == subtask)
         return Trial._make(column[rows] for column in self)
 

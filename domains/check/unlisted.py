@@ -48,6 +48,6 @@ def unverified_views(
 def simulator_faults(hierarchy: Hierarchy, simulator: Simulator) -> Iterator[Finding]:
     """Play at random, twice."""
     once, again = (play(hierarchy, simulator, REPEATED_STEPS) for _ in range(2))
-    if not all(map(np.array_equal, once, again)):
+    if not all(map(np.array_equal, once, again, strict=True)):
         message = "the simulator gave different transitions for the same seed and actions"
         yield Finding(Severity.ERROR, "simulator_faults", message)

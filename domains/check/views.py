@@ -4,7 +4,6 @@ Each rule is given a subtask and a view, which need not be the one declared, and
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,7 @@ from domains.check.survey import Survey, family
 from domains.check.witness import Witness, closest, conditions, confused, names
 from domains.space import View
 
-Surveyed = TypeVar("Surveyed", bound=Survey)
-Rule = Callable[[Surveyed, int, View], Iterator[str]]
+type Rule[Surveyed: Survey] = Callable[[Surveyed, int, View], Iterator[str]]
 
 
 def unpredictable_actions(survey: Survey, subtask: int, view: View) -> Iterator[str]:
@@ -127,14 +125,16 @@ def view_findings(survey: Survey, learner: Learner) -> Iterator[Finding]:
     return broken_rules(survey, RULES[learner])
 
 
-def broken_rules(survey: Surveyed, rules: Sequence[Rule[Surveyed]]) -> Iterator[Finding]:
+def broken_rules[Surveyed: Survey](
+    survey: Surveyed, rules: Sequence[Rule[Surveyed]]
+) -> Iterator[Finding]:
     """One fault for each unsafe subtask, callees first, since mending them may mend callers."""
     for subtask, node in reversed(list(enumerate(survey.hierarchy.subtasks))):
         if fault := _first_broken(survey, rules, subtask, node.view):
             yield fault
 
 
-def _first_broken(
+def _first_broken[Surveyed: Survey](
     survey: Surveyed, rules: Sequence[Rule[Surveyed]], subtask: int, view: View
 ) -> Finding | None:
     for rule in rules:

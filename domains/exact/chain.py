@@ -13,7 +13,7 @@ NEGLIGIBLE = 1e-18  # a probability too small to show in a sum of doubles
 FOREVER = 2**64
 
 
-def total_values(moves: "csr_array[np.float64]", rewards: Floats) -> Floats:
+def total_values(moves: csr_array[np.float64], rewards: Floats) -> Floats:
     """Solve v = r + P v, for a chain that ends with certainty. `rewards` may have columns.
 
     The answer is NaN if rounding has hidden the chance of ending.
@@ -30,9 +30,7 @@ def total_values(moves: "csr_array[np.float64]", rewards: Floats) -> Floats:
     return np.asarray(factors.solve(rewards), np.float64)
 
 
-def value_within(
-    moves: "csr_array[np.float64]", rewards: Floats, start: Floats, steps: int
-) -> float:
+def value_within(moves: csr_array[np.float64], rewards: Floats, start: Floats, steps: int) -> float:
     """The expected reward of the first steps. `start` has the probabilities of the first nodes."""
     if _never_branches(moves):
         return float(start @ _by_doubling(moves, rewards, steps)[: len(start)])
@@ -41,11 +39,11 @@ def value_within(
     return _flow(moves.indptr, moves.indices, moves.data, rewards, mass, spare, steps)
 
 
-def _never_branches(moves: "csr_array[np.float64]") -> bool:
+def _never_branches(moves: csr_array[np.float64]) -> bool:
     return bool(np.diff(moves.indptr).max(initial=0) <= 1)
 
 
-def _by_doubling(moves: "csr_array[np.float64]", rewards: Floats, steps: int) -> Floats:
+def _by_doubling(moves: csr_array[np.float64], rewards: Floats, steps: int) -> Floats:
     """Each node has one successor, so a jump of 2n steps is two jumps of n."""
     goes_on = np.diff(moves.indptr) > 0
     jump, weight = np.zeros(len(rewards), np.int64), np.zeros(len(rewards))

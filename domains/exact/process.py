@@ -56,7 +56,7 @@ class Process:
     job: Ints
     state: Ints
     options: Records
-    moves: "csr_array[np.float64]"
+    moves: csr_array[np.float64]
     discounted: bool
 
     @cached_property
@@ -65,7 +65,7 @@ class Process:
         return self.options["node"].copy()
 
     @cached_property
-    def arrivals(self) -> "csc_array[np.float64]":
+    def arrivals(self) -> csc_array[np.float64]:
         """`moves`, stored by the node arrived at."""
         return self.moves.tocsc()
 

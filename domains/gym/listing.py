@@ -207,6 +207,6 @@ def _plausible(samples: list[tuple[Chances, Counter[Arrival]]]) -> bool:
 def true_listing(scout: Scout, observations: Iterable[Any]) -> Listing | None:
     try:
         listing = Listing(scout, observations)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except AttributeError, LookupError, TypeError, ValueError:
         return None
     return listing if Trial(listing).confirms() else None

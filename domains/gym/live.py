@@ -36,7 +36,7 @@ class GymSimulator:
     translation: Translation
     imports: ImportPath = field(default_factory=ImportPath, repr=False)
 
-    def open(self, space: StateSpace, actions: Sequence[str]) -> "GymEpisode":
+    def open(self, space: StateSpace, actions: Sequence[str]) -> GymEpisode:
         self.imports.restore()
         try:
             with hushed():

@@ -50,7 +50,7 @@ class ObservedSpace(StateSpace):
     translation: Translation = field(compare=False, repr=False)
 
     @classmethod
-    def over(cls, space: StateSpace, translation: Translation) -> "ObservedSpace":
+    def over(cls, space: StateSpace, translation: Translation) -> ObservedSpace:
         return cls(space.names, space.sizes, space.labels, translation)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -14,7 +14,7 @@ from domains.simulator import REFUSED
 from domains.table import ENDED
 
 
-def to_gymnasium(domain: Domain) -> "DomainEnv":
+def to_gymnasium(domain: Domain) -> DomainEnv:
     """Observations are the indices of `domain.space`, and actions those of `domain.actions`."""
     if not isinstance(domain, Domain):
         raise EhqError(f"to_gymnasium takes a Domain, not {domain!r}")

@@ -37,7 +37,7 @@ AT_REST = 1e-5  # in scales: how far values may move for each step, over a doubl
 class CentralEngine(Central):
     fewest_steps = 10_000
 
-    def __init__(self, plan: "CentralPlan") -> None:
+    def __init__(self, plan: CentralPlan) -> None:
         super().__init__()
         self.plan, domain = plan, plan.domain
         # A policy that starts from the root at every step is a flat one.

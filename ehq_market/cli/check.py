@@ -59,12 +59,12 @@ def check(
     return 0 if passed else 1
 
 
-def _described(task: "Domain") -> str:
+def _described(task: Domain) -> str:
     sampled = ", sampled only" if task.step is None else ""
     return f"{task.name} ({len(task.space):,} states, {len(task.actions)} actions{sampled})"
 
 
-def _show(title: str, findings: list["Finding"]) -> None:
+def _show(title: str, findings: list[Finding]) -> None:
     from rich.text import Text
 
     console = plain_console()

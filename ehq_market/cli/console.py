@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 
-def plain_console(*, stderr: bool = False) -> "Console":
+def plain_console(*, stderr: bool = False) -> Console:
     """One that prints users' names and messages just as they are."""
     from rich.console import Console
 

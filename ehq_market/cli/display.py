@@ -101,7 +101,7 @@ def describe_value(manifest: Manifest) -> str:
     return text if manifest.optimum is None else f"{text}, optimum {manifest.optimum:.8g}"
 
 
-def _summarise(run: "Run") -> None:
+def _summarise(run: Run) -> None:
     console = plain_console()
     manifest = run.manifest
     everyone = zip(run.summary()["agents"], manifest.agents, strict=True)

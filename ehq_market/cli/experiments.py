@@ -155,7 +155,7 @@ def _progress(quiet: bool, resumable: bool) -> Iterator[Callable[[Path, int, int
         raise
 
 
-def _print_json(result: "Comparison") -> None:
+def _print_json(result: Comparison) -> None:
     from ehq_market.ledger.text import plain
 
     entrants = [
@@ -167,7 +167,7 @@ def _print_json(result: "Comparison") -> None:
     print(json_module.dumps(plain(optima | {"entrants": entrants, "folder": str(result.folder)})))
 
 
-def _print_table(result: "Comparison") -> None:
+def _print_table(result: Comparison) -> None:
     from ehq_market.ledger.text import Rows, figure, printable, write_table
 
     rows = []
@@ -187,7 +187,7 @@ def _print_table(result: "Comparison") -> None:
     print(f"results.csv, curves.csv and curves.svg are in {result.folder}")
 
 
-def _interval(median: "Median", exact: bool) -> str:
+def _interval(median: Median, exact: bool) -> str:
     def short(number: float) -> str:
         if not math.isfinite(number):
             return "-"

@@ -142,7 +142,7 @@ def _key(salt: str, settings: Settings) -> str:
 def _complete(
     path: Path,
     wanted: Mapping[str, Settings],
-    run_all: Callable[[list[Settings]], Generator[tuple[int, Trial], None, None]],
+    run_all: Callable[[list[Settings]], Generator[tuple[int, Trial]]],
     on_progress: Callable[[int, int], None],
 ) -> dict[str, Trial]:
     """Run the wanted trials that the file lacks, and return all that it then holds."""

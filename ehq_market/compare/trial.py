@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel
@@ -19,9 +19,6 @@ from ehq_market.manifest import Status
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.settings import STEP_CAP, Runtime, Settings
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Point(NamedTuple):
@@ -69,9 +66,9 @@ def require_runtime(runtime: Runtime, address: str | None) -> None:
         raise EhqError("the runtime is ray, which may have an address, or local, which has none")
 
 
-def each_result(
+def each_result[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], runtime: Runtime, address: str | None
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """Each item's place and result, from Ray tasks or from this process."""
     if runtime == "local" or not items:
         return ((place, function(item)) for place, item in enumerate(items))

@@ -171,7 +171,7 @@ class _Effect:
         self.by_context = dict(zip(context.tolist(), results, strict=True)) if is_exact else {}
         self.sureness = float(np.average(shift != 0, weights=rows["count"]))
 
-    def matches(self, other: "_Effect") -> bool:
+    def matches(self, other: _Effect) -> bool:
         shared = self.by_context.keys() & other.by_context.keys()
         agree = all(self.by_context[each] == other.by_context[each] for each in shared)
         return agree and self.results == other.results

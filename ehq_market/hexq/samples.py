@@ -36,7 +36,7 @@ class Samples:
         self.states, self.actions = states, actions
         self.outcomes: Records = np.zeros(0, OUTCOME) if outcomes is None else outcomes
 
-    def plus(self, steps: Records) -> "Samples":
+    def plus(self, steps: Records) -> Samples:
         if not len(steps):
             return self
         new = np.ones(len(steps), OUTCOME)

@@ -17,7 +17,7 @@ class Frame(dict[str, NDArray[Any]]):
     def height(self) -> int:
         return len(next(iter(self.values()), ()))
 
-    def where(self, chosen: Any) -> "Frame":
+    def where(self, chosen: Any) -> Frame:
         """The rows picked by a mask, a slice or an array of indices."""
         return Frame({name: column[chosen] for name, column in self.items()})
 

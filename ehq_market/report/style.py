@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import altair as alt
 import vl_convert
@@ -11,7 +11,7 @@ import vl_convert
 from domains.errors import EhqError
 from ehq_market.ledger.storage import explained
 
-Chart: TypeAlias = (
+type Chart = (
     alt.Chart
     | alt.LayerChart
     | alt.FacetChart

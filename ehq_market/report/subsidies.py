@@ -93,7 +93,7 @@ def subsidy_figure(run: Run, clock: Clock) -> Figure | None:
 
 def _offered(run: Run) -> dict[Exit, Series]:
     saved, steps = run.schedules(), run.curve()["steps"]
-    exits = map(Exit, saved["job"].tolist(), saved["state"].tolist())
+    exits = map(Exit, saved["job"].tolist(), saved["state"].tolist(), strict=True)
     return {
         each: Series(steps[known], amounts[known].astype(np.float64))
         for each, amounts in zip(exits, saved["amount"].T, strict=True)

@@ -55,7 +55,7 @@ def agents_present(manifest: Manifest) -> list[AgentRecord]:
     ]
 
 
-def notebook_summary(run: "Run") -> str:
+def notebook_summary(run: Run) -> str:
     manifest = run.manifest
     has_money = manifest.agents and manifest.ledger
     balances = run.balances("subtask") if has_money else Frame()

@@ -81,7 +81,7 @@ def _findings(case: Case, outcomes: Mapping[tuple[str, str], list[Outcome]]) -> 
         yield Finding(case.topic, case.label, measure, samples)
         if case.baseline is not None:
             others = [outcome[measure] for outcome in outcomes[case.topic, case.baseline]]
-            ratios = list(map(_ratio, samples, others))
+            ratios = list(map(_ratio, samples, others, strict=True))
             yield Finding(case.topic, case.label, f"ratio to {case.baseline}", ratios)
 
 

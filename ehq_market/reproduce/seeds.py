@@ -9,7 +9,7 @@ import altair as alt
 import numpy as np
 
 from ehq_market.compare.comparison import write_rows
-from ehq_market.compare.trial import Item, Result, each_result
+from ehq_market.compare.trial import each_result
 from ehq_market.report.style import MUTED, chart_of, save
 from ehq_market.reproduce import Bench
 
@@ -23,7 +23,7 @@ class Sample(NamedTuple):
     amount: float  # NaN if there is none yet
 
 
-def results_of(
+def results_of[Item, Result](
     bench: Bench, function: Callable[[Item], Result], runs: Sequence[Item]
 ) -> dict[Item, Result]:
     """The result of each run. The runs must be distinct and hashable."""

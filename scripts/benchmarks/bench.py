@@ -11,15 +11,13 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import psutil
 
 from ehq_market import Domain, Run, run
 
 EHQ = str(Path(sys.executable).with_name("ehq"))
-
-Size = TypeVar("Size")
 
 
 class Launch(NamedTuple):
@@ -38,7 +36,7 @@ class Bench:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.scratch)
 
-    def size(self, full: Size, quick: Size) -> Size:
+    def size[Size](self, full: Size, quick: Size) -> Size:
         return quick if self.quick else full
 
     def seeds(self, count: int) -> range:

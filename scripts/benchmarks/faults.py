@@ -53,7 +53,7 @@ def _disturb(
     return (family if run.status == "running" else []), run.commit
 
 
-def _strike(process: "subprocess.Popen[bytes]", victim: str) -> list[psutil.Process]:
+def _strike(process: subprocess.Popen[bytes], victim: str) -> list[psutil.Process]:
     """Kill the victim as soon as it exists, and return all the run's processes at that moment."""
     while process.poll() is None:
         with suppress(psutil.Error):
