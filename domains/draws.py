@@ -68,6 +68,9 @@ class TableEpisode:
         self.state = self.next_state[outcome]
         return self.state, self.reward[outcome], False
 
+    def close(self) -> None:
+        pass
+
 
 def open_episode(domain: Domain, *, always_draws: bool = False) -> Episode | TableEpisode:
     """A live copy of the domain's simulator, or else of its table."""

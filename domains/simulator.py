@@ -31,6 +31,9 @@ class Episode(Protocol):
 
     def step(self, action: int) -> Transition: ...
 
+    def close(self) -> None:
+        """Release what the copy holds, such as a window or a process. Whoever opens it does so."""
+
 
 class Simulator(Protocol):
     def open(self, space: StateSpace, actions: Sequence[str]) -> Episode:
@@ -89,3 +92,6 @@ class _SampledEpisode:
             raise blame(f"the sampler's step at ({where}) with {name}", error) from error
         self.state = index
         return transition
+
+    def close(self) -> None:
+        pass

@@ -79,6 +79,12 @@ class GymEpisode:
             raise blame(f"the environment's step at {where}", error) from error
         return Transition(self.state, earned, bool(truncated))
 
+    def close(self) -> None:
+        try:
+            self.env.close()
+        except Exception as error:
+            raise blame("closing the environment", error) from error
+
     def _observe(self, observation: Any, info: dict[str, Any]) -> None:
         state = int(self.translation.state_of[self.translation.number(observation)])
         if state == NO_STATE:  # decoding it again raises the reason

@@ -72,6 +72,9 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self._state = state
         return state, reward, False, cut_short or self._steps == self.domain.step_limit, {}
 
+    def close(self) -> None:
+        self._episode.close()
+
 
 def _remade(domain: Domain, **_: Any) -> DomainEnv:
     return DomainEnv(domain)

@@ -1,5 +1,6 @@
 """One round of play in every world, on a domain's table or on live copies of its simulator."""
 
+from contextlib import ExitStack, closing
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +24,8 @@ class Dynamics(Protocol):
 
     def restore(self, snapshot: Snapshot) -> None: ...
 
+    def close(self) -> None: ...
+
 
 class Tabulated:
     def __init__(self, table: Table) -> None:
@@ -35,6 +38,9 @@ class Tabulated:
         return {}
 
     def restore(self, snapshot: Snapshot) -> None:
+        pass
+
+    def close(self) -> None:
         pass
 
 
@@ -66,7 +72,12 @@ class Simulated:
     """A simulator's state cannot be copied, so each episode's seed and actions stand for it."""
 
     def __init__(self, simulator: Simulator, hierarchy: Hierarchy, worlds: int, seed: int) -> None:
-        self.episodes = [simulator.open(hierarchy.space, hierarchy.actions) for _ in range(worlds)]
+        with ExitStack() as copies:  # if one cannot be made, those before it are closed
+            self.episodes = [
+                copies.enter_context(closing(simulator.open(hierarchy.space, hierarchy.actions)))
+                for _ in range(worlds)
+            ]
+            self._copies = copies.pop_all()
         self.first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0]) << 30
         self.histories: list[list[int]] = [[] for _ in range(worlds)]  # a seed, then actions
 
@@ -106,3 +117,6 @@ class Simulated:
                 episode.reset(history[0])
             for action in history[1:]:
                 episode.step(action)
+
+    def close(self) -> None:
+        self._copies.close()

@@ -172,6 +172,9 @@ class World:
         self._apply_hiding()
         self.dynamics.restore(unnest("dynamics", snapshot))
 
+    def close(self) -> None:
+        self.dynamics.close()
+
     def _arrays(self) -> Snapshot:
         own = {name: part for name, part in self.floor._asdict().items() if hasattr(part, "dtype")}
         return own | nest("book", self.floor.book._asdict())

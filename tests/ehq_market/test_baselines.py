@@ -203,6 +203,9 @@ class Turnstile:
     def step(self, action):
         return Transition(ENDED, -5.0) if action else Transition(REFUSED, 0.0)
 
+    def close(self):
+        pass
+
 
 @pytest.mark.parametrize("algorithm", AIMS)
 def test_an_action_that_is_refused_is_not_mistaken_for_a_free_one(algorithm):
