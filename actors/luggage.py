@@ -1,13 +1,18 @@
 """Send the user's own code to an actor, which may be on a machine that cannot import it."""
 
+import io
 import pickle
 import sys
 import sysconfig
+from annotationlib import ForwardRef
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import FunctionType
+from typing import Any, NamedTuple, TypeAliasType, TypeVar
 
 from actors.cluster import ray
+from domains.annotations import unannotated
 from domains.errors import DomainError
 
 OURS = {"actors", "domains", "economy", "ehq_market"}
@@ -37,13 +42,40 @@ def pack(things: Sequence[object], *, with_code: bool) -> list[Luggage]:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return [Luggage(cloudpickle.dumps(thing), tuple(folders)) for thing in things]
+        return [Luggage(_pickled(thing), tuple(folders)) for thing in things]
     except Exception as error:
         remedy = "create that object where it is used, or use --runtime local"
         raise DomainError(f"your code cannot be sent to Ray ({error}): {remedy}") from error
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves behind what Python evaluates lazily, since its names may exist only for a checker."""
+
+    def reducer_override(self, thing: object) -> Any:
+        match thing:
+            case ForwardRef():  # as in a dataclass's fields; it holds its whole module
+                return ForwardRef, (thing.__forward_arg__,)
+            case TypeVar():
+                return TypeVar, (thing.__name__,)
+            case TypeAliasType():
+                return partial(TypeAliasType, type_params=thing.__type_params__), (
+                    thing.__name__,
+                    Any,
+                )
+            case FunctionType():
+                try:
+                    return super().reducer_override(thing)
+                except Exception:  # an annotation is any expression, so it may raise anything
+                    return super().reducer_override(unannotated(thing))
+        return super().reducer_override(thing)
+
+
+def _pickled(thing: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
 
 
 def _uninstalled_modules() -> list[Any]:

@@ -4,7 +4,9 @@ import importlib.util
 import inspect
 import sys
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +19,8 @@ GYM = "gym:"
 
 def find_domain(spec: str, options: Mapping[str, Any]) -> Domain:
     file, _, name = spec.rpartition(":")
-    if spec in BUILTIN:
-        return _build(spec, BUILTIN[spec], options)
+    if (listed := _listed(spec)) in BUILTIN:
+        return _build(listed, BUILTIN[listed], options)
     if spec.startswith(GYM):
         return _from_registry(spec.removeprefix(GYM), options)
     if file.endswith(".py"):
@@ -30,9 +32,9 @@ def find_domain(spec: str, options: Mapping[str, Any]) -> Domain:
 
 def builtin(name: str, **options: Any) -> Domain:
     """A built-in domain, by the name that the command gives it."""
-    if name not in BUILTIN:
+    if (listed := _listed(name)) not in BUILTIN:
         raise EhqError(f"there is no built-in domain {name!r}; there are {', '.join(BUILTIN)}")
-    return _build(name, BUILTIN[name], options)
+    return _build(listed, BUILTIN[listed], options)
 
 
 def find_in_file(spec: str) -> object:
@@ -46,6 +48,11 @@ def anchored(spec: str) -> str:
     """The same spec, good from any working directory."""
     file, _, name = spec.rpartition(":")
     return f"{Path(file).resolve()}:{name}" if file.endswith(".py") else spec
+
+
+def _listed(name: str) -> str:
+    """As a built-in domain is listed: `Taxi-Fuel` and `taxi_fuel` are both `taxi-fuel`."""
+    return str(name).lower().replace("_", "-")
 
 
 def _from_registry(env_id: str, options: Mapping[str, Any]) -> Domain:
@@ -84,7 +91,9 @@ def _from_file[Result](path: Path, name: str, use: Callable[[object], Result]) -
 
 def _build(name: str, maker: object, options: Mapping[str, Any]) -> Domain:
     """A domain as it is, or what a function makes of the options."""
-    parameters = inspect.signature(maker).parameters if callable(maker) else {}
+    # Its annotations may name what is imported only under TYPE_CHECKING.
+    signature = partial(inspect.signature, annotation_format=Format.STRING)
+    parameters = signature(maker).parameters if callable(maker) else {}
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     for key in options:
         if key not in parameters and not takes_any:

@@ -5,6 +5,7 @@ A hook takes an array of numbers, leaves an amount in the first, and returns an 
 
 import math
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from domains.annotations import unannotated
 from domains.arrays import Floats, kernel
 from domains.errors import EhqError
 from economy.extensions import Extensions
@@ -60,10 +62,12 @@ def _compile(name: str, rule: Any, adapter: Callable[[Any], Any]) -> Any:
             return FAILED
         return int(index)
 
+    if not isinstance(function := getattr(rule, "py_func", rule), FunctionType):
+        raise EhqError(f"the {name} rule must be a plain function, not {rule!r}")
     try:
-        adapted = numba.njit(adapter(numba.njit(boundscheck=True)(getattr(rule, "py_func", rule))))
+        adapted = numba.njit(adapter(numba.njit(boundscheck=True)(unannotated(function))))
         return numba.cfunc(numba.int64(numba.types.CPointer(numba.float64), numba.int64))(hook)
-    except (numba.NumbaError, TypeError) as error:
+    except (numba.NumbaError, NameError, TypeError) as error:
         lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
         raise EhqError(f"numba cannot compile the {name} rule: {lines[0]}") from error
 

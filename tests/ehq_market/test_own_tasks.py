@@ -8,7 +8,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from ehq_market import run
+from ehq_market import builtin, run
+from ehq_market.loading import find_domain
 
 EHQ = Path(sys.executable).with_name("ehq")
 TASK = """
@@ -79,3 +80,8 @@ def test_a_stored_policy_is_optimal_in_gymnasium_and_needs_no_gymnasium(tmp_path
     script = "import sys, ehq_market; action = ehq_market.load('.').policy().act(1)\n"
     script += "print(action, 'gymnasium' in sys.modules)"
     assert call(sys.executable, "-c", script, cwd=tmp_path).stdout == "4 False\n"
+
+
+@pytest.mark.parametrize("name", ["Two-Room", "two_room", "TWO_ROOM"])
+def test_a_built_in_domain_is_found_however_it_is_spelled(name):
+    assert find_domain(name, {}).name == builtin(name).name == "two-room"
