@@ -194,7 +194,7 @@ def sql(
     csv: Csv = False,
     json: Json = False,
 ) -> None:
-    """Ask anything else, in one read-only SELECT of DuckDB's SQL.
+    """Ask anything else, in one read-only SELECT, PIVOT or UNPIVOT of DuckDB's SQL.
 
     The tables are ledger, episodes, offers, agents, reckonings and states: try "DESCRIBE ledger".
     Amounts are in millionths. money(amount), state_name(state), action_name(action) and

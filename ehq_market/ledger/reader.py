@@ -1,6 +1,7 @@
 """Read a ledger as of one commit, through SQL, even while its run goes on."""
 
 import glob
+import re
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,6 +17,7 @@ from ehq_market.ledger.storage import explained, literal, open_database, scan
 
 MEMORY_LIMIT = "640MB"  # larger queries spill to a temporary folder
 THREADS = 4  # each takes its share of that memory
+WRITING = re.compile(rb"(COPY|DELETE|INSERT|MERGE|TRUNCATE|UPDATE)\b", re.IGNORECASE)
 
 
 class Ledger:
@@ -51,9 +53,7 @@ class Ledger:
     def sql(self, query: str, parameters: object = None) -> duckdb.DuckDBPyConnection:
         """Run one query that only reads, and return the cursor to fetch its rows from."""
         with explained("run the query"):
-            kinds = [statement.type for statement in self.connection.extract_statements(query)]
-            if kinds != [duckdb.StatementType.SELECT]:
-                raise EhqError("the ledger is read-only: give one SELECT statement")
+            self._require_reading(query, parameters)
             return self.connection.execute(query, parameters)
 
     def rows(self, query: str, parameters: object = None) -> list[tuple[Any, ...]]:
@@ -79,6 +79,26 @@ class Ledger:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _require_reading(self, query: str, parameters: object) -> None:
+        """Only what reads can be a subquery, so have DuckDB plan the query as one.
+
+        A statement's type does not tell: a PIVOT has the type of a table made from one, and a
+        SELECT may have an INSERT or a COPY in its WITH clause.
+        """
+        refusal = EhqError("the ledger is read-only: give one SELECT, PIVOT or UNPIVOT statement")
+        kinds = [statement.type for statement in self.connection.extract_statements(query)]
+        text, tokens = query.encode(), [at for at, _ in duckdb.tokenize(query)]  # by bytes
+        # Even to be planned, a PIVOT runs its WITH clause, which finds its columns.
+        is_pivot = kinds == [duckdb.StatementType.MULTI]
+        if len(kinds) != 1 or (is_pivot and any(WRITING.match(text, at) for at in tokens)):
+            raise refusal
+        ends = [at for at in tokens if text.startswith(b";", at)]
+        subquery = text[: min(ends, default=None)].decode()
+        try:
+            self.connection.execute(f"DESCRIBE FROM ({subquery}\n)", parameters)
+        except duckdb.ParserException:
+            raise refusal from None
 
     def _create_views(self, database: duckdb.DuckDBPyConnection) -> None:
         fields = [("episode", np.int64), ("steps", np.int64), ("reward", np.float64)]

@@ -205,6 +205,33 @@ def test_sql_writes_nothing_and_reads_only_the_ledger(rooms, refusal, tmp_path):
     assert not (tmp_path / "x.csv").exists()
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "CREATE TABLE kinds AS PIVOT ledger ON kind",
+        "COPY (PIVOT ledger ON kind) TO '{}/ledger/x.csv'",
+        "PIVOT ledger ON kind; DROP VIEW ledger",
+        "WITH x AS (COPY ledger TO '{}/ledger/x.csv') FROM x",
+        "WITH x AS (COPY ledger TO '{}/ledger/x.csv') PIVOT x ON Count",
+        "WITH x AS (INSERT INTO open_episodes VALUES (0, 0, 0) RETURNING *) FROM x",
+        "PIVOT read_text('{}/run.json') ON size",
+    ],
+)
+def test_no_write_passes_for_a_query(rooms, refusal, query):
+    message = refusal("ledger", "sql", rooms.folder, query.format(rooms.folder))
+    assert any(cause in message for cause in ("read-only", "at the top level", "Permission"))
+    assert not (rooms.folder / "ledger/x.csv").exists()
+
+
+def test_sql_pivots_and_unpivots(rooms):
+    query = "SELECT kind, count(*) AS n FROM ledger GROUP BY ALL ORDER BY ALL"
+    counts = rooms.sql(query).records()
+    pivot = "PIVOT (SELECT kind FROM ledger WHERE payer != 'é;') ON kind USING count(*)"
+    assert rooms.sql(f"{pivot}; -- all").records() == [{row["kind"]: row["n"] for row in counts}]
+    unpivot = f"UNPIVOT ({pivot}) ON COLUMNS(*) INTO NAME kind VALUE n"
+    assert rooms.sql(unpivot).records() == counts
+
+
 def test_python_gives_the_curve_subsidies_and_tables(rooms):
     curve, subsidies = rooms.curve(), rooms.subsidies()
     assert (curve["steps"][-1], curve["value"][-1]) == (rooms.steps, pytest.approx(3))
