@@ -94,6 +94,11 @@ class Domain:
         space = StateSpace.of(self.variables)
         return space if self.translation is None else ObservedSpace.over(space, self.translation)
 
+    @property
+    def time_limit(self) -> int | None:
+        """A Gymnasium task's step limit. It is part of the task, so values stop there."""
+        return None if self.translation is None else self.step_limit
+
     @cached_property
     def action_views(self) -> tuple[View, ...]:
         declared = self.actions if isinstance(self.actions, Mapping) else {}

@@ -43,6 +43,7 @@ class Progress(NamedTuple):
     at_milestone: bool
     reckonings: Records = np.zeros(0, RECKONING)
     members: Sequence[Member] = ()  # all that there have been, if any has entered or left
+    capped: bool = False  # whether the last prices were cut off by a limit on work
 
 
 def stride_from(milestone: int, worlds: int = 1) -> int:
@@ -98,6 +99,7 @@ class Market:
             *(world.collect(), world.open_episodes(), world.steps, self.calls),
             *(conductor.settled, world.steps == self.milestone, self.reckoner.collect()),
             members=self.reckoner.census() if self.seats.changes != census else (),
+            capped=isinstance(conductor, PlannerConductor) and conductor.licences.capped,
         )
 
     def strategy(self) -> Strategy:

@@ -135,6 +135,7 @@ class Posting(NamedTuple):
     curious: bool = False  # whether it has been somewhere with an action that it has never tried
     drift: float = 0.0  # how far the reports moved its quotes, in all
     shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
+    capped: bool = False  # whether its planning was cut off by the limit on work
 
 
 Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]

@@ -23,6 +23,8 @@ from ehq_market.settings import Settings, merged, read_config
 from ehq_market.watcher import Watcher
 
 RECORDED_VERSIONS = ("ehq-market", "numpy", "numba", "ray", "gymnasium")
+CHANGEABLE = {"steps", "measure_every", "measure_episodes"}
+CHANGEABLE |= {"runtime", "address", "agents_per_actor", "timeout"}
 
 
 def run(
@@ -98,17 +100,19 @@ def resume(
     Args:
         domain: Needed only if the run was given a `Domain` object, or if its file has moved.
         extensions: Likewise.
-        settings: `steps`, the new total; or any setting of where the run takes place.
+        settings: `steps`, the new total; or any setting of where it runs or how much it measures.
     """
     files = RunFolder(Path(folder))
     files.read_manifest()
-    if fixed := settings.keys() - {"steps", "runtime", "address", "agents_per_actor", "timeout"}:
+    if fixed := settings.keys() - CHANGEABLE:
         raise EhqError(f"{min(fixed)} cannot change once a run has begun")
     with files.locked():
         manifest = files.read_manifest()
         chosen = Settings.of(manifest.settings | settings)
         if "steps" in settings and (chosen.steps or manifest.steps) < manifest.steps:
             raise EhqError(f"steps is the new total, and the run has taken {manifest.steps:,}")
+        if manifest.status in ("budget", "cap"):  # which cut a round short, as a repeat must too
+            chosen = chosen.model_copy(update={"pauses": sorted({*chosen.pauses, manifest.steps})})
         is_over = manifest.status not in ("running", "interrupted")
         if not is_over or (chosen.steps or 0) > manifest.steps:
             task = _same_domain(manifest, domain, chosen)

@@ -4,11 +4,9 @@ After the loss of a process, everyone rolls back to the last commit. Rounds are 
 the run then repeats itself exactly, and the final ledger is the same.
 """
 
-import signal
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 
 from domains.errors import EhqError
 from economy.market import Progress
@@ -20,10 +18,11 @@ from ehq_market.folder import RunFolder, numbered
 from ehq_market.ledger.index import LedgerIndex
 from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.logbook import Logbook
-from ehq_market.manifest import Manifest, Status
+from ehq_market.manifest import Manifest
 from ehq_market.measuring import Yardstick
 from ehq_market.safety import unsafe_agents
-from ehq_market.settings import STEP_CAP
+from ehq_market.signals import deferred_signals
+from ehq_market.stopping import Pacing, Review
 from ehq_market.watcher import Watcher
 
 MIN_COMMIT_INTERVAL = 2.0  # seconds of learning
@@ -34,9 +33,10 @@ MAX_LOSSES = 5  # in a row, with no commit between
 def drive(folder: RunFolder, plan: Plan, yardstick: Yardstick, watcher: Watcher) -> None:
     """Carry a run on from its last commit."""
     lost_at: list[int] = []
+    earlier_recoveries = folder.read_manifest().recoveries
     while True:
         manifest = folder.read_manifest()
-        manifest.recoveries += lost_at.count(manifest.commit)
+        manifest.recoveries = earlier_recoveries + len(lost_at)
         try:
             with (
                 closing(plan.start(watcher.starting)) as engine,
@@ -72,37 +72,61 @@ class _Stint:
         results = (
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )
+        yardstick = yardstick.for_run(plan.settings, manifest.checks)
         self.logbook = Logbook(yardstick, results)
+        self.pacing = Pacing(plan.settings, manifest.steps, manifest.review_at)
+        self.review = Review(yardstick, manifest.extensions is not None, bool(manifest.unsafe))
+        self.episodes = manifest.ledger.episodes if manifest.ledger else 0
         self.commit_due = manifest.learn_seconds + MIN_COMMIT_INTERVAL
 
     def run(self) -> None:
-        manifest, budget = self.manifest, self.plan.settings.steps
-        episodes = manifest.ledger.episodes if manifest.ledger else 0
+        manifest = self.manifest
         self._restore()
-        with _deferred_interrupt() as interrupted:
+        with deferred_signals() as signals:
             while manifest.status == "running":
-                began = time.perf_counter()
-                progress = self.engine.advance(budget or STEP_CAP, stop_if_settled=budget is None)
-                if progress.members:
-                    self._take_census(progress.members)
-                self.ledger.append(progress.entries)
-                self.logbook.note(progress.reckonings)
-                manifest.learn_seconds += time.perf_counter() - began
-                manifest.steps, manifest.calls = progress.steps, progress.calls
-                episodes += len(progress.entries.episodes)
-                manifest.status = status_of(progress, budget, interrupted.is_set())
-                is_over = manifest.status != "running"
-                if progress.at_milestone or is_over:
-                    manifest.checks.append(self.logbook.check(self.engine, manifest, episodes))
-                if is_over or (manifest.checks and manifest.learn_seconds >= self.commit_due):
+                progress = self._learn()
+                self._check(progress, is_interrupted=bool(signals))
+                if manifest.status != "running" or manifest.learn_seconds >= self.commit_due:
                     self._commit(progress)
                 self.watcher.update(manifest)
-        if manifest.status == "interrupted":
-            raise KeyboardInterrupt
+
+    def _learn(self) -> Progress:
+        manifest, began = self.manifest, time.perf_counter()
+        progress = self.pacing.advance(self.engine)
+        if progress.members:
+            self._take_census(progress.members)
+        self.ledger.append(progress.entries)
+        self.logbook.note(progress.reckonings)
+        manifest.learn_seconds += time.perf_counter() - began
+        manifest.steps, manifest.calls = progress.steps, progress.calls
+        self.episodes += len(progress.entries.episodes)
+        return progress
+
+    def _check(self, progress: Progress, is_interrupted: bool) -> None:
+        """Measure the policy if it is time to, and decide whether the run goes on."""
+        manifest, engine, pacing = self.manifest, self.engine, self.pacing
+        status = pacing.status(progress)
+        if status != "running":
+            strategy, measure = self.logbook.check(engine, manifest, self.episodes, final=True)
+            verdict = self.review.of(engine.hierarchy, strategy, measure, progress)
+            status = pacing.conclude(progress, verdict)
+            manifest.review_at = pacing.review_at
+            manifest.shortfall = None if status == "running" else verdict.shortfall
+        elif is_interrupted or self._is_check_due(progress):
+            self.logbook.check(engine, manifest, self.episodes, final=False)
+        manifest.status = "interrupted" if is_interrupted and status == "running" else status
+
+    def _is_check_due(self, progress: Progress) -> bool:
+        manifest = self.manifest
+        if not manifest.checks and manifest.learn_seconds >= self.commit_due:
+            return True  # a commit holds the policy of the last check
+        return progress.at_milestone and self.logbook.yardstick.is_due(progress.steps)
 
     def _restore(self) -> None:
         manifest, folder = self.manifest, self.folder
-        manifest.status, manifest.settings = "running", self.plan.settings.model_dump()
+        manifest.status, manifest.shortfall = "running", None
+        manifest.settings = self.plan.settings.model_dump()
+        self.logbook.yardstick.record_standards(manifest)
         manifest.agents = census.housed(manifest.agents, self.engine.pids)
         if manifest.commit:
             self.engine.restore(folder.read_arrays(numbered("checkpoint", manifest.commit)))
@@ -139,30 +163,3 @@ class _Stint:
         cost = time.perf_counter() - began
         manifest.checkpoint_seconds += cost
         self.commit_due = manifest.learn_seconds + max(MIN_COMMIT_INTERVAL, cost / COMMIT_SHARE)
-
-
-def status_of(progress: Progress, budget: int | None, interrupted: bool) -> Status:
-    if budget is None and progress.settled:
-        return "settled"
-    if progress.steps >= (budget or STEP_CAP):
-        return "budget" if budget else "cap"
-    return "interrupted" if interrupted else "running"
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Let the first Ctrl-C wait for the end of a round. A second one acts at once."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-
-    def note(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, before)
-
-    before = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, before)

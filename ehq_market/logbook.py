@@ -5,13 +5,14 @@ import time
 import numpy as np
 
 from domains.arrays import Records
+from domains.strategy import Strategy
 from economy.books import RECKONING
 from economy.snapshots import nest
 from ehq_market import stored
 from ehq_market.engines import Engine
 from ehq_market.folder import Arrays
 from ehq_market.manifest import Check, Manifest
-from ehq_market.measuring import Yardstick
+from ehq_market.measuring import Measure, Yardstick
 
 CHECKED = ("strategy/", "subsidies/", "domain/")
 RECKONINGS = "reckonings/rows"
@@ -32,22 +33,20 @@ class Logbook:
         if len(reckonings):
             self._reckonings.append(reckonings)
 
-    def check(self, engine: Engine, manifest: Manifest, episodes: int) -> Check:
+    def check(
+        self, engine: Engine, manifest: Manifest, episodes: int, final: bool
+    ) -> tuple[Strategy, Measure]:
+        """Measure the policy, and add the check to the manifest."""
         began = time.perf_counter()
         strategy = engine.strategy()
         seconds = manifest.learn_seconds + time.perf_counter() - began
         self._checked = nest("strategy", strategy._asdict()) | self._subsidies(engine, manifest)
         if engine.hierarchy is not (domain := self.yardstick.domain).hierarchy:
             self._checked |= nest("domain", stored.to_arrays(engine.hierarchy, domain.grid))
-        is_last = manifest.status not in ("running", "interrupted")
-        measure = self.yardstick.measure(engine.hierarchy, strategy, is_last)
-        return Check(
-            **measure._asdict(),
-            steps=manifest.steps,
-            seconds=seconds,
-            calls=manifest.calls,
-            episodes=episodes,
-        )
+        measure = self.yardstick.measure(engine.hierarchy, strategy, final, manifest.steps)
+        so_far = {"steps": manifest.steps, "calls": manifest.calls, "episodes": episodes}
+        manifest.checks.append(Check(**measure._asdict() | so_far, seconds=seconds))
+        return strategy, measure
 
     def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
         exits, earlier = engine.subsidies(), self._checked.get("subsidies/amount")

@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from ehq_market.ledger.index import LedgerIndex
 
-FORMAT = 1
+FORMAT = 2
 
-Status = Literal["running", "interrupted", "settled", "budget", "cap"]
+Status = Literal["running", "interrupted", "settled", "stalled", "budget", "cap"]
 
 
 class Check(BaseModel, frozen=True):
@@ -19,6 +19,9 @@ class Check(BaseModel, frozen=True):
     margin: float | None = None  # half its 95% interval, if it comes from roll-outs
     complete: bool = True  # false if the policy may never finish, so that a horizon was used
     solved: bool
+    value_within_limit: float | None = None  # what it earns by the step limit, if that differs
+    rollouts: int = 0
+    rollout_calls: int = 0  # the simulator's resets and steps
     seconds: float  # of learning, with the time to draw this policy from the agents
     calls: int
     episodes: int
@@ -52,8 +55,14 @@ class Manifest(BaseModel):
     unsafe: list[str]  # what was wrong with the views, if the run went ahead regardless
     optimum: float | None  # the hierarchical one
     recursive_optimum: float | None
+    tolerance: float | None = None  # a share
+    threshold: float | None = None  # the lowest value that counts as solved
+    time_limit: int | None = None  # within which values and optima are earned
+    step_limit: int | None = None
     agents: list[AgentRecord]
     status: Status = "running"
+    shortfall: str | None = None  # what is amiss with the last policy, and what to try
+    review_at: int = 0  # the run goes on at least this far, as it was short when it last settled
     commit: int = 0  # numbers the checkpoint and results files; 0 before there are any
     steps: int = 0
     calls: int = 0
@@ -74,3 +83,9 @@ class Manifest(BaseModel):
         for check in self.checks:
             first = (first or check) if check.solved else None
         return first
+
+    def describe_tolerance(self) -> str:
+        if self.tolerance is None or self.threshold is None:
+            return ""
+        share = f"{100 * self.tolerance:g}%"
+        return f"{share}: at least {self.threshold:.6g}" if self.tolerance else "0: exact"

@@ -57,6 +57,7 @@ class Run:
         self.steps_to_optimum = solved.steps if solved else None
         self.seconds_to_optimum = solved.seconds if solved else None
         self.settled = manifest.status == "settled"
+        self.shortfall = manifest.shortfall
         self.ledger_digest = (manifest.ledger or LedgerIndex()).digest
         self._named: duckdb.DuckDBPyConnection | None = None  # which has been given the names
 
@@ -135,7 +136,7 @@ class Run:
         curve = Frame()
         for name, field in Check.model_fields.items():
             column = [getattr(check, name) for check in self.manifest.checks]
-            dtype: Any = float if name == "margin" else field.annotation  # NaN for no margin
+            dtype: Any = float if field.default is None else field.annotation  # NaN for None
             curve[name] = np.array(column, dtype)
         return curve
 
@@ -236,17 +237,24 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         manifest, balances = self.manifest, (self.manifest.ledger or LedgerIndex()).balances
+        last = manifest.checks[-1].model_dump() if manifest.checks else {}
         return {
             "value": self.value,
-            "value_margin": manifest.checks[-1].margin if manifest.checks else None,
+            "value_margin": last.get("margin"),
+            "value_episodes": last.get("rollouts") or None,
+            "value_within_limit": last.get("value_within_limit"),
+            "finishes": last.get("complete"),
             "optimum": self.optimum,
             "recursive_optimum": manifest.recursive_optimum,
+            "tolerance": manifest.tolerance,
+            "threshold": manifest.threshold,
             "steps": self.steps,
             "steps_to_optimum": self.steps_to_optimum,
             "learn_seconds": self.learn_seconds,
             "seconds_to_optimum": self.seconds_to_optimum,
             "calls": self.calls,
             "status": manifest.status,
+            "shortfall": self.shortfall,
             "unsafe": manifest.unsafe,
             "ledger_digest": self.ledger_digest,
             "run": str(self.folder),

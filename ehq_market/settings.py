@@ -3,14 +3,13 @@
 import json
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from domains.errors import EhqError
+from ehq_market.counts import Count, Share, Written
 
 MAX_WORLDS = 16_384
 MAX_AGENTS = 10_000
@@ -24,6 +23,7 @@ Runtime = Literal["ray", "local"]
 MARKETS = ("planner", "ehq", "rehq")
 
 _EVERYONE = {"algorithm", "discover", "steps", "seed", "option", "runtime", "allow_unsafe"}
+_EVERYONE |= {"tolerance", "measure_every", "measure_episodes", "pauses"}
 # These name subtasks or change who is in the market, so they need the domain's own hierarchy.
 OPEN_ECONOMY = {"population", "endowment", "rent", "competing_views", "reuse"}
 LEARNERS_SETTINGS = {"c_alpha", "c_epsilon", "subsidy_table", "all_states"}
@@ -48,15 +48,6 @@ _READS: dict[str, set[str]] = {
 }
 
 
-def _count(value: object) -> object:
-    """Let a count be written as 1e6 too."""
-    if isinstance(value, bool):
-        raise ValueError("Input should be a whole number")
-    with suppress(InvalidOperation):
-        return float(Decimal(value)) if isinstance(value, str) and "e" in value.lower() else value
-    return value
-
-
 def _words(value: object) -> object:
     """Turn `3` or `{"Navigate": 8}` into the words that the command line would have given."""
     if isinstance(value, Mapping):
@@ -71,7 +62,6 @@ def _absolute(value: object) -> object:
     return str(Path(value).absolute()) if isinstance(value, str | Path) else value
 
 
-Count = Annotated[int, BeforeValidator(_count)]
 Words = Annotated[list[str], BeforeValidator(_words)]
 Names = Annotated[
     list[str], BeforeValidator(lambda each: [each] if isinstance(each, str) else each)
@@ -153,6 +143,21 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     steps: Count | None = Field(
         None, ge=1, lt=2**62, description="Steps to take. Without it, learn until settled."
     )
+    pauses: list[Count] = Field(
+        [], description="Steps at which earlier budgets ended. `resume` records them, for repeats."
+    )
+    tolerance: Share | None = Field(
+        None,
+        ge=0,
+        lt=1,
+        description="How near the optimum counts as solved, as in 0.05 or 5%; 1% under chance.",
+    )
+    measure_every: Count | None = Field(
+        None, ge=1, description="Measure the policy only once in so many steps."
+    )
+    measure_episodes: Count | None = Field(
+        None, ge=2, le=10**7, description="Roll-outs for each measurement of a simulator's policy."
+    )
     seed: Count = Field(0, ge=0, lt=2**63, description="Decides every random draw.")
     option: Words = Field([], description="An option of the domain, as KEY=VALUE. Repeatable.")
     runtime: Runtime = Field(
@@ -216,6 +221,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return _EVERYONE | _READS[self.algorithm] | (_DEPTHS if self.discover else set())
 
     @property
+    def cohorts(self) -> list[Cohort]:
+        return [cohort for own in self.population.values() for cohort in own]
+
+    @property
     def ignored(self) -> list[str]:
         """The settings that have been changed although this algorithm does not read them."""
         changed = self.model_dump(exclude_defaults=True)
@@ -259,7 +268,7 @@ def explain(error: ValidationError) -> str:
 def read_config(path: Path) -> dict[str, Any]:
     """A TOML file's keys, which may be spelled as flags are or as keywords are."""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Written)
     except OSError as error:
         raise EhqError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -72,11 +72,14 @@ def _flow(
     """Push probability forwards, which skips the many nodes that it has drained from."""
     total = 0.0
     for _ in range(steps):
+        is_drained = True
         for node in range(len(mass)):
             here, mass[node] = mass[node], 0.0
             if here > NEGLIGIBLE:
-                total += here * rewards[node]
+                total, is_drained = total + here * rewards[node], False
                 for move in range(first[node], first[node + 1]):
                     next_mass[target[move]] += here * weight[move]
+        if is_drained:
+            break
         mass, next_mass = next_mass, mass
     return total

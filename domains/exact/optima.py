@@ -1,7 +1,8 @@
 """The three optima (thesis 3.1). They use whole states, whatever the subtasks see.
 
 Without a discount, only policies that finish with certainty count. With or without one, a policy
-that may reach a dead end does not.
+that may reach a dead end does not. Given a time limit, `within`, an optimum is instead the most
+that can be earned in so many steps.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ import numpy as np
 
 from domains.arrays import Floats
 from domains.errors import DomainError
+from domains.exact.limits import values_within
 from domains.exact.process import NONE
 from domains.exact.reach import exits_reached
 from domains.exact.solve import best_options, made_to_finish, solve
@@ -25,14 +27,14 @@ class Optimum:
     values: Floats  # the root's, in each state: 0 where it is done, -inf where it cannot finish
 
 
-def flat_optimum(hierarchy: Hierarchy, table: Table) -> Optimum:
+def flat_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Optimum:
     """The best of all policies over the actions."""
-    return hierarchical_optimum(hierarchy.flattened(), table)
+    return hierarchical_optimum(hierarchy.flattened(), table, within)
 
 
-def hierarchical_optimum(hierarchy: Hierarchy, table: Table) -> Optimum:
+def hierarchical_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Optimum:
     """The best policy that obeys the hierarchy, when each choice may depend on the call stack."""
-    values = hierarchical_values(hierarchy, table)
+    values = hierarchical_values(hierarchy, table, within)
     doomed = np.flatnonzero(np.isneginf(values) & (table.start > 0))
     if len(doomed):
         aim = "finish" if hierarchy.discount == 1 else "avoid a dead end"
@@ -41,12 +43,15 @@ def hierarchical_optimum(hierarchy: Hierarchy, table: Table) -> Optimum:
     return weighed(hierarchy, table, values)
 
 
-def hierarchical_values(hierarchy: Hierarchy, table: Table) -> Floats:
+def hierarchical_values(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Floats:
     """The `values` of the hierarchical optimum, even if a start state's is infinite."""
-    return _root_values(unfolder_for_optimum(hierarchy, table))
+    if within is None:
+        return _root_values(unfolder_for_optimum(hierarchy, table))
+    unfolder = Unfolder(hierarchy, table)
+    return values_within(unfolder.unfold(0, unfolder.states), within)[unfolder.states]
 
 
-def recursive_optimum(hierarchy: Hierarchy, table: Table) -> Optimum:
+def recursive_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Optimum:
     """The result when each job, callees first, maximises what it earns until it returns.
 
     An exit action's reward belongs to the caller that takes it. Ties go to the child listed
@@ -56,6 +61,8 @@ def recursive_optimum(hierarchy: Hierarchy, table: Table) -> Optimum:
     unfolder = Unfolder(committed, table)
     for job in unfolder.callees_first:
         _commit(unfolder, job)
+    if within is not None:
+        return weighed(hierarchy, table, hierarchical_values(committed, table, within))
     return weighed(hierarchy, table, _root_values(unfolder))
 
 

@@ -29,6 +29,7 @@ from domains.exact.process import (
     is_full,
 )
 from domains.exact.reach import search_back
+from domains.exact.unfold import Unfolder
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
 from domains.table import ENDED, Table
@@ -40,8 +41,8 @@ MAX_MEAN_STEPS = 1e11
 class Appraisal(NamedTuple):
     """A value, and whether it can be compared with an optimum.
 
-    It cannot if it covers only the first steps or includes a dead end: a policy that idles for
-    ever at no cost may then score above the best one that finishes.
+    It cannot if it includes a dead end, or was cut because the policy may never finish: one that
+    idles for ever at no cost would then score above the best one that finishes.
     """
 
     value: float
@@ -61,14 +62,32 @@ def appraise(
     chain = _chain(hierarchy, table, vetted(hierarchy, strategy))
     start, rewards = table.start[table.start > 0], chain.options["reward"].copy()
     chain.moves.sum_duplicates()
+    stuck = (chain.options["taker"] == NONE) & (chain.options["exit"] == NOWHERE)
+    if horizon is not None:
+        return Appraisal(value_within(chain.moves, rewards, start, horizon), not stuck.any())
     every = np.ones(len(rewards), np.bool_)
-    if horizon is None and search_back(chain, chain.ends, every).found.all():
+    if search_back(chain, chain.ends, every).found.all():
         values, steps = total_values(chain.moves, np.stack([rewards, every]).T).T
         if chain.discounted or ((steps > 0) & (steps < MAX_MEAN_STEPS)).all():
-            stuck = (chain.options["taker"] == NONE) & (chain.options["exit"] == NOWHERE)
             return Appraisal(float(start @ values[: len(start)]), complete=not stuck.any())
-    horizon = HORIZON if horizon is None else horizon
-    return Appraisal(value_within(chain.moves, rewards, start, horizon), complete=False)
+    return Appraisal(value_within(chain.moves, rewards, start, HORIZON), complete=False)
+
+
+def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None) -> float:
+    """The discounted return of picking among all actions alike, or that of its first steps."""
+    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse.linalg import lgmres
+
+    starts = np.flatnonzero(table.start)
+    process = Unfolder(hierarchy.flattened(), table).unfold(0, starts)
+    owner, options = process.owner, np.arange(len(process.options))
+    mixture = csr_array((1 / np.bincount(owner)[owner], (owner, options)))
+    moves, rewards = mixture @ process.moves, mixture @ process.options["reward"]
+    if horizon is not None:
+        return value_within(moves, rewards, table.start[starts], horizon)
+    # A random walk links too many states to factorise cheaply.
+    values, _ = lgmres(eye_array(len(rewards)) - moves, rewards, rtol=1e-10)
+    return float(table.start[starts] @ values[: len(starts)])
 
 
 def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:

@@ -16,6 +16,7 @@ from economy.agents.analogy import with_guesses
 from economy.agents.hearsay import Retelling
 from economy.agents.model import LEARNED, Model, as_steps, empty_model, learn
 from economy.agents.planning import (
+    DROPPED,
     Agenda,
     Desk,
     Plan,
@@ -94,7 +95,7 @@ class Planner:
         if notice.forget:
             vars(self).pop("model", None)
             return Posting()
-        outlook, orders = notice.outlook or Outlook(0, 1, False), NO_ORDERS
+        outlook, orders, capped = notice.outlook or Outlook(0, 1, False), NO_ORDERS, False
         tally = self.model.tally[0]
         tally["lessons"] = tally["discoveries"] = tally["firsts"] = 0
         self.model = learn(self.model, self.terms, notice.reports, outlook.tries, outlook.noisy)
@@ -103,8 +104,10 @@ class Planner:
             orders = desk.orders[
                 : replan(desk, notice.steps, notice.afresh, notice.schedule, notice.quotes)
             ]
+            capped = bool(desk.agenda.cursor[DROPPED])
         *_, lessons, discoveries, firsts, _, noisy, untried = tally.item()
-        return Posting(orders, lessons, discoveries, firsts, bool(noisy), curious=untried > 0)
+        news = lessons, discoveries, firsts, bool(noisy)
+        return Posting(orders, *news, curious=untried > 0, capped=capped)
 
     def _desk(self, outlook: Outlook, notice: Notice) -> Desk:
         tally = self.model.tally[0]

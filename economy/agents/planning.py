@@ -59,10 +59,10 @@ class Agenda(NamedTuple):
     queued: Bools
     posted: Bools
     falls: Ints  # by tender
-    cursor: Ints  # the queue's head and length, and the number of orders written
+    cursor: Ints  # the queue's head and length, the orders written and the changes dropped
 
 
-HEAD, LENGTH, WRITTEN = range(3)
+HEAD, LENGTH, WRITTEN, DROPPED = range(4)
 # A loop that seems to pay for ever must not be iterated for ever. A model of few steps cannot need
 # many sweeps, and a large one is not given many.
 MIN_SWEEPS, SWEEPS_PER_STEP, MAX_WORK = 500, 30, 20_000_000
@@ -85,7 +85,7 @@ def empty_agenda(terms: Terms) -> Agenda:
         queued=np.zeros(count, np.bool_),
         posted=np.zeros(count, np.bool_),
         falls=np.zeros(count // terms.width, np.int64),
-        cursor=np.zeros(3, np.int64),
+        cursor=np.zeros(4, np.int64),
     )
 
 
@@ -192,7 +192,9 @@ def _iterate(desk: Desk, work: float) -> None:
             plan.choice[line] = choice
             _post(desk, line)
         work -= 1
-        if abs(change) > valuation.tolerance and work > 0:
+        if abs(change) > valuation.tolerance and work <= 0:
+            cursor[DROPPED] += 1
+        elif abs(change) > valuation.tolerance:
             plan.value[line] = value
             _wake_dependents(desk, line)
             if change < 0:

@@ -50,6 +50,7 @@ class Clearing:
         ]
         self._pricing, self._rivals, self._bold = Pricing(), set[int](), set[int]()
         self.outdated = np.zeros(len(nodes), np.bool_)  # whose lead may have prices to be told
+        self.capped = False  # whether the last pricing, or any agent's planning for it, was cut off
 
     def settle(self, panels: Sequence[Sequence[int]], notice: Notice) -> None:
         """Invite these bidders for each subtask, lead first, and price everything from the floor.
@@ -70,6 +71,7 @@ class Clearing:
             rivals = list(self._send(rivals, notice, {}, afresh))
             if not rivals:
                 break
+        self.capped |= bool(rivals or self.outdated.any())
 
     def contest(
         self, panels: Sequence[Sequence[int]], notice: Notice, second_price: bool, bold: set[int]
@@ -87,6 +89,8 @@ class Clearing:
                 tiers = ([agent for each in tier for agent in panels[each]] for tier in self._sweep)
                 if not sum(len(self._send(tier, notice, {}, afresh)) for tier in tiers):
                     break
+            else:
+                self.capped = True
 
     def tender(
         self, notice: Notice, mail: dict[int, Notice], afresh: set[int]
@@ -110,6 +114,7 @@ class Clearing:
             for agent in agents:
                 forget(self.layout, self.book, agent, FLOOR * notice.scale)
         self.outdated[:], self._pricing, self._bold = True, Pricing(), set()
+        self.capped = False
         self._rivals = {agent for agents in panels for agent in agents[1:]}
         return {agent for agents in panels for agent in agents}
 
@@ -160,6 +165,7 @@ class Clearing:
         postings = self.exchange(notices) if notices else {}
         for agent, posting in postings.items():
             post(self.book, agent, posting.orders)
+            self.capped |= posting.capped
         return postings
 
 

@@ -57,6 +57,7 @@ class Licences:
     is_chancy: bool = False  # whether an agent that sees all that it needs has seen chance
     noisy: bool = False  # that, or whether one that is now in charge has
     settled: bool = False
+    capped: bool = False  # whether a limit on work cut off the last open market's prices
     in_term: bool = True
     stage: int = 0
     tries: int = 1  # of each action, that a quiet world asks of the incumbents

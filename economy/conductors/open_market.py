@@ -90,6 +90,7 @@ class OpenMarket:
     def _reprice(self) -> None:
         self.rota.update_noise()
         self.price(self.clearing, panels := self.panels())
+        self.licences.capped = self.clearing.capped
         self.world.cut_contracts_of(self.rota.might_circle(panels))
 
     def _has_many_episodes(self) -> bool:

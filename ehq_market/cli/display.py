@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 MOST_AGENTS_SHOWN = 24
 ENDINGS = {
-    "settled": "Settled after {steps:,} steps: nothing is left worth trying; values are at rest.",
+    "settled": "Settled after {steps:,} steps: the learners found nothing more worth trying.",
+    "stalled": "Stalled after {steps:,} steps: more would not help.",
     "budget": "Stopped at the budget of {steps:,} steps.",
     "cap": "Stopped at the cap of {steps:,} steps without settling.",
 }
@@ -78,7 +79,7 @@ def watching(as_json: bool) -> Iterator[Display]:
             if display.console.is_terminal:
                 display.live.start()
             yield display
-    except KeyboardInterrupt:
+    except KeyboardInterrupt, SystemExit:
         display.live.stop()
         if display.folder is not None:
             display.console.print(f"Stopped. Carry on with: ehq resume {_quoted(display.folder)}")
@@ -93,12 +94,30 @@ def describe_value(manifest: Manifest) -> str:
     if not manifest.checks:
         return ""
     check = manifest.checks[-1]
-    text = f"value {check.value:.8g}"
-    if check.margin is not None:
-        text += f" ± {check.margin:.2g} (by roll-outs)"
     if not check.complete:
-        text += " (up to a horizon: it may never finish)"
+        text = "the policy may never finish"
+    elif check.margin is None:
+        text = f"value {check.value:.8g}"
+    else:
+        text = f"value {check.value:.8g} ± {check.margin:.2g} over {check.rollouts:,} episodes"
     return text if manifest.optimum is None else f"{text}, optimum {manifest.optimum:.8g}"
+
+
+def _findings(manifest: Manifest) -> Iterator[str]:
+    within_limit = manifest.checks[-1].value_within_limit
+    if manifest.time_limit is not None:
+        yield f"Values are what is earned within the time limit of {manifest.time_limit:,} steps."
+    elif within_limit is not None:
+        yield f"Within the step limit of {manifest.step_limit:,}, it earns {within_limit:.8g}."
+    tolerance = f" (tolerance {described})" if (described := manifest.describe_tolerance()) else ""
+    if solved := manifest.solved:
+        seconds = f"{solved.seconds:.3g} s of learning"
+        yield f"Solved since step {solved.steps:,}, after {seconds}{tolerance}."
+    elif manifest.optimum is not None:
+        yield f"Not solved{tolerance}."
+    yield ENDINGS[manifest.status].format(steps=manifest.steps)
+    if manifest.shortfall:
+        yield manifest.shortfall
 
 
 def _summarise(run: Run) -> None:
@@ -109,11 +128,8 @@ def _summarise(run: Run) -> None:
     console.print(f"{manifest.name}: {describe_value(manifest)}", style="bold")
     for finding in manifest.unsafe:
         console.print(f"UNSAFE VIEW: {finding}", style="red")
-    if solved := manifest.solved:
-        console.print(
-            f"Solved since step {solved.steps:,}, after {solved.seconds:.3g} s of learning."
-        )
-    console.print(ENDINGS[manifest.status].format(steps=manifest.steps))
+    for finding in _findings(manifest):
+        console.print(finding)
     if agents:
         table = Table("agent", box=box.SIMPLE_HEAD)
         table.add_column("process", justify="right")

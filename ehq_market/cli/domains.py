@@ -34,18 +34,22 @@ def solve(
     from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
     from ehq_market.cli.display import users_output_to_stderr
     from ehq_market.loading import find_domain
+    from ehq_market.optima import Optima
 
     with users_output_to_stderr():
         task = find_domain(domain, Settings.of({"option": option or []}).options)
-        hierarchy, table = task.hierarchy, task.table
+        hierarchy, table, limit = task.hierarchy, Optima(task).table, task.time_limit
     if table is None:
         raise EhqError(f"{domain} can only be sampled, so it cannot be solved exactly")
-    flat = flat_optimum(hierarchy, table).value
+    flat = flat_optimum(hierarchy, table, limit).value
     rounds = decompose(hierarchy, table).rounds if method == "decomposition" else []
+    is_decomposed = rounds and limit is None  # the rounds look past a time limit
     values = {
         "flat": flat,
-        "hierarchical": rounds[-1] if rounds else hierarchical_optimum(hierarchy, table).value,
-        "recursive": recursive_optimum(hierarchy, table).value,
+        "hierarchical": (
+            rounds[-1] if is_decomposed else hierarchical_optimum(hierarchy, table, limit).value
+        ),
+        "recursive": recursive_optimum(hierarchy, table, limit).value,
     }
     if json:
         known = {name: value if math.isfinite(value) else None for name, value in values.items()}
@@ -54,6 +58,8 @@ def solve(
     steps = {f"round {number}": value for number, value in enumerate(rounds, 1)}
     for name, value in (steps | values).items():
         print(f"{name:<13}", f"{value:12.6f}" if math.isfinite(value) else "never finishes")
+    if limit is not None:
+        print(f"The optima are what can be earned within the time limit of {limit:,} steps.")
 
 
 COMMANDS = (solve,)

@@ -1,9 +1,9 @@
 """One learner and one seed, driven in this process and measured, with no folder and no ledger."""
 
-import copy
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,12 +13,13 @@ from domains.arrays import Records
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
-from ehq_market.driver import status_of
+from economy.market import Progress
 from ehq_market.engines import Engine
 from ehq_market.manifest import Status
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
-from ehq_market.settings import STEP_CAP, Runtime, Settings
+from ehq_market.settings import Runtime, Settings
+from ehq_market.stopping import Pacing, Review, Verdict
 
 
 class Point(NamedTuple):
@@ -78,22 +79,31 @@ def each_result[Item, Result](
 
 
 def milestones(engine: Engine, budget: int | None) -> Iterator[Milestone]:
-    """Learn to the end, pausing wherever a run would check its policy."""
+    """Learn until the budget is spent or the learner has settled, pausing at each milestone."""
+    return _milestones(engine, Pacing(Settings.of({"steps": budget})), lambda _: Verdict("settled"))
+
+
+def _milestones(
+    engine: Engine, pacing: Pacing, review: Callable[[Progress], Verdict]
+) -> Iterator[Milestone]:
     seconds, episodes, status = 0.0, [], "running"
     while status == "running":
         began = time.perf_counter()
-        progress = engine.advance(budget or STEP_CAP, stop_if_settled=budget is None)
+        progress = pacing.advance(engine)
         seconds += time.perf_counter() - began
         episodes.append(progress.entries.episodes.copy())
-        status = status_of(progress, budget, interrupted=False)
-        if progress.at_milestone or status != "running":
+        status = pacing.status(progress)
+        is_check = progress.at_milestone or status != "running"
+        if status == "settled":
+            status = pacing.conclude(progress, review(progress))
+        if is_check:
             yield Milestone(progress.steps, seconds, np.concatenate(episodes), status)
             episodes = []
 
 
 def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
     """The curve gets one check in `thin`. The settings must ask for the local runtime."""
-    domain, judge = yardstick.domain, _Judge(yardstick, settings.seed)
+    domain, judge = yardstick.domain, _Judge(yardstick := yardstick.for_run(settings))
     # Episodes record their rewards undiscounted, which a discounted optimum cannot be set against.
     # Discovery's are not recorded at all, and a regret without them would flatter it.
     has_regret = domain.discount == 1 and not (settings.discover or settings.algorithm == "hexq")
@@ -101,15 +111,16 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
     regret, curve = None, []
     plan = plan_for(domain, settings)
     with closing(plan.start(lambda *_: None)) as engine:
-        for count, stop in enumerate(milestones(engine, settings.steps)):
+        stops = _milestones(engine, Pacing(settings), partial(_review, yardstick, engine))
+        for count, stop in enumerate(stops):
             if optimum is not None:
                 regret = (regret or 0.0) + float((optimum - stop.episodes["reward"]).sum())
-            began = time.perf_counter()
+            began, is_last = time.perf_counter(), stop.status != "running"
             strategy = engine.strategy()
             seconds = plan.seconds + stop.seconds + time.perf_counter() - began
             judge.held.append(_Check(stop.steps, seconds, engine.hierarchy, strategy))
-            if count % thin == 0 or stop.status != "running":
-                curve.append(Point(stop.steps, judge.review(stop.status != "running"), regret))
+            if is_last or (count % thin == 0 and yardstick.is_due(stop.steps)):
+                curve.append(Point(stop.steps, judge.review(is_last), regret))
         entries = _entries(engine)
     solved, recursive = judge.since
     return Trial(
@@ -126,25 +137,33 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
     )
 
 
+def _review(yardstick: Yardstick, engine: Engine, progress: Progress) -> Verdict:
+    strategy = engine.strategy()
+    measure = yardstick.measure(engine.hierarchy, strategy, True, progress.steps)
+    review = Review(yardstick, has_extensions=False, is_unsafe=yardstick.settings.allow_unsafe)
+    return review.of(engine.hierarchy, strategy, measure, progress)
+
+
 class _Judge:
     """Finds since when each optimum has held. A check before one that fails cannot matter, so
     checks are held back and measured from the latest, only as far as they pass."""
 
-    def __init__(self, yardstick: Yardstick, seed: int) -> None:
-        self.yardstick, self.recursive = copy.copy(yardstick), copy.copy(yardstick)
-        self.yardstick.seed, self.recursive.optimum = seed, yardstick.recursive_optimum
+    def __init__(self, yardstick: Yardstick) -> None:
+        self.yardstick = yardstick
         self.held: list[_Check] = []
         self.since: list[_Check | None] = [None, None]  # the hierarchical one, and the recursive
 
     def review(self, final: bool) -> float:
         """Go through the held checks, and return the value of the latest."""
-        values, unbroken = [], [True, True]
+        yardstick, values, unbroken = self.yardstick, list[float](), [True, True]
         since: list[_Check | None] = [None, None]
         while self.held and any(unbroken):
             check = self.held.pop()
-            measure = self.yardstick.measure(check.hierarchy, check.strategy, final)
+            is_last = final and not values
+            measure = yardstick.measure(check.hierarchy, check.strategy, is_last, check.steps)
             values.append(measure.value)
-            passes = (measure.solved, measure.complete and self.recursive.solves(measure.value))
+            is_recursive = yardstick.reaches(measure.value, yardstick.recursive_optimum)
+            passes = (measure.solved, measure.complete and is_recursive)
             unbroken = [was and is_ for was, is_ in zip(unbroken, passes, strict=True)]
             since = [check if holds else was for holds, was in zip(unbroken, since, strict=True)]
         self.since = [

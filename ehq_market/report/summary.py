@@ -15,6 +15,7 @@ STATUSES = {
     "running": "not finished",
     "interrupted": "interrupted",
     "settled": "until it settled",
+    "stalled": "until it stalled",
     "budget": "its whole budget",
     "cap": "the cap, without settling",
 }
@@ -37,6 +38,8 @@ def facts_of(manifest: Manifest) -> list[Fact]:
             if solved
             else Fact("Solved", "no", "the last check fell short")
         )
+        if tolerance := manifest.describe_tolerance():
+            facts.append(Fact("Tolerance", *tolerance.split(": ")))
     facts.append(Fact("Steps", f"{manifest.steps:,}", STATUSES[manifest.status]))
     if manifest.agents:
         transfers = manifest.ledger.transfers if manifest.ledger else 0
@@ -69,7 +72,14 @@ def notebook_summary(run: Run) -> str:
 
 def _value(manifest: Manifest) -> Fact:
     check = manifest.checks[-1]
-    note = "with exploration off" if check.complete else "up to a horizon: may never finish"
+    if not check.complete:
+        return Fact("Value", "none", "the policy may never finish")
+    notes = ["with exploration off"]
     if check.margin is not None:
-        note = f"± {figure(check.margin)}, by roll-outs"
-    return Fact("Value", figure(check.value, 3), note)
+        episodes = f"{check.rollouts:,} episodes" if check.rollouts else "roll-outs"
+        notes = [f"± {figure(check.margin)} over {episodes}"]
+    if manifest.time_limit is not None:
+        notes.append(f"within {manifest.time_limit:,} steps")
+    elif check.value_within_limit is not None:
+        notes.append(f"{figure(check.value_within_limit, 3)} within the step limit")
+    return Fact("Value", figure(check.value, 3), ", ".join(notes))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ehq_market.ledger.audit import audit
 from ehq_market.manifest import AgentRecord
-from ehq_market.measuring import NEAR
+from ehq_market.optima import UNDER_CHANCE
 from ehq_market.results import Run
 
 LAST_RECKONINGS = 20
@@ -74,7 +74,7 @@ def is_optimal(run: Run) -> bool:
 
 def is_near_optimal(run: Run) -> bool:
     assert run.value is not None and run.optimum is not None
-    return run.value >= run.optimum - NEAR * abs(run.optimum)
+    return run.value >= run.optimum - UNDER_CHANCE * abs(run.optimum)
 
 
 def is_sound(run: Run) -> bool:

@@ -7,7 +7,8 @@ from pytest import approx
 from domains.errors import DomainError, EhqError
 from domains.exact import HORIZON, appraise
 from domains.hierarchy import FORBIDDEN
-from domains.policy import STACKS_KEPT, Policy, rollout_value
+from domains.policy import STACKS_KEPT, Policy
+from domains.rollouts import rollout_value
 from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.subtask import Child, Subtask
@@ -194,8 +195,9 @@ def test_rollouts_estimate_a_geometric_wait_and_repeat_with_their_seed():
 
 def test_rollouts_of_an_endless_policy_are_bounded():
     calls = []
-    estimate = rollout_value(*coin(0, calls), episodes=10**9, seed=0, horizon=50, max_steps=500)
-    assert (estimate, len(calls)) == ((-50, 0, False), 500)
+    estimate = rollout_value(*coin(0, calls), episodes=10**9, seed=0, horizon=50, max_calls=510)
+    assert (estimate.mean, estimate.complete, estimate.episodes) == (-50, False, 10)
+    assert estimate.calls == len(calls) + 10 == 510
 
 
 def test_rollouts_charge_for_a_dead_end_at_every_step_left():

@@ -1,0 +1,85 @@
+"""What a limit on the length of episodes does to exact values."""
+
+import numpy as np
+
+from domains.arrays import Bools, Floats, Ints, kernel
+from domains.errors import TooLarge
+from domains.exact.process import NONE, Process
+from domains.hierarchy import Hierarchy
+from domains.table import ENDED, Table
+
+MAX_WORK = 4 * 10**9  # options and moves looked at, which takes about ten seconds
+
+
+def out_of_reach(hierarchy: Hierarchy, table: Table) -> Bools:
+    """The outcomes that an episode could meet if only the step limit did not cut it short."""
+    if hierarchy.step_limit is None:
+        return np.zeros(len(table.reward), np.bool_)
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import dijkstra
+
+    states = len(table.start)
+    source = np.repeat(np.arange(states), np.diff(table.first[:: len(hierarchy.actions)]))
+    goes_on = (table.next_state != ENDED) & ~hierarchy.done[0, source]
+    edges = (source[goes_on], table.next_state[goes_on])
+    graph = csr_array((np.ones(len(edges[0])), edges), shape=(states, states))
+    earliest = dijkstra(graph, indices=np.flatnonzero(table.start), unweighted=True, min_only=True)
+    too_far: Bools = np.isfinite(earliest) & (earliest >= hierarchy.step_limit)
+    return too_far[source]
+
+
+def without_gains_out_of_reach(hierarchy: Hierarchy, table: Table) -> Table:
+    """Costs stay, or walking out past the limit would look like a way to stop paying."""
+    gains = out_of_reach(hierarchy, table) & (table.reward > 0)
+    return table._replace(reward=np.where(gains, 0.0, table.reward)) if gains.any() else table
+
+
+def values_within(process: Process, steps: int) -> Floats:
+    """The most that each node can earn in so many steps, by backward induction.
+
+    The best choice may depend on the steps that are left. No call may have been collapsed.
+    """
+    options, moves = process.options, process.moves
+    first_option = np.append(0, np.cumsum(process.count(np.ones(len(options), np.bool_))))
+    callees_first = np.argsort(-process.job, kind="stable")
+    values, earlier = np.zeros((2, len(process.state)))
+    layout = (first_option, options["reward"].copy(), options["site"] != NONE)
+    affordable = MAX_WORK // (len(options) + moves.nnz)
+    is_at_rest = _induct(
+        *(*layout, moves.indptr, moves.indices, moves.data),
+        *(callees_first, values, earlier, min(steps, affordable)),
+    )
+    if steps > affordable and not is_at_rest:
+        raise TooLarge(f"a time limit of {steps:,} steps is too long to solve this task exactly")
+    return np.asarray(values)
+
+
+@kernel
+def _induct(
+    first_option: Ints,
+    rewards: Floats,
+    takes_a_step: Bools,
+    first_move: Ints,
+    target: Ints,
+    weight: Floats,
+    order: Ints,
+    values: Floats,
+    earlier: Floats,
+    steps: int,
+) -> bool:
+    """Returns whether the values came to rest, so that more steps would change nothing."""
+    for _ in range(steps):
+        for node in order:
+            earlier[node] = values[node]
+        moved = False
+        for node in order:
+            best = -np.inf
+            for option in range(first_option[node], first_option[node + 1]):
+                onward, worth = earlier if takes_a_step[option] else values, rewards[option]
+                for move in range(first_move[option], first_move[option + 1]):
+                    worth += weight[move] * onward[target[move]]
+                best = max(best, worth)
+            values[node], moved = best, moved or best != earlier[node]
+        if not moved:
+            return True
+    return False

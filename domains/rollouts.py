@@ -1,0 +1,125 @@
+"""Estimate a strategy's value by playing it in a domain's simulator."""
+
+import math
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.arrays import Floats
+from domains.control import HORIZON, NO_ACTION, dead_end_reward
+from domains.domain import Domain
+from domains.errors import EhqError
+from domains.hierarchy import Hierarchy
+from domains.policy import Policy
+from domains.simulator import REFUSED, Episode, Transition
+from domains.strategy import Strategy
+from domains.table import ENDED
+
+CONFIDENCE = 0.95
+NEGLIGIBLE = 1e-6  # a discount after which the rest of an episode does not count
+
+
+class Estimate(NamedTuple):
+    mean: float
+    half_width: float  # of the confidence interval
+    complete: bool  # whether every episode was over before the horizon
+    mean_within_limit: float  # of what was earned before the domain's step limit
+    episodes: int
+    calls: int  # resets and steps of the simulator
+
+
+def rollout_value(
+    domain: Domain,
+    strategy: Strategy,
+    episodes: int,
+    seed: int,
+    *,
+    hierarchy: Hierarchy | None = None,
+    horizon: int = HORIZON,
+    max_calls: float = math.inf,
+) -> Estimate:
+    """The mean return of episodes in the domain's simulator, each of at most `horizon` steps.
+
+    After the first two, no episode is begun that might take the simulator past `max_calls`. An
+    action that is refused gives way to the first that is not, as in `GymPolicy`. The strategy
+    follows `hierarchy`, which by default is the domain's own.
+    """
+    if domain.simulator is None:
+        raise EhqError(f"{domain.name} has no simulator to play episodes in")
+    if episodes < 2:
+        raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
+    policy, seeds = Policy(hierarchy or domain.hierarchy, strategy), np.random.default_rng(seed)
+    played: list[tuple[float, float, float]] = []
+    with closing(domain.simulator.open(domain.space, list(domain.actions))) as episode:
+        player = _Player(policy, episode, horizon)
+        while len(played) < 2 or (len(played) < episodes and player.calls + horizon < max_calls):
+            played.append(player.play(int(seeds.integers(2**31))))
+    earned, within_limit, stuck = np.array(played).T
+    losses = stuck * dead_end_reward(player.largest_reward)
+    returns = earned + losses
+    return Estimate(
+        float(returns.mean()),
+        _half_width(returns, player.largest_reward),
+        player.complete,
+        float((within_limit + losses).mean()),
+        len(returns),
+        player.calls,
+    )
+
+
+def _half_width(returns: Floats, largest_reward: float) -> float:
+    """Student's interval, but never narrower than what an outcome that was missed could shift.
+
+    So many episodes miss an outcome with a chance of about 3 / n one time in twenty. Its size is
+    unknown, and is taken to be that of the largest return or reward that they did meet.
+    """
+    from scipy.special import stdtrit
+
+    count = len(returns)
+    spread = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * returns.std(ddof=1) / math.sqrt(count)
+    missed = 1 - (1 - CONFIDENCE) ** (1 / count)
+    return float(max(spread, missed * (max(np.abs(returns).max(), largest_reward) or 1.0)))
+
+
+class _Player:
+    def __init__(self, policy: Policy, episode: Episode, horizon: int) -> None:
+        self.policy, self.episode = policy, episode
+        self.weights = policy.hierarchy.discount ** np.arange(horizon)
+        self.calls, self.complete = 0, True
+        self.largest_reward = 0.0
+
+    def play(self, seed: int) -> tuple[float, float, float]:
+        """An episode's return, the part of it that came before the step limit, and the discounted
+        steps that it spent at a dead end."""
+        rewards, is_stuck = self._rewards(seed)
+        self.largest_reward = max(self.largest_reward, *map(abs, rewards), 0.0)
+        earned = self.weights[: len(rewards)] * rewards
+        within_limit = earned[: self.policy.hierarchy.step_limit].sum()
+        return earned.sum(), within_limit, self.weights[len(rewards) :].sum() if is_stuck else 0.0
+
+    def _rewards(self, seed: int) -> tuple[list[float], bool]:
+        self.policy.reset()
+        self.calls += 1
+        state, rewards = self.episode.reset(seed), list[float]()
+        for _ in self.weights:
+            action = self.policy.decide(state)
+            if action == NO_ACTION:
+                return rewards, not self.policy.has_ended
+            state, reward, cut_short = self._attempt(action)
+            if state == REFUSED:
+                return rewards, True
+            rewards.append(reward)
+            if state == ENDED or cut_short:
+                return rewards, False
+        self.complete &= bool(self.weights[-1] < NEGLIGIBLE)
+        return rewards, False
+
+    def _attempt(self, action: int) -> Transition:
+        self.calls += 1
+        transition = self.episode.step(action)
+        for other in range(len(self.policy.hierarchy.actions)):
+            if transition.next_state != REFUSED:
+                break
+            transition = self.episode.step(other)
+        return transition

@@ -1,0 +1,93 @@
+"""How good a domain's policies could be. Only measuring and stopping read this, never a learner."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from domains.control import dead_end_reward
+from domains.domain import Domain
+from domains.errors import TooLarge
+from domains.exact.limits import out_of_reach, without_gains_out_of_reach
+from domains.exact.optima import Optimum, hierarchical_optimum, recursive_optimum
+from domains.exact.value import random_value
+from domains.hierarchy import Hierarchy
+from domains.table import Table
+
+Solver = Callable[[Hierarchy, Table, int | None], Optimum]
+
+UNDER_CHANCE = 0.01  # the default tolerance
+# Rounding error, as shares of the optimum and of the largest reward.
+ROUNDING = 1e-9, 1e-12
+
+
+class Optima:
+    """Each is None if the domain does not list its outcomes, or is too large to solve."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+
+    @cached_property
+    def table(self) -> Table | None:
+        """The transitions that values are computed from."""
+        domain = self.domain
+        if domain.table is None or domain.time_limit is not None:
+            return domain.table
+        return without_gains_out_of_reach(domain.hierarchy, domain.table)
+
+    @cached_property
+    def largest_reward(self) -> float:
+        assert self.table is not None
+        return float(np.abs(self.table.reward).max())
+
+    @cached_property
+    def hierarchical(self) -> float | None:
+        domain = self.domain
+        if domain.time_limit is not None:  # learners look past it, so that task must be sound too
+            _solved(hierarchical_optimum, domain.hierarchy, self.table)
+        return _solved(hierarchical_optimum, domain.hierarchy, self.table, domain.time_limit)
+
+    @cached_property
+    def recursive(self) -> float | None:
+        return _solved(recursive_optimum, self.domain.hierarchy, self.table, self.domain.time_limit)
+
+    def learnable(self, solver: Solver, hierarchy: Hierarchy) -> float | None:
+        """The optimum for a learner, which sees no clock and knows nothing past the step limit."""
+        table, own = self.table, self.domain.hierarchy
+        if table is None:
+            return None
+        if own.step_limit is None and hierarchy is own:
+            return self.recursive if solver is recursive_optimum else self.hierarchical
+        worst = dead_end_reward(self.largest_reward)
+        rewards = np.where(out_of_reach(own, table), worst, table.reward)
+        return _solved(solver, hierarchy, table._replace(reward=rewards))
+
+    @property
+    def default_tolerance(self) -> float:
+        return 0.0 if self.table is not None and self.table.deterministic else UNDER_CHANCE
+
+    def threshold(self, optimum: float, tolerance: float) -> float:
+        """The lowest value that counts as having reached an optimum."""
+        rounding = float(np.dot(ROUNDING, [abs(optimum), self.largest_reward]))
+        return optimum - max(rounding, tolerance and tolerance * abs(optimum - self._baseline))
+
+    @cached_property
+    def _baseline(self) -> float:
+        """Under a discount, a constant added to all rewards moves every value alike, and so must
+        not move the tolerance."""
+        domain, table = self.domain, self.table
+        if domain.discount == 1 or table is None:
+            return 0.0
+        return random_value(domain.hierarchy, table, domain.time_limit)
+
+
+def _solved(
+    solver: Solver, hierarchy: Hierarchy, table: Table | None, within: int | None = None
+) -> float | None:
+    if table is None:
+        return None
+    try:
+        value = solver(hierarchy, table, within).value
+    except TooLarge:
+        return None
+    return value if np.isfinite(value) else None
