@@ -1,13 +1,16 @@
 """Dynamics that can only be sampled, one episode at a time."""
 
+import reprlib
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from domains.errors import DomainError
 from domains.space import State, StateSpace
 from domains.table import END, ENDED, blame, finite_reward
 
@@ -15,6 +18,7 @@ REFUSED = -2
 """The next state of an action that the simulator does not allow where it was tried. The try counts
 as a step with no reward and no effect, from which a learner must learn never to repeat it."""
 REFUSAL = -1e30  # the reward to learn from in its place
+SEEDS = 2**31  # an episode's seed is below this, so that it fits 32 bits, signed or not
 
 
 class Transition(NamedTuple):
@@ -38,6 +42,34 @@ class Episode(Protocol):
 class Simulator(Protocol):
     def open(self, space: StateSpace, actions: Sequence[str]) -> Episode:
         """Make a copy that is independent of all others."""
+
+
+def episode_seed(run_seed: int, episode: int) -> int:
+    """The seed of a run's episode of this number, which may be negative.
+
+    Each run has a permutation of the seeds to itself. So it repeats none, and two runs share a
+    seed only by coincidence, however close their own seeds are.
+    """
+    stride, first = _permutation(run_seed)
+    return (first + stride * episode) % SEEDS
+
+
+@lru_cache
+def _permutation(run_seed: int) -> tuple[int, int]:
+    stride, first = np.random.SeedSequence(run_seed).generate_state(2).tolist()
+    return stride | 1, first  # an odd stride visits every seed before it comes round
+
+
+def as_reward(reward: Any) -> float:
+    try:
+        number = float(reward)
+    except TypeError, ValueError:
+        given = f"the reward is {reprlib.repr(reward)}"
+        if isinstance(reward, np.ndarray | list | tuple):
+            remedy = "return one number, such as float(reward[0])"
+            raise DomainError(f"{given}, an array rather than a number: {remedy}") from None
+        raise DomainError(f"{given}: return a number") from None
+    return finite_reward(number)
 
 
 class ImportPath:
@@ -86,7 +118,7 @@ class _SampledEpisode:
         try:
             next_state, reward = self.sampler.step(self.space.state(self.state), name, self.rng)
             index = ENDED if next_state is END else self.space.index(next_state)
-            transition = Transition(index, finite_reward(reward))
+            transition = Transition(index, as_reward(reward))
         except Exception as error:
             where = self.space.describe(self.state)
             raise blame(f"the sampler's step at ({where}) with {name}", error) from error

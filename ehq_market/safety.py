@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from domains.check import Learner, Severity, quick_findings
+from domains.check import Learner, Severity, quick_findings, repeat_findings
 from domains.check.survey import Survey
 from domains.check.views import first_fault
 from domains.domain import Domain
@@ -30,11 +30,17 @@ def learner_for(settings: Settings) -> Learner:
     return Learner.FLAT if settings.discover else LEARNERS.get(settings.algorithm, Learner.FLAT)
 
 
+def require_repeatable(task: Domain, settings: Settings) -> None:
+    """For a run that is carried on. A new one has this among the checks of `unsafe_views`."""
+    if faults := repeat_findings(task, learner_for(settings)):
+        raise DomainError(faults[0].message)
+
+
 def unsafe_views(
     task: Domain, settings: Settings, watcher: Watcher, agents: Sequence[AgentRecord] = ()
 ) -> list[str]:
     """Refuse a faulty domain. Returns the unsafe views that the user has chosen to run with."""
-    findings = quick_findings(task, learner_for(settings))
+    findings = quick_findings(task, learner_for(settings), settings.steps)
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
     for finding in errors:
         if not finding.unsafe_view:

@@ -5,21 +5,39 @@ from collections.abc import Iterator
 from domains.check.advice import hierarchy_cost, smallest_views
 from domains.check.findings import Finding, Learner, Severity
 from domains.check.progress import progress_findings
+from domains.check.repeats import CALLS, THOROUGH_CALLS, unrepeatable
 from domains.check.survey import Survey
-from domains.check.unlisted import possible_dead_ends, simulator_faults, unverified_views
+from domains.check.unlisted import possible_dead_ends, unverified_views
 from domains.check.views import view_findings
 from domains.domain import Domain
 from domains.errors import DomainError, TooLarge
+from domains.hierarchy import Hierarchy
 
 
-def quick_findings(domain: Domain, learner: Learner) -> list[Finding]:
-    """The errors and then the warnings that are quick enough to look for before every run."""
-    return _collected(_findings(domain, learner, thorough=False))
+def quick_findings(domain: Domain, learner: Learner, steps: int | None = None) -> list[Finding]:
+    """The errors and then the warnings that are quick enough to look for before every run.
+
+    Args:
+        steps: The run's budget, if it has one.
+    """
+    return _collected(_findings(domain, learner, steps, thorough=False))
 
 
 def all_findings(domain: Domain, learner: Learner) -> list[Finding]:
-    """Those, the smallest safe views, the cost of the hierarchy and whether a simulator repeats."""
-    return _collected(_findings(domain, learner, thorough=True))
+    """Those, the smallest safe views and the cost of the hierarchy."""
+    return _collected(_findings(domain, learner, None, thorough=True))
+
+
+def repeat_findings(domain: Domain, learner: Learner, *, thorough: bool = False) -> list[Finding]:
+    """The error, if the domain has a simulator that does not repeat."""
+    if domain.simulator is None:
+        return []
+    calls = THOROUGH_CALLS if thorough else CALLS
+    return list(unrepeatable(_followed(domain, learner), domain.simulator, calls))
+
+
+def _followed(domain: Domain, learner: Learner) -> Hierarchy:
+    return domain.hierarchy.flattened() if learner == Learner.FLAT else domain.hierarchy
 
 
 def _collected(findings: Iterator[Finding]) -> list[Finding]:
@@ -34,17 +52,17 @@ def _collected(findings: Iterator[Finding]) -> list[Finding]:
     return sorted(found, key=lambda finding: list(Severity).index(finding.severity))
 
 
-def _findings(domain: Domain, learner: Learner, *, thorough: bool) -> Iterator[Finding]:
-    hierarchy, table = domain.hierarchy, domain.table
-    flat = learner == Learner.FLAT
-    if flat:
-        hierarchy = hierarchy.flattened()
-    if thorough and domain.simulator is not None:
-        yield from simulator_faults(hierarchy, domain.simulator)
+def _findings(
+    domain: Domain, learner: Learner, steps: int | None, *, thorough: bool
+) -> Iterator[Finding]:
+    hierarchy, table, flat = _followed(domain, learner), domain.table, learner == Learner.FLAT
+    if faults := repeat_findings(domain, learner, thorough=thorough):
+        yield from faults
+        return  # there is no one task for the other rules to judge
     if table is None:
         yield from possible_dead_ends(hierarchy)
         if not flat and domain.simulator is not None:
-            yield from unverified_views(hierarchy, domain.simulator, learner)
+            yield from unverified_views(hierarchy, domain.simulator, learner, steps)
         return
     survey = Survey(hierarchy, table)
     hazards = progress_findings(survey)

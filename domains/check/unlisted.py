@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from domains.check.evidence import view_findings
 from domains.check.findings import Finding, Learner, Severity
 from domains.check.progress import first_marked, no_choice
@@ -11,8 +9,8 @@ from domains.check.trial import play
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
 
-REPEATED_STEPS = 2_000
-VIEW_STEPS = 30_000
+FEWEST_CALLS, MOST_CALLS = 4_000, 30_000  # of a trial of the views
+CALLS_PER_STEP = 4  # of the run that follows, so that a short run stays cheap
 
 
 def possible_dead_ends(hierarchy: Hierarchy) -> Iterator[Finding]:
@@ -24,7 +22,7 @@ def possible_dead_ends(hierarchy: Hierarchy) -> Iterator[Finding]:
 
 
 def unverified_views(
-    hierarchy: Hierarchy, simulator: Simulator, learner: Learner
+    hierarchy: Hierarchy, simulator: Simulator, learner: Learner, steps: int | None
 ) -> Iterator[Finding]:
     """What a trial proves of the views, or else a warning that they are taken on trust."""
     variables = len(hierarchy.space.names)
@@ -33,7 +31,8 @@ def unverified_views(
     partial = [name for name, view in views if len(view) < variables]
     if not partial:
         return
-    trial = play(hierarchy, simulator, VIEW_STEPS)
+    calls = MOST_CALLS if steps is None else max(FEWEST_CALLS, CALLS_PER_STEP * steps)
+    trial = play(hierarchy, simulator, min(calls, MOST_CALLS))
     faults = list(view_findings(hierarchy, trial, learner)) if len(trial.state) else []
     yield from faults
     if not faults:
@@ -43,11 +42,3 @@ def unverified_views(
             f"safe for a {learner} learner"
         )
         yield Finding(Severity.WARNING, "unverified_views", message)
-
-
-def simulator_faults(hierarchy: Hierarchy, simulator: Simulator) -> Iterator[Finding]:
-    """Play at random, twice."""
-    once, again = (play(hierarchy, simulator, REPEATED_STEPS) for _ in range(2))
-    if not all(map(np.array_equal, once, again, strict=True)):
-        message = "the simulator gave different transitions for the same seed and actions"
-        yield Finding(Severity.ERROR, "simulator_faults", message)

@@ -3,16 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from domains.domain import Domain, Grid
 from domains.errors import DomainError
-from domains.gym.listing import Scout, true_listing
+from domains.gym.listing import Scout, require_same_listing, true_listing
 from domains.gym.live import Decoder, Env, GymSimulator, decoded, hushed
 from domains.gym.spaces import action_range, observations, ranges
 from domains.gym.translation import NO_STATE, Translation, parts
@@ -49,8 +51,8 @@ def from_gymnasium(
     """
     label = env if isinstance(env, str) else "the environment"
     try:
-        make, sample = _maker(env, options or {})
-        with closing(sample):
+        with ExitStack() as made:
+            make, sample = _maker(env, options or {}, made)
             space, simulator = _simulator(make, sample, variables, decode)
             names = _action_names(actions, simulator.translation)
     except Exception as error:
@@ -66,10 +68,13 @@ def from_gymnasium(
         grid=grid,
     )
     scout = Scout(simulator.open(space, list(names)))
-    with closing(scout.episode.env):
+    with closing(scout.episode):
         listing = true_listing(scout, observations(sample.observation_space)) if trust_p else None
         if listing is None:
             scout.wander()
+    if listing is not None:
+        with closing(simulator.open(space, list(names))) as other:
+            require_same_listing(listing, Scout(other), observations(sample.observation_space))
     masked = np.array(scout.masked(), np.int32).reshape(-1, 2)
     return dataclasses.replace(
         domain,
@@ -79,29 +84,39 @@ def from_gymnasium(
     )
 
 
-def _maker(env: object, options: Mapping[str, Any]) -> tuple[Callable[[], Env], Env]:
-    """A function that makes the environment in any process, and one that it has made."""
+def _maker(
+    env: object, options: Mapping[str, Any], made: ExitStack
+) -> tuple[Callable[[], Env], Env]:
+    """A function that makes the environment in any process, and one that `made` will close."""
     with hushed():
         if isinstance(env, str):
-            sample = _registered(env, options)
-            # Unlike the id, the spec needs no registry in the process that it is sent to.
-            return partial(gymnasium.make, sample.spec or env), sample
+            sample = made.enter_context(_registered(env, options))
+            assert sample.unwrapped.spec is not None
+            # Unlike the id, a spec needs no registry in the process that it is sent to. The
+            # sample's own would apply again any wrapper that the entry point applies.
+            return partial(_registered, gymnasium.spec(sample.unwrapped.spec.id), options), sample
         if not callable(env):
             raise DomainError(
                 f"give an id or a function that makes one, not a {type(env).__name__}"
             )
-        sample, other = env(**options), env(**options)
-    if not isinstance(sample, gymnasium.Env):
-        raise DomainError(f"the function gives a {type(sample).__name__}, not a gymnasium.Env")
+        sample, other = (made.enter_context(_required_env(env(**options))) for _ in range(2))
     if sample.unwrapped is other.unwrapped:
         raise DomainError("the function must make a new one at each call, as each world needs one")
-    other.close()
     return partial(env, **options), sample
 
 
-def _registered(env_id: str, options: Mapping[str, Any]) -> Env:
+def _required_env(given: object) -> Env:
+    if isinstance(given, gymnasium.Env):
+        return given
+    if any(kind.__module__ == "gym.core" for kind in type(given).__mro__):
+        raise DomainError("it follows the old Gym API: derive it from gymnasium.Env, not gym.Env")
+    raise DomainError(f"the function gives a {type(given).__name__}, not a gymnasium.Env")
+
+
+def _registered(env: str | EnvSpec, options: Mapping[str, Any]) -> Env:
+    """Each gets options of its own, in case it changes them."""
     try:
-        return gymnasium.make(env_id, **{"disable_env_checker": True, **options})
+        return gymnasium.make(env, **{"disable_env_checker": True, **deepcopy(dict(options))})
     except (gymnasium.error.UnregisteredEnv, gymnasium.error.DeprecatedEnv) as error:
         raise DomainError(f"Gymnasium does not offer it: {error}") from error
 

@@ -13,8 +13,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from domains.control import dead_end_reward
+from domains.errors import DomainError
 from domains.gym.live import GymEpisode
 from domains.gym.translation import NO_STATE
+from domains.replay import FIXED_LAYOUT
 from domains.space import State
 from domains.table import END, ENDED, Outcome
 
@@ -205,8 +207,21 @@ def _plausible(samples: list[tuple[Chances, Counter[Arrival]]]) -> bool:
 
 
 def true_listing(scout: Scout, observations: Iterable[Any]) -> Listing | None:
+    listing = _read(scout, observations)
+    return listing if listing and Trial(listing).confirms() else None
+
+
+def require_same_listing(listing: Listing, other: Scout, observations: Iterable[Any]) -> None:
+    """An exact value must be that of every copy. Random play could miss a distant difference."""
+    again = _read(other, observations)
+    if again is None or (again.starts, again.outcomes) != (listing.starts, listing.outcomes):
+        raise DomainError(
+            f"copies of the environment differ: two of them list other transitions; {FIXED_LAYOUT}"
+        )
+
+
+def _read(scout: Scout, observations: Iterable[Any]) -> Listing | None:
     try:
-        listing = Listing(scout, observations)
+        return Listing(scout, observations)
     except AttributeError, LookupError, TypeError, ValueError:
         return None
-    return listing if Trial(listing).confirms() else None

@@ -1,7 +1,7 @@
 """Live copies of an environment, as the simulator that the world steps."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +10,11 @@ import gymnasium
 import numpy as np
 
 from domains.errors import DomainError
+from domains.gym.answers import diagnosed, of_reset, of_step
 from domains.gym.translation import NO_STATE, Translation
 from domains.simulator import REFUSED, ImportPath, Transition
 from domains.space import State, StateSpace
-from domains.table import ENDED, blame, finite_reward
+from domains.table import ENDED, blame
 
 Env = gymnasium.Env[Any, Any]
 Decoder = Callable[[Any], State]
@@ -58,9 +59,9 @@ class GymEpisode:
     def reset(self, seed: int) -> int:
         try:
             with hushed():
-                self._observe(*self.env.reset(seed=seed))
+                self._observe(*of_reset(self.env.reset(seed=seed)))
         except Exception as error:
-            raise blame("the environment's reset", error) from error
+            raise blame("the environment's reset", diagnosed(error)) from error
         return self.state
 
     def step(self, action: int) -> Transition:
@@ -69,15 +70,14 @@ class GymEpisode:
         try:
             with hushed():
                 answer = self.env.step(int(self.translation.actions[action]))
-            observation, reward, terminated, truncated, info = answer
-            earned = finite_reward(float(reward))
+            observation, reward, terminated, truncated, info = of_step(answer)
             if terminated:  # even if it is truncated too: nothing follows
-                return Transition(ENDED, earned)
+                return Transition(ENDED, reward)
             self._observe(observation, info)
         except Exception as error:
             where = f"({self.space.describe(self.state)}) with {self.actions[action]}"
-            raise blame(f"the environment's step at {where}", error) from error
-        return Transition(self.state, earned, bool(truncated))
+            raise blame(f"the environment's step at {where}", diagnosed(error)) from error
+        return Transition(self.state, reward, truncated)
 
     def close(self) -> None:
         try:
@@ -85,7 +85,7 @@ class GymEpisode:
         except Exception as error:
             raise blame("closing the environment", error) from error
 
-    def _observe(self, observation: Any, info: dict[str, Any]) -> None:
+    def _observe(self, observation: Any, info: Mapping[str, Any]) -> None:
         state = int(self.translation.state_of[self.translation.number(observation)])
         if state == NO_STATE:  # decoding it again raises the reason
             state = decoded(self.decode, observation, self.space)

@@ -47,6 +47,8 @@ def _assembled(space: spaces.Space[Any], row: Iterator[int]) -> Any:
 
 
 def _kind(space: spaces.Space[Any]) -> str:
+    if type(space).__module__.startswith("gym."):
+        return f"a {type(space).__name__} of the old Gym API, not of gymnasium.spaces"
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         return f"continuous (a Box of shape {space.shape})"
     return f"a {type(space).__name__}"

@@ -10,7 +10,7 @@ from domains.control import dead_end_reward
 from domains.domain import Domain
 from domains.draws import TableEpisode, open_episode
 from domains.errors import EhqError
-from domains.simulator import REFUSED
+from domains.simulator import REFUSED, SEEDS
 from domains.table import ENDED
 
 
@@ -35,8 +35,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self.spec = EnvSpec(
             "ehq/Domain-v0", partial(_remade, domain), max_episode_steps=domain.step_limit
         )
-        self._episode = open_episode(domain)
         self._is_final = domain.hierarchy.done[0].tobytes()
+        self._episode = open_episode(domain)
         self._state = ENDED
         self._steps, self._largest_reward = 0, 0.0
 
@@ -47,7 +47,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         if isinstance(self._episode, TableEpisode):
             self._state = self._episode.reset(self.np_random)
         else:
-            self._state = self._episode.reset(int(self.np_random.integers(2**62)))
+            self._state = self._episode.reset(int(self.np_random.integers(SEEDS)))
         self._steps = 0
         return self._state, {}
 

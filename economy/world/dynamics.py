@@ -1,15 +1,15 @@
 """One round of play in every world, on a domain's table or on live copies of its simulator."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Protocol
 
-import numpy as np
-
-from domains.arrays import kernel
+from domains.arrays import Records, kernel
 from domains.draws import Starts, outcome_at, start_at, starts_of
 from domains.hierarchy import Hierarchy
-from domains.simulator import Simulator, Transition
-from domains.table import Table
+from domains.replay import Recorder, difference, from_array, not_restored, opened, record, to_array
+from domains.simulator import REFUSED, Simulator, Transition, episode_seed
+from domains.table import ENDED, Table
 from economy.snapshots import Snapshot
 from economy.world.chance import uniform
 from economy.world.control import WAIT, begin, decide, observe
@@ -22,7 +22,8 @@ class Dynamics(Protocol):
 
     def snapshot(self) -> Snapshot: ...
 
-    def restore(self, snapshot: Snapshot) -> None: ...
+    def restore(self, snapshot: Snapshot, states: Mapping[int, int] | None = None) -> None:
+        """`states` are where the caller has each world that is in an episode."""
 
     def close(self) -> None: ...
 
@@ -37,7 +38,7 @@ class Tabulated:
     def snapshot(self) -> Snapshot:
         return {}
 
-    def restore(self, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot, states: Mapping[int, int] | None = None) -> None:
         pass
 
     def close(self) -> None:
@@ -69,25 +70,27 @@ def _play(floor: Floor, table: Table, starts: Starts, turns: int, until: int) ->
 
 
 class Simulated:
-    """A simulator's state cannot be copied, so each episode's seed and actions stand for it."""
+    """Each world's episode is recorded, and is restored by a replay.
+
+    A sample of random play is saved too, since episodes that have just begun would show little of
+    a simulator that has changed.
+    """
 
     def __init__(self, simulator: Simulator, hierarchy: Hierarchy, worlds: int, seed: int) -> None:
-        with ExitStack() as copies:  # if one cannot be made, those before it are closed
+        self.space, self.seed = hierarchy.space, seed
+        with ExitStack() as copies:  # on a failure, those that were made are closed
             self.episodes = [
-                copies.enter_context(closing(simulator.open(hierarchy.space, hierarchy.actions)))
-                for _ in range(worlds)
+                Recorder(copies.enter_context(opened(simulator, hierarchy))) for _ in range(worlds)
             ]
+            self.sample = record(hierarchy, self.episodes[0].episode)
             self._copies = copies.pop_all()
-        self.first_seed = int(np.random.SeedSequence(seed).generate_state(1)[0]) << 30
-        self.histories: list[list[int]] = [[] for _ in range(worlds)]  # a seed, then actions
 
     def reset(self, index: int, episode: int) -> int:
         """Begin the run's episode of this number in one world, and return its first state."""
-        self.histories[index] = [seed := self.first_seed + episode]
-        return self.episodes[index].reset(seed)
+        self.episodes[index].calls.clear()
+        return self.episodes[index].reset(episode_seed(self.seed, episode))
 
     def step(self, index: int, action: int) -> Transition:
-        self.histories[index].append(action)
         return self.episodes[index].step(action)
 
     def play(self, floor: Floor, turns: int, until: int) -> None:
@@ -108,15 +111,37 @@ class Simulated:
             status["next_world"] = (index + 1) % len(self.episodes)
 
     def snapshot(self) -> Snapshot:
-        return {str(index): np.array(past, np.int64) for index, past in enumerate(self.histories)}
+        own = {f"calls/{index}": to_array(each.calls) for index, each in enumerate(self.episodes)}
+        return own | {"sample": to_array(self.sample)}
 
-    def restore(self, snapshot: Snapshot) -> None:
-        self.histories = [snapshot[str(index)].tolist() for index in range(len(self.episodes))]
-        for episode, history in zip(self.episodes, self.histories, strict=True):
-            if history:
-                episode.reset(history[0])
-            for action in history[1:]:
-                episode.step(action)
+    def restore(self, snapshot: Snapshot, states: Mapping[int, int] | None = None) -> None:
+        if "sample" not in snapshot:
+            for index, episode in enumerate(self.episodes):
+                self._follow(episode, snapshot[str(index)].tolist(), (states or {}).get(index))
+            return
+        self._replay(self.episodes[0], snapshot["sample"])
+        for index, episode in enumerate(self.episodes):
+            self._replay(episode, snapshot[f"calls/{index}"])
 
     def close(self) -> None:
         self._copies.close()
+
+    def _replay(self, episode: Recorder, saved: Records) -> None:
+        episode.calls.clear()
+        if evidence := difference(self.space, from_array(saved), episode):
+            raise not_restored(evidence)
+
+    def _follow(self, episode: Recorder, history: list[int], saved_state: int | None) -> None:
+        """Replay a checkpoint that holds a seed and actions, but none of the answers."""
+        episode.calls.clear()
+        if not history:
+            return
+        seed, *actions = history
+        state = episode.reset(seed)
+        for action in actions:
+            if state == ENDED:
+                raise not_restored(f"the episode with seed {seed} now ends sooner")
+            if (after := episode.step(action).next_state) != REFUSED:
+                state = after
+        if saved_state not in (None, state):
+            raise not_restored(f"the episode with seed {seed} now leads to another state")

@@ -170,7 +170,9 @@ class World:
     def restore(self, snapshot: Snapshot) -> None:
         overwrite(self._arrays(), snapshot)
         self._apply_hiding()
-        self.dynamics.restore(unnest("dynamics", snapshot))
+        worlds = enumerate(self.floor.worlds[["depth", "state"]].tolist())
+        states = {index: at for index, (depth, at) in worlds if depth != state.BETWEEN_EPISODES}
+        self.dynamics.restore(unnest("dynamics", snapshot), states)
 
     def close(self) -> None:
         self.dynamics.close()
