@@ -33,7 +33,7 @@ def _count(value: object) -> object:
     if not isinstance(text, str):
         return value
     if re.fullmatch(r"\s*\+?\d+(\.\d{3})+\s*", text):
-        raise ValueError(f"Input should have no point, which is ambiguous: {text.replace('.', '')}")
+        raise ValueError("Input should be written as in 1000 or 1,000, since a point is ambiguous")
     if (match := _COUNT.fullmatch(text.strip())) is None:
         return value
     digits = re.sub(r"\D", "", match["whole"])

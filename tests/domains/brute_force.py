@@ -3,6 +3,8 @@
 A stack is a tuple of (job, exiting) frames. Nothing here is shared with `domains.exact`.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.optimize import linprog
 from scipy.sparse import lil_array
@@ -101,3 +103,21 @@ def value_of_first_steps(hierarchy, table, slots, steps):
                 elif to is not None:
                     mass[to] = mass.get(to, 0.0) + weight * chance * discount
     return total
+
+
+def best_of_first_steps(hierarchy, table, steps):
+    """The most that can be earned from the start, by recursion over every choice."""
+
+    @cache
+    def best(node, left):
+        if node is None or left == 0:
+            return 0.0
+        (stack, state), worths = node, [-np.inf]
+        for slot, (reward, discount, outcomes) in choices(hierarchy, table, *node).items():
+            takes_a_step = int(hierarchy.child[stack[-1][0], state, slot] < len(hierarchy.actions))
+            onward = sum(chance * best(to, left - takes_a_step) for chance, to in outcomes)
+            worths.append(reward + discount * onward)
+        return max(worths)
+
+    starts = np.flatnonzero(table.start * ~hierarchy.done[0]).tolist()
+    return sum(table.start[state] * best((ROOT, state), steps) for state in starts)

@@ -1,0 +1,138 @@
+import os
+import signal
+import time
+
+import pytest
+from pytest import approx
+
+from economy.runtime import LocalEconomy, ProcessLostError
+from ehq_market import END, Domain, Sampler, Watcher, load, resume, run, signals, stopping
+from ehq_market.cli.app import main
+from ehq_market.compare import compare
+from tests.domains.small import listed
+
+
+def door():
+    """Each try costs 1, and one in a hundred wins 1,000."""
+    return listed({"quit": {0: [(1, END, 0)]}, "try": {0: [(0.99, 0, -1), (0.01, END, 1000)]}})
+
+
+def lottery():
+    """The prize is worth having, and too rare to meet."""
+    return listed({"quit": {0: [(1, END, 1)]}, "try": {0: [(1 - 1e-9, END, 0), (1e-9, END, 2e9)]}})
+
+
+@pytest.fixture
+def low_cap(monkeypatch):
+    monkeypatch.setattr(stopping, "STEP_CAP", 50_000)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_that_is_short_of_the_optimum_goes_on_until_it_is_there(tmp_path, seed):
+    result = run(door(), runtime="local", seed=seed, out=tmp_path)
+    assert (result.value, result.settled, result.shortfall) == (approx(901), True, None)
+
+
+def test_a_trial_goes_on_as_far_as_the_run_does(tmp_path):
+    result = run(door(), runtime="local", out=tmp_path / "run")
+    trials = compare(door(), "planner", seeds=1, runtime="local", out=tmp_path / "trials").trials
+    assert (trials["planner"][0].steps, trials["planner"][0].value) == (result.steps, result.value)
+
+
+@pytest.mark.parametrize("algorithm", ["planner", "rmax"])
+def test_a_run_that_ends_short_says_so_and_what_to_try(tmp_path, low_cap, algorithm):
+    result = run(lottery(), algorithm=algorithm, runtime="local", out=tmp_path)
+    assert (result.value, result.optimum) == (1, approx(2))
+    assert (result.steps, result.summary()["status"]) == (50_000, "cap")
+    assert f"short of what {algorithm} can reach. Try more steps" in result.shortfall
+
+
+def test_a_simulators_policy_that_never_finishes_is_not_settled(tmp_path, low_cap):
+    endless = Sampler(lambda rng: (0,), lambda s, action, rng: (s, 0))
+    domain = Domain(variables={"x": 1}, actions=["wait"], simulator=endless)
+    result = run(domain, algorithm="rmax", runtime="local", out=tmp_path)
+    assert (result.summary()["status"], result.summary()["finishes"]) == ("cap", False)
+    assert result.shortfall.startswith("The policy may never finish.")
+
+
+def test_a_learner_that_can_reach_only_the_recursive_optimum_settles_there(tmp_path, capsys):
+    assert main(["run", "ho1", "--algorithm", "maxq", "--out", str(tmp_path)]) == 0
+    assert "This is the recursive optimum" in capsys.readouterr().out
+    assert (load(tmp_path).value, load(tmp_path).settled) == (-6, True)
+
+
+def test_a_run_that_the_users_own_margins_may_hold_back_stalls(tmp_path):
+    result = run(lottery(), population={"Root": {"margin": 0.1}}, runtime="local", out=tmp_path)
+    assert result.summary()["status"] == "stalled"
+    assert "without margins" in result.shortfall
+
+
+def test_a_run_that_the_step_limit_holds_back_stalls(tmp_path):
+    far = {x: [(1, x + 1 if x < 9 else END, -1)] for x in range(10)}
+    domain = listed({"quit": {x: [(1, END, -100)] for x in range(10)}, "go": far}, step_limit=5)
+    result = run(domain, runtime="local", out=tmp_path)
+    assert (result.value, result.summary()["status"]) == (-100, "stalled")
+    assert "cut after 5 steps" in result.shortfall
+
+
+def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path):
+    loop = {"on": {0: [(1, 1, 1)], 1: [(1, 0, 0)]}}
+    result = run(listed(loop, discount=1 - 1e-8, step_limit=20), runtime="local", out=tmp_path)
+    assert result.summary()["status"] == "stalled"
+    assert "limit of work" in result.shortfall
+
+
+@pytest.mark.parametrize("algorithm", ["planner", "ehq", "maxq", "hexq"])
+def test_an_extended_run_is_repeated_from_its_settings(tmp_path, algorithm):
+    settings = {"algorithm": algorithm, "option": {"slip": 0.1}, "runtime": "local"}
+    run("taxi", steps=3333, out=tmp_path / "a", **settings)
+    resume(tmp_path / "a", steps=4444)
+    extended = resume(tmp_path / "a", steps=6000)
+    again = run(config=tmp_path / "a" / "settings.toml", out=tmp_path / "b")
+    assert (again.ledger_digest, again.value) == (extended.ledger_digest, extended.value)
+    assert again.manifest.ledger.open_episodes == extended.manifest.ledger.open_episodes
+
+
+def test_losses_between_two_commits_are_each_counted_once(tmp_path, monkeypatch):
+    advance, losses = LocalEconomy.advance, [ProcessLostError("gone")] * 3
+
+    def unreliable(*arguments, **keywords):
+        if losses:
+            raise losses.pop()
+        return advance(*arguments, **keywords)
+
+    monkeypatch.setattr(LocalEconomy, "advance", unreliable)
+    assert run("ho1", runtime="local", steps=50, out=tmp_path).manifest.recoveries == 3
+
+
+class Signalling(Watcher):
+    def __init__(self, number, hangs=False):
+        self.number, self.hangs, self.sent_at = number, hangs, None
+
+    def update(self, manifest):
+        if manifest.steps > 100 and self.sent_at is None:
+            self.sent_at = manifest.steps
+            os.kill(os.getpid(), self.number)
+            time.sleep(60 * self.hangs)
+
+
+@pytest.mark.parametrize(
+    ("number", "ending"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_a_signal_commits_the_run_and_then_ends_the_process(tmp_path, number, ending):
+    watcher, handler = Signalling(number), signal.getsignal(number)
+    with pytest.raises(ending):
+        run("taxi", runtime="local", steps=3000, out=tmp_path / "a", watcher=watcher)
+    stopped = load(tmp_path / "a")
+    assert (stopped.manifest.status, signal.getsignal(number)) == ("interrupted", handler)
+    assert stopped.steps > watcher.sent_at
+    whole = run("taxi", runtime="local", steps=3000, out=tmp_path / "b")
+    assert resume(tmp_path / "a").ledger_digest == whole.ledger_digest
+
+
+def test_one_ctrl_c_ends_a_run_that_hangs(tmp_path, monkeypatch):
+    monkeypatch.setattr(signals, "GRACE", 0.1)
+    began = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        run("taxi", runtime="local", out=tmp_path, watcher=Signalling(signal.SIGINT, hangs=True))
+    assert time.monotonic() - began < 59
