@@ -12,7 +12,7 @@ from domains.domain import Domain
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.policy import Policy
-from domains.simulator import REFUSED, Episode, Transition
+from domains.simulator import REFUSED, Episode, Transition, episode_seed
 from domains.strategy import Strategy
 from domains.table import ENDED
 
@@ -49,12 +49,13 @@ def rollout_value(
         raise EhqError(f"{domain.name} has no simulator to play episodes in")
     if episodes < 2:
         raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
-    policy, seeds = Policy(hierarchy or domain.hierarchy, strategy), np.random.default_rng(seed)
+    policy = Policy(hierarchy or domain.hierarchy, strategy)
     played: list[tuple[float, float, float]] = []
     with closing(domain.simulator.open(domain.space, list(domain.actions))) as episode:
         player = _Player(policy, episode, horizon)
         while len(played) < 2 or (len(played) < episodes and player.calls + horizon < max_calls):
-            played.append(player.play(int(seeds.integers(2**31))))
+            # Numbered below zero, so that none is an episode that was learned from.
+            played.append(player.play(episode_seed(seed, -1 - len(played))))
     earned, within_limit, stuck = np.array(played).T
     losses = stuck * dead_end_reward(player.largest_reward)
     returns = earned + losses

@@ -18,7 +18,7 @@ from ehq_market.manifest import Manifest
 from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.results import Run, load
-from ehq_market.safety import unsafe_views
+from ehq_market.safety import require_repeatable, unsafe_views
 from ehq_market.settings import Settings, merged, read_config
 from ehq_market.watcher import Watcher
 
@@ -116,6 +116,7 @@ def resume(
         is_over = manifest.status not in ("running", "interrupted")
         if not is_over or (chosen.steps or 0) > manifest.steps:
             task = _same_domain(manifest, domain, chosen)
+            require_repeatable(task, chosen)
             if manifest.extensions is None and extensions is not None:
                 raise EhqError(f"{folder} began with no extensions")
             if manifest.extensions == "" and extensions is None:

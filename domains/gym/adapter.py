@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from functools import partial
@@ -64,7 +64,7 @@ def from_gymnasium(
         root=root,
         simulator=simulator,
         discount=discount,
-        step_limit=sample.spec.max_episode_steps if sample.spec else None,
+        step_limit=min(_time_limits(sample), default=None),
         grid=grid,
     )
     scout = Scout(simulator.open(space, list(names)))
@@ -82,6 +82,14 @@ def from_gymnasium(
         start=listing.start if listing else None,
         translation=simulator.translation._replace(masked=masked),
     )
+
+
+def _time_limits(env: Env) -> Iterator[int]:
+    """From the wrappers, since there may be no spec, or a limit inside the entry point."""
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            yield env._max_episode_steps
+        env = env.env
 
 
 def _maker(

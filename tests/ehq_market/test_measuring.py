@@ -3,6 +3,8 @@ import json
 
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.wrappers import TimeLimit
 from pytest import approx
 
 from ehq_market import END, Domain, Sampler, from_gymnasium, run
@@ -58,7 +60,7 @@ def test_both_figures_are_shown_where_a_step_limit_changes_what_is_earned(tmp_pa
 def test_a_gymnasium_task_is_valued_within_its_time_limit(capsys):
     assert main(["solve", "gym:FrozenLake-v1", "--json"]) == 0
     assert list(json.loads(capsys.readouterr().out).values()) == [approx(0.7442, abs=5e-5)] * 3
-    domain = from_gymnasium("FrozenLake-v1")
+    domain = from_gymnasium(lambda: TimeLimit(TimeLimit(FrozenLakeEnv(), 100), 500))
     safest = measured(domain, [0, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0])  # 14/17 unlimited
     assert (safest.value, safest.solved) == (approx(0.7402, abs=5e-5), True)
 

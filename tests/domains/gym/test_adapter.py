@@ -10,7 +10,8 @@ from domains.errors import DomainError, EhqError
 from domains.exact import flat_optimum
 from domains.gym.adapter import from_gymnasium
 from domains.gym.taxi import gym_taxi
-from domains.policy import policy_for, rollout_value
+from domains.policy import policy_for
+from domains.rollouts import rollout_value
 from domains.simulator import REFUSED
 from domains.table import ENDED
 from tests.domains.small import picking
@@ -108,7 +109,7 @@ def test_a_masked_action_is_refused_and_counts_in_no_value():
         (ENDED, -1),
     ]
     assert optimum(domain) == -3
-    assert rollout_value(domain, picking(domain.hierarchy, 0), 2, seed=0) == (-3, 0, True)
+    assert rollout_value(domain, picking(domain.hierarchy, 0), 2, seed=0).mean == -3
 
 
 @pytest.mark.parametrize("trust_p", [True, False])
