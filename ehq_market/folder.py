@@ -6,8 +6,10 @@ holds one whole commit.
 
 import dataclasses
 import json
+import os
+import re
+import sys
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -21,6 +23,9 @@ import tomli_w
 from pydantic import ValidationError
 
 from domains.errors import EhqError
+from ehq_market.ledger.audit import damage
+from ehq_market.ledger.index import LedgerIndex
+from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.storage import explained, sync
 from ehq_market.manifest import FORMAT, Manifest
 
@@ -37,7 +42,7 @@ class RunFolder:
     @classmethod
     def named_after(cls, name: str) -> RunFolder:
         """A new folder under `runs`."""
-        word = "".join(each if each.isalnum() or each in "-_" else "-" for each in name)[:40]
+        word = file_word(name, "-")[:40]
         stem = f"{word}-{datetime.now():%Y%m%d-%H%M%S}"
         paths = (Path("runs", stem + (f"-{copy}" if copy > 1 else "")) for copy in count(1))
         with explained("create a folder under runs"):
@@ -83,6 +88,27 @@ class RunFolder:
         except json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError:
             raise EhqError(f"{path} is damaged") from None
 
+    def verify(self) -> None:
+        """Refuse a run that has lost or damaged a file of its last commit. This writes nothing."""
+        manifest = self.read_manifest()
+        try:
+            self._verify(manifest)
+        except EhqError:
+            # A run that is still going deletes the files of one commit as it makes the next.
+            if self.read_manifest().commit == manifest.commit:
+                raise
+
+    def _verify(self, manifest: Manifest) -> None:
+        names = [numbered(kind, manifest.commit) for kind in NUMBERED] if manifest.commit else []
+        if manifest.commit or (self.path / DOMAIN).exists():
+            names.append(DOMAIN)
+        for name in names:
+            with self._reading(name) as file:
+                _test_archive(file)
+        ledger = Ledger(self.path, manifest.ledger or LedgerIndex(), manifest.accounts)
+        if fault := next(damage(ledger), None):
+            raise EhqError(f"{self.path}: {fault}")
+
     def commit(self, manifest: Manifest) -> None:
         with self._replacing(MANIFEST) as file:
             file.write(manifest.model_dump_json(indent=1).encode())
@@ -102,13 +128,20 @@ class RunFolder:
 
     def read_arrays(self, name: str, prefix: str = "") -> Arrays:
         """The arrays whose names start with the prefix, without it."""
+        with self._reading(name) as file, np.load(file, allow_pickle=False) as saved:
+            return {key[len(prefix) :]: saved[key] for key in saved if key.startswith(prefix)}
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            with (self.path / name).open("rb") as file, np.load(file, allow_pickle=False) as saved:
-                return {key[len(prefix) :]: saved[key] for key in saved if key.startswith(prefix)}
+            with (self.path / name).open("rb") as file:
+                yield file
         except FileNotFoundError:
             raise EhqError(f"{self.path / name} is missing") from None
-        except OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error:
-            raise EhqError(f"{self.path / name} is damaged") from None
+        except MemoryError:
+            raise
+        except Exception as error:  # a wrong byte can name any decompressor, each with its own
+            raise EhqError(f"{self.path / name} is damaged") from error
 
     @contextmanager
     def _replacing(self, name: str) -> Iterator[IO[bytes]]:
@@ -122,6 +155,21 @@ class RunFolder:
             finally:
                 draft.unlink(missing_ok=True)
             sync(self.path)
+
+
+def _test_archive(file: IO[bytes]) -> None:
+    """Each array has a CRC. The directory has none, and a wrong byte in it can hide arrays."""
+    file.seek(-12, os.SEEK_END)  # where a zip file counts its members
+    stated = int.from_bytes(file.read(2), "little")
+    with zipfile.ZipFile(file) as archive:
+        if archive.testzip() is not None or stated != min(len(set(archive.namelist())), 0xFFFF):
+            raise zipfile.BadZipFile
+
+
+def file_word(name: str, filler: str) -> str:
+    """A name with nothing but the letters and digits that this locale allows in a file's."""
+    encoding = sys.getfilesystemencoding()
+    return re.sub(r"\W", filler, name.encode(encoding, "replace").decode(encoding))
 
 
 def numbered(kind: str, commit: int) -> str:

@@ -72,7 +72,9 @@ def discover(
 
 
 def _vacant_path(name: str) -> Path:
-    stem = "".join(letter if letter.isalnum() else "_" for letter in name)[:60]
+    from ehq_market.folder import file_word
+
+    stem = file_word(name, "_")[:60]
     paths = (Path("runs", f"{stem}_hierarchy_{number}.py") for number in count(1))
     return next(path for path in paths if not path.exists())
 

@@ -6,6 +6,7 @@ Contracts and episodes are taken a window at a time, so memory does not grow wit
 
 from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -16,7 +17,7 @@ from economy.books import ENDOWMENT, KINDS, UNIT, WORLD
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, Segment
 from ehq_market.ledger.reader import Ledger
-from ehq_market.ledger.storage import LAYOUTS, explained, open_database, scan
+from ehq_market.ledger.storage import LAYOUTS, checksum, explained, open_database, scan
 
 MOST_FINDINGS = 20  # for each rule
 WINDOW_BITS = 19
@@ -40,6 +41,13 @@ def audit(ledger: Ledger) -> list[Violation]:
     return violations
 
 
+def damage(ledger: Ledger) -> Iterator[str]:
+    """What is wrong with the files. It is quick, since it decodes only those with no checksum."""
+    yield from segments_present(ledger)
+    yield from index_adds_up(ledger)
+    yield from _altered(ledger, trust_checksums=True)
+
+
 def segments_present(ledger: Ledger) -> Iterator[str]:
     for segment in ledger.index.missing(ledger.folder):
         yield f"{segment.name} is missing"
@@ -51,16 +59,7 @@ def segments_listed(ledger: Ledger) -> Iterator[str]:
 
 
 def segments_unaltered(ledger: Ledger) -> Iterator[str]:
-    with explained("name the accounts"):
-        database = open_database(ledger.accounts)
-    with database:
-        missing = ledger.index.missing(ledger.folder)
-        for segment in ledger.index.segments:
-            try:
-                if segment not in missing and not _intact(database, ledger, segment):
-                    yield f"{segment.name} has been altered"
-            except EhqError as error:
-                yield str(error)
+    return _altered(ledger, trust_checksums=False)
 
 
 def index_adds_up(ledger: Ledger) -> Iterator[str]:
@@ -232,14 +231,34 @@ BOOK_RULES: tuple[Rule, ...] = (
 )
 
 
-def _intact(database: duckdb.DuckDBPyConnection, ledger: Ledger, segment: Segment) -> bool:
+def _altered(ledger: Ledger, trust_checksums: bool) -> Iterator[str]:
+    with explained("name the accounts"):
+        database = open_database(ledger.accounts)
+    with database:
+        missing = ledger.index.missing(ledger.folder)
+        for segment in (each for each in ledger.index.segments if each not in missing):
+            path = ledger.folder / segment.name
+            try:
+                with explained(f"read {segment.name}"):
+                    is_sound = segment.checksum in (None, checksum(path))
+                    if is_sound and not (trust_checksums and segment.checksum is not None):
+                        is_sound = _has_its_rows(database, path, segment)
+                if not is_sound:
+                    yield f"{segment.name} has been altered"
+            except EhqError as error:
+                yield str(error)
+
+
+def _has_its_rows(database: duckdb.DuckDBPyConnection, path: Path, segment: Segment) -> bool:
     layout, size = LAYOUTS[segment.table], segment.stop - segment.start
-    query = f"SELECT {layout.fields} FROM {scan([ledger.folder / segment.name])} LIMIT {size + 1}"
-    with explained(f"read {segment.name}"):
-        columns: dict[str, Any] = database.execute(query).fetchnumpy()
+    fields = f"{layout.fields}, seq" if segment.table == "ledger" else layout.fields
+    query = f"SELECT {fields} FROM {scan([path])} LIMIT {size + 1}"
+    columns: dict[str, Any] = database.execute(query).fetchnumpy()
     if any(np.ma.is_masked(each) or each.dtype.kind not in "iuf" for each in columns.values()):
         return False
-    return digest_rows(columns, layout.dtype, segment.start) == segment.digest
+    places = np.arange(segment.start, segment.stop)
+    is_in_order = np.array_equal(columns.get("seq", places), places)
+    return is_in_order and digest_rows(columns, layout.dtype, segment.start) == segment.digest
 
 
 def _by_window(ledger: Ledger, numbers: str, faults: str) -> Iterator[tuple[Any, ...]]:

@@ -24,7 +24,8 @@ class Segment(BaseModel, frozen=True):
     number: NonNegativeInt
     start: NonNegativeInt
     stop: NonNegativeInt
-    digest: Digest
+    digest: Digest  # of its rows
+    checksum: int | None = None  # the CRC-32 of its file, which is far quicker to check
 
     @property
     def name(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from domains.errors import EhqError
 from ehq_market.ledger.index import TABLES, LedgerIndex
-from ehq_market.ledger.storage import explained, literal, open_database, scan
+from ehq_market.ledger.storage import explained, literal, open_database, path_text, scan
 
 MEMORY_LIMIT = "640MB"  # larger queries spill to a temporary folder
 THREADS = 4  # each takes its share of that memory
@@ -40,11 +40,11 @@ class Ledger:
                 self.accounts,
                 memory_limit=MEMORY_LIMIT,
                 threads=THREADS,
-                temp_directory=self._spill.name,
+                temp_directory=path_text(self._spill.name),
             )
             self._create_views(database)
             # DuckDB vets both the pattern that names a file and the file itself.
-            spellings = (str(self.folder), glob.escape(str(self.folder)))
+            spellings = (path_text(self.folder), glob.escape(path_text(self.folder)))
             folders = ", ".join(literal(Path(run, table)) for run in spellings for table in TABLES)
             database.execute(f"SET allowed_directories = [{folders}]")
             database.execute("SET enable_external_access = false; SET lock_configuration = true")
@@ -87,8 +87,8 @@ class Ledger:
         SELECT may have an INSERT or a COPY in its WITH clause.
         """
         refusal = EhqError("the ledger is read-only: give one SELECT, PIVOT or UNPIVOT statement")
-        kinds = [statement.type for statement in self.connection.extract_statements(query)]
         text, tokens = query.encode(), [at for at, _ in duckdb.tokenize(query)]  # by bytes
+        kinds = [statement.type for statement in self.connection.extract_statements(query)]
         # Even to be planned, a PIVOT runs its WITH clause, which finds its columns.
         is_pivot = kinds == [duckdb.StatementType.MULTI]
         if len(kinds) != 1 or (is_pivot and any(WRITING.match(text, at) for at in tokens)):

@@ -7,6 +7,7 @@ has nulls in the files where it has OUTSIDE in memory.
 
 import glob
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,25 +96,36 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def path_text(path: str | Path) -> str:
+    """A path for DuckDB, which takes its bytes to be UTF-8 whatever the locale."""
+    return os.fsencode(path).decode()
+
+
 def scan(paths: Iterable[Path]) -> str:
     """SQL for the rows of exactly these files, even in a folder such as `seed=1[a]`."""
-    patterns = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    patterns = ", ".join(literal(glob.escape(path_text(path))) for path in paths)
     return f"read_parquet([{patterns}], hive_partitioning = false)"
 
 
 def write_segment(
     database: duckdb.DuckDBPyConnection, folder: Path, segment: Segment, records: Records
-) -> None:
-    """Put a segment on disk for good. No reader ever sees a part of it."""
+) -> int:
+    """Put a segment on disk for good, and return its checksum. No reader sees a part of it."""
     layout, path = LAYOUTS[segment.table], folder / segment.name
     draft = path.with_suffix(".tmp")
     columns = {name: records[name] for name in layout.dtype.names or ()}
     database.register("records", columns | {"seq": np.arange(segment.start, segment.stop)})
-    database.execute(f"COPY (SELECT {layout.columns} FROM records) TO {literal(draft)} ({PARQUET})")
+    target = literal(path_text(draft))
+    database.execute(f"COPY (SELECT {layout.columns} FROM records) TO {target} ({PARQUET})")
     database.unregister("records")
     sync(draft)
     draft.replace(path)
     sync(path.parent)
+    return checksum(path)
+
+
+def checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
 
 
 def sync(path: Path) -> None:

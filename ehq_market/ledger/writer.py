@@ -157,12 +157,16 @@ class LedgerWriter:
         )
         buffer.segments.append(segment)
         buffer.clear()
-        self._writes.append(self._thread.submit(self._write, segment, records, [*self._balances]))
+        accounts = [*self._balances]
+        self._writes.append(self._thread.submit(self._write, buffer, segment, records, accounts))
 
-    def _write(self, segment: Segment, records: Records, accounts: list[str]) -> None:
+    def _write(
+        self, buffer: _Buffer, segment: Segment, records: Records, accounts: list[str]
+    ) -> None:
         """Only the background thread uses the database, so it is told of new accounts here."""
         define_enum(self._database, "account", accounts)
-        write_segment(self._database, self._folder, segment, records)
+        checksum = write_segment(self._database, self._folder, segment, records)
+        buffer.segments[segment.number] = segment.model_copy(update={"checksum": checksum})
 
     def _await_writes(self, leaving: int) -> None:
         while len(self._writes) > leaving:

@@ -215,13 +215,15 @@ def test_a_last_segment_dropped_from_the_index_too_is_found(tmp_path):
         ("ledger/000000", "state + 1 AS state", "unaltered"),
         ("ledger/000000", "nullif(state, 0) AS state", "unaltered"),
         ("ledger/000000", "'here' AS state", "unaltered"),
-        ("ledger/000001", "seq + 1 AS seq", "sequence_unbroken"),
+        ("ledger/000001", "seq + 1 AS seq", "unaltered sequence_unbroken"),
         ("episodes/000000", "'cut' AS ending", "unaltered"),
         ("offers/000000", "'Nobody' AS bidder", "unaltered"),
     ],
 )
-def test_an_altered_segment_is_found(tmp_path, name, change, rules):
-    ledger = write(tmp_path)
+def test_an_altered_segment_is_found_without_its_checksum(tmp_path, name, change, rules):
+    index = write(tmp_path).index
+    unsummed = [segment.model_copy(update={"checksum": None}) for segment in index.segments]
+    ledger = Ledger(tmp_path, index.model_copy(update={"segments": unsummed}), ACCOUNTS)
     rewrite(tmp_path / f"{name}.parquet", f"* REPLACE ({change})")
     assert {rule.removeprefix("segments_") for rule in broken_rules(ledger)} == set(rules.split())
 
@@ -231,6 +233,6 @@ def test_a_truncated_segment_is_a_finding_and_not_a_crash(tmp_path, kept):
     ledger = write(tmp_path)
     path = tmp_path / "ledger/000001.parquet"
     path.write_bytes(path.read_bytes()[:kept])
-    assert findings(ledger)[0].startswith("cannot read ledger/000001.parquet")
+    assert findings(ledger)[0].startswith("ledger/000001.parquet has been altered")
     with ledger, pytest.raises(EhqError, match=r"000001\.parquet"):
         ledger.balances()
