@@ -1,22 +1,26 @@
 """The entry point: every command, and how errors reach the user."""
 
-import os
 import sys
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
 
 from domains.errors import EhqError
 from ehq_market.cli import check, discover, domains, experiments, ledger, runs
+from ehq_market.cli.console import standard_streams
 from ehq_market.settings import explain
 
 BAD_INPUT, INTERRUPTED = 2, 130
+# Raised by a name or a path whose bytes the locale could not decode.
+NOT_TEXT = (UnicodeEncodeError, PydanticSerializationError)
 
 app = App(
     name="ehq",
     help="Hierarchical reinforcement learning as a market of agents. Try: ehq run taxi-fuel",
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
 )
 for command in (
     *runs.COMMANDS,
@@ -30,22 +34,32 @@ for command in (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    with standard_streams():
+        try:
+            return _status_of(arguments)
+        except (CycloptsError, EhqError, MemoryError, *NOT_TEXT) as error:
+            print("ehq:", " ".join(_message(error).splitlines()), file=sys.stderr)
+            return BAD_INPUT
+        except KeyboardInterrupt:
+            return INTERRUPTED
+
+
+def _status_of(arguments: Sequence[str] | None) -> int:
     try:
         status = app(
             arguments, print_error=False, exit_on_error=False, result_action="return_value"
         )
-        sys.stdout.flush()
         return status or 0
-    except (CycloptsError, EhqError) as error:
-        cause = error.__cause__
-        is_setting = isinstance(error, CycloptsError) and isinstance(cause, ValidationError)
-        message = (
-            explain(cause) if is_setting and isinstance(cause, ValidationError) else str(error)
-        )
-        print("ehq:", " ".join(message.splitlines()), file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except BrokenPipeError:  # as under `| head`; Python would report it again at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    finally:
+        sys.stdout.flush()
+
+
+def _message(error: Exception) -> str:
+    match error:
+        case CycloptsError(__cause__=ValidationError() as cause):
+            return explain(cause)
+        case MemoryError():
+            return "out of memory"
+        case _ if isinstance(error, NOT_TEXT):
+            return f"a name or a path is not text in this locale, so try PYTHONUTF8=1 ({error})"
+    return str(error)

@@ -3,6 +3,7 @@
 import json as json_module
 import math
 import shlex
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -68,7 +69,7 @@ def compare(
     json
         Print the medians as one JSON object.
     """
-    with _progress(quiet=json, resumable=True) as on_progress:
+    with _progress(quiet=json) as on_progress:
         from ehq_market.compare import comparison, entrants
 
         result = comparison.compare(
@@ -82,12 +83,17 @@ def compare(
             runtime=runtime,
             address=address,
             out=out,
+            draw=False,
             on_progress=on_progress,
         )
     if json:
         _print_json(result)
     else:
         _print_table(result)
+    with _drawing(result.folder):
+        result.draw()
+        if not json:
+            print(f"results.csv, curves.csv and curves.svg are in {result.folder}")
 
 
 def reproduce(
@@ -109,27 +115,46 @@ def reproduce(
     address
         HOST:PORT of a Ray cluster to join.
     out
-        A new folder for the figures and their data; one under runs/ by default.
+        A new folder for the figures and their data; or that of an earlier try, to carry it on.
     """
     from ehq_market.compare.comparison import write_rows
+    from ehq_market.compare.journal import require_journal_or_vacant
     from ehq_market.compare.trial import require_runtime
     from ehq_market.folder import RunFolder
     from ehq_market.ledger.text import Rows, write_table
+    from ehq_market.report.style import Chart, save
 
     run = experiment(name)
     require_runtime(runtime, address)
     folder = RunFolder.named_after(name) if out is None else RunFolder(out)
-    folder.require_vacant()
-    with folder.locked(), _progress(quiet=False, resumable=False) as on_progress:
-        columns, values = run(Bench(folder.path, runtime, address, on_progress))
+    require_journal_or_vacant(folder.path)
+    charts: list[tuple[Chart, Path]] = []
+    with folder.locked(), _progress(quiet=False) as on_progress:
+        bench = Bench(folder.path, runtime, address, on_progress, lambda *to: charts.append(to))
+        columns, values = run(bench)
         write_rows(folder.path / "summary.csv", columns, rows := list(values))
     write_table(Rows(columns, rows), sys.stdout)
-    print(f"\nThe figures and their data are in {folder.path}")
+    with _drawing(folder.path):
+        for chart, path in charts:
+            save(chart, path)
+        print(f"\nThe figures and their data are in {folder.path}")
 
 
 @contextmanager
-def _progress(quiet: bool, resumable: bool) -> Iterator[Callable[[Path, int, int], None]]:
-    """A bar on a terminal; elsewhere, a line for each tenth."""
+def _drawing(folder: Path) -> Iterator[None]:
+    """The results are out first, and are whole without their charts."""
+    from ehq_market.report.renderer import DrawingError
+
+    sys.stdout.flush()
+    try:
+        yield
+    except DrawingError as error:
+        print(f"Warning: {error}. The results are in {folder}", file=sys.stderr)
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[Callable[[Path, int, int], None]]:
+    """A bar on a terminal; elsewhere, a line for each tenth. SIGTERM acts as Ctrl-C does."""
     from rich.progress import MofNCompleteColumn, Progress
 
     from ehq_market.cli.display import users_output_to_stderr
@@ -145,14 +170,17 @@ def _progress(quiet: bool, resumable: bool) -> Iterator[Callable[[Path, int, int
         if not (quiet or console.is_terminal) and done % math.ceil(total / 10) == 0:
             console.print(f"{done:,} of {total:,} trials")
 
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with users_output_to_stderr(), bar:
             yield update
     except KeyboardInterrupt:
-        if resumable and folders:
+        if folders:
             where = shlex.quote(str(folders[0]))
             console.print(f"Stopped. To carry on, repeat the command with --out {where}")
         raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _print_json(result: Comparison) -> None:
@@ -184,7 +212,6 @@ def _print_table(result: Comparison) -> None:
     for label, findings in result.unsafe.items():
         print(printable(f"UNSAFE VIEW for {label}: {findings[0]}"))
     print("\nMedians over seeds, with 95% bootstrap intervals.")
-    print(f"results.csv, curves.csv and curves.svg are in {result.folder}")
 
 
 def _interval(median: Median, exact: bool) -> str:

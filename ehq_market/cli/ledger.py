@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 from domains.errors import EhqError
+from ehq_market.cli.console import while_read
 from ehq_market.ledger import text
 
 TABLE_ROWS = 40  # of a register, unless more are asked for
@@ -257,7 +258,8 @@ def report(run: Path, /, *, out: Path | None = None, figures: Path | None = None
 def _writer(csv: bool, json: bool) -> text.Writer:
     if csv and json:
         raise EhqError("give --csv or --json, not both")
-    return text.write_csv if csv else text.write_json if json else text.write_table
+    write = text.write_csv if csv else text.write_json if json else text.write_table
+    return lambda rows, out: write(rows._replace(values=while_read(rows.values)), out)
 
 
 COMMANDS = (app, report)

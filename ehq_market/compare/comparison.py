@@ -1,16 +1,8 @@
-"""Run every entrant with every seed, and keep each trial as it finishes.
+"""Run every entrant with every seed. Comparing into a folder again runs only what it lacks."""
 
-A comparison's folder holds `trials.jsonl`, a line for each trial under a key made of the domain,
-the settings and the package's version. Comparing into it again runs only the trials that it lacks.
-"""
-
-import hashlib
-import json
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +12,7 @@ from domains.errors import EhqError
 from ehq_market import stored
 from ehq_market.api import resolve_domain
 from ehq_market.compare.entrants import Axis, entrants_of
+from ehq_market.compare.journal import complete, key_of, require_journal_or_vacant
 from ehq_market.compare.statistics import Median, median_of
 from ehq_market.compare.trial import Point, Trial, each_result, require_runtime, run_trial
 from ehq_market.folder import RunFolder
@@ -33,7 +26,6 @@ from ehq_market.watcher import Watcher
 
 DEFAULT_ALGORITHMS = ("planner", "q", "rmax", "maxq")
 MAX_TRIALS = 100_000
-TRIALS = "trials.jsonl"
 FIGURES = (
     *("steps_to_optimum", "seconds_to_optimum", "steps_to_recursive"),
     *("value", "regret", "entries"),
@@ -57,10 +49,7 @@ class Comparison:
         }
 
     def write(self) -> None:
-        """Put the raw results, the curves and their chart in the folder."""
-        from ehq_market.compare.curves import curves
-        from ehq_market.report.style import save
-
+        """Put the raw results and the curves in the folder."""
         figures = [name for name in Trial.model_fields if name != "curve"]
         results, points = [], []
         for label, own in self.trials.items():
@@ -70,6 +59,12 @@ class Comparison:
                 points += [[label, seed, *point] for point in trial.curve]
         write_rows(self.folder / "results.csv", ["entrant", "seed", *figures, "unsafe"], results)
         write_rows(self.folder / "curves.csv", ["entrant", "seed", *Point._fields], points)
+
+    def draw(self) -> None:
+        """Put the chart of the curves in the folder."""
+        from ehq_market.compare.curves import curves
+        from ehq_market.report.style import save
+
         save(curves(self.name, self.optimum, self.trials), self.folder / "curves.svg")
 
 
@@ -85,6 +80,7 @@ def compare(
     runtime: Runtime = "ray",
     address: str | None = None,
     out: str | PathLike[str] | None = None,
+    draw: bool = True,
     on_progress: Callable[[Path, int, int], None] = lambda folder, done, total: None,
 ) -> Comparison:
     """Learn a domain with each algorithm, each combination of settings, and seeds 0, 1, ...
@@ -96,6 +92,7 @@ def compare(
         thin: Curves show one check in so many. More saves measuring, and changes no result.
         runtime: Where the trials go. The agents of one trial always share a process.
         out: A new folder, or that of an earlier comparison, whose trials are then not run again.
+        draw: Whether to draw `curves.svg`, which the result's `draw` can also do later.
     """
     axes = list(vary.items() if isinstance(vary, Mapping) else vary)
     common = {"steps": steps, "option": option, "runtime": "local"}
@@ -106,8 +103,8 @@ def compare(
     if thin < 1:
         raise EhqError(f"thin must be at least 1, not {thin}")
     require_runtime(runtime, address)
-    if out is not None and not Path(out, TRIALS).exists():
-        RunFolder(Path(out)).require_vacant()
+    if out is not None:
+        require_journal_or_vacant(Path(out))
     task = resolve_domain(domain, entrants[0].settings)
     yardstick, unsafe, cells = Yardstick(task, seed=0), {}, {}
     for label, settings in entrants:
@@ -116,17 +113,19 @@ def compare(
         cells[label] = [filled.model_copy(update={"seed": seed}) for seed in range(seeds)]
     optima = (yardstick.optimum, yardstick.recursive_optimum)  # once, before it is sent anywhere
     folder = RunFolder.named_after(f"compare-{task.name}") if out is None else RunFolder(Path(out))
-    key = partial(_key, f"{stored.fingerprint(task)} {version('ehq-market')} {thin}")
+    key = partial(_key, stored.fingerprint(task), thin)
     wanted = {key(settings): settings for own in cells.values() for settings in own}
     with folder.locked():
         run_all = partial(
             each_result, partial(run_trial, yardstick, thin), runtime=runtime, address=address
         )
-        done = _complete(folder.path / TRIALS, wanted, run_all, partial(on_progress, folder.path))
+        done = complete(folder.path, wanted, Trial, run_all, on_progress)
         trials = {label: [done[key(each)] for each in own] for label, own in cells.items()}
         faults = {label: found for label, found in unsafe.items() if found}
         comparison = Comparison(task.name, *optima, trials, faults, folder.path)
         comparison.write()
+    if draw:
+        comparison.draw()
     return comparison
 
 
@@ -135,41 +134,5 @@ def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Any]]
         write_csv(Rows(columns, rows), file)
 
 
-def _key(salt: str, settings: Settings) -> str:
-    return hashlib.sha256((salt + settings.model_dump_json()).encode()).hexdigest()[:32]
-
-
-def _complete(
-    path: Path,
-    wanted: Mapping[str, Settings],
-    run_all: Callable[[list[Settings]], Generator[tuple[int, Trial]]],
-    on_progress: Callable[[int, int], None],
-) -> dict[str, Trial]:
-    """Run the wanted trials that the file lacks, and return all that it then holds."""
-    done = _read_trials(path)
-    missing = [key for key in wanted if key not in done]
-    found = len(wanted) - len(missing)
-    on_progress(found, len(wanted))
-    with closing(run_all([wanted[key] for key in missing])) as results:
-        for count, (place, trial) in enumerate(results, found + 1):
-            done[missing[place]] = trial
-            _keep(path, missing[place], trial)
-            on_progress(count, len(wanted))
-    return done
-
-
-def _read_trials(path: Path) -> dict[str, Trial]:
-    trials = {}
-    with explained(f"read {path}"):
-        path.touch()
-        for line in path.read_bytes().splitlines():
-            with suppress(ValueError, KeyError, TypeError):  # a torn line: that trial runs again
-                record = json.loads(line)
-                trials[record["key"]] = Trial.model_validate(record["trial"])
-    return trials
-
-
-def _keep(path: Path, key: str, trial: Trial) -> None:
-    # The line break comes first, so that a torn line cannot spoil the next.
-    with explained(f"write {path}"), path.open("a", encoding="utf-8") as file:
-        file.write("\n" + json.dumps({"key": key, "trial": trial.model_dump()}))
+def _key(fingerprint: str, thin: int, settings: Settings) -> str:
+    return key_of(fingerprint, thin, settings.model_dump_json())

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import altair as alt
-import vl_convert
 
 from domains.errors import EhqError
 from ehq_market.ledger.storage import explained
+from ehq_market.report.renderer import convert
 
 type Chart = (
     alt.Chart
@@ -49,8 +49,8 @@ THEME: dict[str, Any] = {
 
 FORMATS: dict[str, Callable[[str], bytes]] = {
     "svg": str.encode,
-    "png": lambda svg: vl_convert.svg_to_png(svg, scale=PNG_SCALE),
-    "pdf": vl_convert.svg_to_pdf,
+    "png": lambda svg: convert("svg_to_png", svg, scale=PNG_SCALE),
+    "pdf": lambda svg: convert("svg_to_pdf", svg),
 }
 
 
@@ -67,16 +67,16 @@ def styled(chart: Chart) -> Chart:
 def to_svg(chart: Chart) -> str:
     """Draw a chart, in this style unless it has been configured."""
     chart = styled(chart) if chart.config is alt.Undefined else chart
-    return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
+    return str(convert("vegalite_to_svg", chart.to_dict(validate=False), allowed_base_urls=[]))
 
 
 def save(chart: Chart | str, path: str | PathLike[str]) -> None:
     """Write a chart, or the text of an SVG, in the format that the path's suffix names."""
     target = Path(path)
-    convert = FORMATS.get(target.suffix.lower().removeprefix("."))
-    if convert is None:
+    encode = FORMATS.get(target.suffix.lower().removeprefix("."))
+    if encode is None:
         raise EhqError(f"cannot write {target}: a figure's name ends in .svg, .png or .pdf")
-    content = convert(chart if isinstance(chart, str) else to_svg(chart))
+    content = encode(chart if isinstance(chart, str) else to_svg(chart))
     with explained(f"write {target}"):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)

@@ -10,6 +10,13 @@ from ehq_market.settings import Runtime
 
 if TYPE_CHECKING:
     from ehq_market.ledger.text import Rows
+    from ehq_market.report.style import Chart
+
+
+def _save(chart: Chart, path: Path) -> None:
+    from ehq_market.report.style import save
+
+    save(chart, path)
 
 
 class Bench(NamedTuple):
@@ -19,6 +26,7 @@ class Bench(NamedTuple):
     runtime: Runtime = "ray"
     address: str | None = None
     on_progress: Callable[[Path, int, int], None] = lambda folder, done, total: None
+    on_chart: Callable[[Chart, Path], None] = _save
 
 
 Experiment = Callable[[Bench], "Rows"]  # returns its headline figures

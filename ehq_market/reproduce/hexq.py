@@ -8,7 +8,6 @@ import copy
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import altair as alt
@@ -73,13 +72,13 @@ def reproduce(bench: Bench, seeds: int = SEEDS, steps: int = STEPS, points: int 
     stops = tuple(steps * point // points for point in range(1, points + 1))
     variants = list(dict.fromkeys(variant for table in TABLES.values() for variant in table))
     runs = [(variant.coarseness, seed, stops) for seed in range(seeds) for variant in variants]
-    found = results_of(bench, learn, runs)
+    found = results_of(bench, learn, Outcome, runs)
     outcomes = {
         variant: [found[variant.coarseness, seed, stops] for seed in range(seeds)]
         for variant in variants
     }
     for table in TABLES:
-        _draw(table, outcomes, stops, bench.folder)
+        _draw(table, outcomes, stops, bench)
     return Rows(
         COLUMNS, [_row(table, each, outcomes) for table in TABLES for each in TABLES[table]]
     )
@@ -125,7 +124,7 @@ def _row(table: int, variant: Variant, outcomes: Outcomes) -> list[object]:
     ]
 
 
-def _draw(table: int, outcomes: Outcomes, stops: Sequence[int], folder: Path) -> None:
+def _draw(table: int, outcomes: Outcomes, stops: Sequence[int], bench: Bench) -> None:
     number, subject = FIGURES[table]
     samples = [
         Sample(variant.label, seed, stop, performance)
@@ -137,7 +136,8 @@ def _draw(table: int, outcomes: Outcomes, stops: Sequence[int], folder: Path) ->
     x = alt.X("steps:Q", title="steps, with discovery").axis(format="~s")
     y = alt.Y("amount:Q", title="reward per step").scale(domainMin=LOWEST_SHOWN, clamp=True)
     draw_seeds(
-        folder / f"figure-{number}",
+        bench,
+        f"figure-{number}",
         samples,
         alt.Title(f"Figure {number}: {subject}", subtitle=note),
         axes=(x, y),

@@ -19,14 +19,14 @@ from ehq_market.compare.comparison import write_rows
 from ehq_market.compare.statistics import median_of
 from ehq_market.ledger.text import Rows
 from ehq_market.loading import builtin
-from ehq_market.report.style import SHORT_NUMBERS, chart_of, save
+from ehq_market.report.style import SHORT_NUMBERS, chart_of
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.market_cases import Case, cases
 from ehq_market.reproduce.seeds import results_of
 
 SEEDS = 20
 
-Outcome = Mapping[str, float | bool | None]  # by measure
+Outcome = dict[str, bool | int | float | None]  # by measure
 
 
 class Finding(NamedTuple):
@@ -47,12 +47,14 @@ class Finding(NamedTuple):
 
 def reproduce(bench: Bench, topics: Sequence[str] | None = None, seeds: int = SEEDS) -> Rows:
     chosen = {n: case for n, case in enumerate(cases()) if topics is None or case.topic in topics}
-    results = results_of(bench, _trial, [(n, seed) for n in chosen for seed in range(seeds)])
+    results = results_of(
+        bench, _trial, Outcome, [(n, seed) for n in chosen for seed in range(seeds)]
+    )
     outcomes = {case[:2]: [results[n, seed] for seed in range(seeds)] for n, case in chosen.items()}
     findings = [each for case in chosen.values() for each in _findings(case, outcomes)]
     samples = [(*each[:3], *sample) for each in findings for sample in enumerate(each.samples)]
     write_rows(bench.folder / "seeds.csv", (*Finding._fields[:3], "seed", "value"), samples)
-    _draw(findings, bench.folder / "markets.svg")
+    _draw(findings, bench)
     columns = (*Finding._fields[:3], "median", "low", "high")
     return Rows(columns, [finding.row() for finding in findings])
 
@@ -98,7 +100,7 @@ def _short(number: float) -> str:
     return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
-def _draw(findings: Sequence[Finding], path: Path) -> None:
+def _draw(findings: Sequence[Finding], bench: Bench) -> None:
     """A panel for each topic that sets several cases side by side."""
     panels: dict[tuple[str, str], list[dict[str, object]]] = {}
     for each in findings:
@@ -117,4 +119,4 @@ def _draw(findings: Sequence[Finding], path: Path) -> None:
             )
             charts.append(alt.LayerChart(layer=marks[::-1], title=topic, width=190, height=100))
     if charts:
-        save(alt.concat(*charts, columns=3, spacing=24), path)
+        bench.on_chart(alt.concat(*charts, columns=3, spacing=24), bench.folder / "markets.svg")

@@ -1,16 +1,16 @@
 """Run an experiment with many seeds, and draw the curves that they give."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import altair as alt
 import numpy as np
 
 from ehq_market.compare.comparison import write_rows
+from ehq_market.compare.journal import complete, key_of
 from ehq_market.compare.trial import each_result
-from ehq_market.report.style import MUTED, chart_of, save
+from ehq_market.report.style import MUTED, chart_of
 from ehq_market.reproduce import Bench
 
 
@@ -24,19 +24,18 @@ class Sample(NamedTuple):
 
 
 def results_of[Item, Result](
-    bench: Bench, function: Callable[[Item], Result], runs: Sequence[Item]
+    bench: Bench, function: Callable[[Item], Result], kind: type[Result], runs: Sequence[Item]
 ) -> dict[Item, Result]:
-    """The result of each run. The runs must be distinct and hashable."""
-    found: dict[Item, Result] = {}
-    with closing(each_result(function, runs, bench.runtime, bench.address)) as results:
-        for place, result in results:
-            found[runs[place]] = result
-            bench.on_progress(bench.folder, len(found), len(runs))
-    return found
+    """The result of each run, which is kept in the folder. The runs must be hashable."""
+    wanted = {key_of(function.__module__, function.__name__, run): run for run in runs}
+    run_all = partial(each_result, function, runtime=bench.runtime, address=bench.address)
+    done = complete(bench.folder, wanted, kind, run_all, bench.on_progress)
+    return {run: done[key] for key, run in wanted.items()}
 
 
 def draw_seeds(
-    stem: Path,
+    bench: Bench,
+    stem: str,
     samples: Sequence[Sample],
     title: alt.Title,
     axes: tuple[alt.X, alt.Y],
@@ -51,7 +50,7 @@ def draw_seeds(
         columns: What the CSV calls the fields.
     """
     samples = [each for each in samples if not np.isnan(each.amount)]
-    write_rows(Path(f"{stem}.csv"), columns, samples)
+    write_rows(bench.folder / f"{stem}.csv", columns, samples)
     x, y = axes
     colour = alt.Color("series:N", title=None, sort=None).legend(symbolOpacity=1)
     lines = chart_of([each._asdict() for each in samples]).encode(x=x, y=y, color=colour)
@@ -62,4 +61,4 @@ def draw_seeds(
         lines.mark_line(opacity=0.25, strokeWidth=0.7).encode(detail="seed:N"),
         median.mark_line(),
     ]
-    save(alt.LayerChart(layer=marks, title=title), f"{stem}.svg")
+    bench.on_chart(alt.LayerChart(layer=marks, title=title), bench.folder / f"{stem}.svg")

@@ -65,7 +65,7 @@ def reproduce(bench: Bench, wanted: Sequence[Figure] | None = None) -> Rows:
     wanted = figures() if wanted is None else wanted
     traces = _traces(bench, [series for figure in wanted for series in figure.series])
     for figure in wanted:
-        draw(figure, traces, bench.folder)
+        draw(figure, traces, bench)
     return findings(wanted, traces)
 
 
@@ -74,5 +74,5 @@ def _traces(bench: Bench, series: Sequence[Series]) -> Mapping[Setup, list[Trace
     seeds = {each.setup: each.seeds for each in series}
     longest = sorted(seeds, key=lambda setup: -(setup.settings.steps or 0))
     runs = [(setup, seed) for setup in longest for seed in range(seeds[setup])]
-    found = results_of(bench, trace, runs)
+    found = results_of(bench, trace, Trace, runs)
     return {setup: [found[setup, seed] for seed in range(seeds[setup])] for setup in seeds}

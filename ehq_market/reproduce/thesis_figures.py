@@ -1,7 +1,6 @@
 """The thesis's two kinds of figure: returns averaged over the latest episodes, and subsidies."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import altair as alt
@@ -9,6 +8,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints
 from ehq_market.ledger.text import Rows
+from ehq_market.reproduce import Bench
 from ehq_market.reproduce.seeds import Sample, draw_seeds
 from ehq_market.reproduce.traces import Setup, Trace, yardstick_of
 
@@ -40,7 +40,7 @@ def recent_mean(trace: Trace, window: int, steps: Ints) -> Floats:
     return means
 
 
-def draw(figure: Figure, traces: Traces, folder: Path) -> None:
+def draw(figure: Figure, traces: Traces, bench: Bench) -> None:
     note, optima = f"{figure.series[0].seeds} seeds and their median", []
     y = alt.Y("amount:Q", title="subsidy")
     if not figure.exits:
@@ -51,7 +51,8 @@ def draw(figure: Figure, traces: Traces, folder: Path) -> None:
         optima = [yardstick.optimum, yardstick.recursive_optimum]
         note += "; dashed: the optima"
     draw_seeds(
-        folder / f"figure-{figure.number}",
+        bench,
+        f"figure-{figure.number}",
         _samples(figure, traces),
         alt.Title(f"Figure {figure.number}: {figure.title}", subtitle=note),
         axes=(alt.X("steps:Q").axis(format="~s"), y),
@@ -107,7 +108,6 @@ def _subsidies(figure: Figure, traces: Traces) -> list[Sample]:
         for label, state in figure.exits.items()
         for seed, trace in enumerate(traces[series.setup])
         for step, prices in trace.subsidies.items()
-        for amount in prices["subsidy"][
-            (prices["job"] == job) & (prices["state"] == hierarchy.space.index(state))
-        ].tolist()
+        for paid_job, paid_state, amount in prices
+        if (paid_job, paid_state) == (job, hierarchy.space.index(state))
     ]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Records
 from ehq_market.compare.trial import milestones
 from ehq_market.loading import find_domain
 from ehq_market.measuring import Yardstick
@@ -24,9 +23,9 @@ class Setup(NamedTuple):
 
 
 class Trace(NamedTuple):
-    ends: Ints  # the step at which each episode was over
-    returns: Floats
-    subsidies: dict[int, Records]  # by step
+    ends: list[int]  # the step at which each episode was over
+    returns: list[float]
+    subsidies: dict[int, list[tuple[int, int, float]]]  # by step: the job, its exit and the amount
     value: float  # of the final policy, with exploration off
 
 
@@ -43,7 +42,9 @@ def trace(run: tuple[Setup, int]) -> Trace:
     with closing(plan.start(lambda *_: None)) as engine:
         for stop in milestones(engine, settings.steps):
             parts.append(stop.episodes)
-            subsidies[stop.steps] = engine.subsidies()
+            subsidies[stop.steps] = engine.subsidies().tolist()
         value = yardstick.measure(engine.hierarchy, engine.strategy(), final=True).value
     episodes = np.concatenate(parts)
-    return Trace(np.cumsum(episodes["steps"]), episodes["reward"], subsidies, value)
+    return Trace(
+        np.cumsum(episodes["steps"]).tolist(), episodes["reward"].tolist(), subsidies, value
+    )
