@@ -343,7 +343,7 @@ def truncate(path):
 
 
 def from_the_future(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
 
 
 @pytest.mark.parametrize(
@@ -351,7 +351,7 @@ def from_the_future(path):
     [
         ("run.json", Path.unlink, "is not a run"),
         ("run.json", truncate, "run.json is damaged"),
-        ("run.json", from_the_future, "has format 2: upgrade"),
+        ("run.json", from_the_future, "has format 99: upgrade"),
         ("domain.npz", truncate, "domain.npz is damaged"),
         ("domain.npz", lambda path: np.savez(path, header="{}"), "is damaged"),
         ("results-*.npz", Path.unlink, ".npz is missing"),
