@@ -29,7 +29,7 @@ def plain_console(*, stderr: bool = False) -> Console:
 @contextmanager
 def standard_streams() -> Iterator[None]:
     """Inside, a character that cannot be encoded is spelled out, and a closed pipe is ignored."""
-    out, errors = _Outlet(sys.stdout), _Outlet(sys.stderr)
+    out, errors = _Outlet(sys.stdout, has_results=True), _Outlet(sys.stderr, has_results=False)
     with redirect_stdout(out), redirect_stderr(errors):
         yield
 
@@ -42,7 +42,8 @@ def while_read[Item](items: Iterable[Item]) -> Iterator[Item]:
 class _Outlet:
     """A text stream that discards what it is given once its reader has gone."""
 
-    def __init__(self, stream: TextIO | None) -> None:
+    def __init__(self, stream: TextIO | None, has_results: bool) -> None:
+        self._has_results = has_results
         self._stream, self.is_cut = stream or io.StringIO(), False  # None, under `>&-`
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="ehq")
@@ -71,7 +72,7 @@ class _Outlet:
         self.is_cut = True
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), self._stream.fileno())  # or Python would fail again at exit
-        if not isinstance(error, BrokenPipeError):
+        if self._has_results and not isinstance(error, BrokenPipeError):
             raise EhqError(f"cannot write the output: {error}") from error
 
 

@@ -13,7 +13,6 @@ from ehq_market.reproduce.seeds import Sample, draw_seeds
 from ehq_market.reproduce.traces import Setup, Trace, yardstick_of
 
 POINTS = 150
-SUBSIDISED = "LeaveLeftRoom"
 
 Traces = Mapping[Setup, list[Trace]]
 
@@ -101,13 +100,11 @@ def _returns(figure: Figure, traces: Traces) -> list[Sample]:
 
 def _subsidies(figure: Figure, traces: Traces) -> list[Sample]:
     [series] = figure.series
-    hierarchy = yardstick_of(series.setup.domain).domain.hierarchy
-    [job] = (node.first_job for node in hierarchy.subtasks if node.name == SUBSIDISED)
+    space = yardstick_of(series.setup.domain).domain.hierarchy.space
     return [
-        Sample(label, seed, step, amount)
+        Sample(label, seed, step, prices[space.index(state)])
         for label, state in figure.exits.items()
         for seed, trace in enumerate(traces[series.setup])
         for step, prices in trace.subsidies.items()
-        for paid_job, paid_state, amount in prices
-        if (paid_job, paid_state) == (job, hierarchy.space.index(state))
+        if space.index(state) in prices
     ]

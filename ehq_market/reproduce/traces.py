@@ -12,6 +12,8 @@ from ehq_market.measuring import Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.settings import Settings
 
+SUBSIDISED = "LeaveLeftRoom"
+
 
 class Setup(NamedTuple):
     domain: str
@@ -25,7 +27,7 @@ class Setup(NamedTuple):
 class Trace(NamedTuple):
     ends: list[int]  # the step at which each episode was over
     returns: list[float]
-    subsidies: dict[int, list[tuple[int, int, float]]]  # by step: the job, its exit and the amount
+    subsidies: dict[int, dict[int, float]]  # by step, and then by exit of SUBSIDISED
     value: float  # of the final policy, with exploration off
 
 
@@ -38,11 +40,15 @@ def trace(run: tuple[Setup, int]) -> Trace:
     setup, seed = run
     yardstick, settings = yardstick_of(setup.domain), setup.settings
     plan = plan_for(yardstick.domain, settings.model_copy(update={"seed": seed}))
+    jobs = [
+        node.first_job for node in yardstick.domain.hierarchy.subtasks if node.name == SUBSIDISED
+    ]
     parts, subsidies = [], {}
     with closing(plan.start(lambda *_: None)) as engine:
         for stop in milestones(engine, settings.steps):
             parts.append(stop.episodes)
-            subsidies[stop.steps] = engine.subsidies().tolist()
+            prices = engine.subsidies().tolist()
+            subsidies[stop.steps] = {state: amount for job, state, amount in prices if job in jobs}
         value = yardstick.measure(engine.hierarchy, engine.strategy(), final=True).value
     episodes = np.concatenate(parts)
     return Trace(
