@@ -14,8 +14,7 @@ from typing import Any, NamedTuple, TypeAliasType, TypeVar
 from actors.cluster import ray
 from domains.annotations import unannotated
 from domains.errors import DomainError
-
-OURS = {"actors", "domains", "economy", "ehq_market"}
+from domains.source import PACKAGES
 
 cloudpickle: Any = ray.cloudpickle
 
@@ -85,7 +84,7 @@ def _uninstalled_modules() -> list[Any]:
         for name, module in list(sys.modules.items())
         if (file := vars(module).get("__file__") if hasattr(module, "__dict__") else None)
         and name == module.__name__
-        and name.partition(".")[0] not in OURS
+        and name.partition(".")[0] not in PACKAGES
         and file.endswith(".py")
         and not Path(file).is_relative_to(standard)
         and not {"site-packages", "dist-packages"} & set(Path(file).parts)

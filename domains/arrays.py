@@ -6,6 +6,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+import domains.source  # noqa: F401 - to digest the files now, as kernels' constants are loaded
+
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
@@ -23,9 +25,9 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     It is inlined and counts no references, so handing it a tuple of arrays is free. As in NumPy,
     dividing by zero raises nothing.
     """
-    import numba
+    from domains.kernel_cache import cached_njit
 
-    return cast(Function, numba.njit(cache=True, nogil=True, **_KERNEL)(function))
+    return cast(Function, cached_njit(function, nogil=True, **_KERNEL))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

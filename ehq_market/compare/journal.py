@@ -1,17 +1,17 @@
 """Keep each trial as it finishes, so that work which was stopped can be carried on.
 
-`trials.jsonl` has a line for each trial, under a key made of all that decides its result.
+`trials.jsonl` has a line for each trial, under a key made of its settings and our source.
 """
 
 import hashlib
 import json
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing, suppress
-from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from domains.source import SOURCE_DIGEST
 from ehq_market.folder import RunFolder
 from ehq_market.ledger.storage import explained
 
@@ -25,7 +25,7 @@ def require_journal_or_vacant(folder: Path) -> None:
 
 
 def key_of(*parts: object) -> str:
-    return hashlib.sha256(repr((version("ehq-market"), *parts)).encode()).hexdigest()[:32]
+    return hashlib.sha256(repr((SOURCE_DIGEST, *parts)).encode()).hexdigest()[:32]
 
 
 def complete[Item, Result](
