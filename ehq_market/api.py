@@ -103,7 +103,7 @@ def resume(
         settings: `steps`, the new total; or any setting of where it runs or how much it measures.
     """
     files = RunFolder(Path(folder))
-    files.read_manifest()
+    files.verify()
     if fixed := settings.keys() - CHANGEABLE:
         raise EhqError(f"{min(fixed)} cannot change once a run has begun")
     with files.locked():

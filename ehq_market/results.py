@@ -215,7 +215,7 @@ class Run:
         write_report(self, path, None if figures is None else Path(figures))
         return path
 
-    def policy(self) -> Policy | GymPolicy:
+    def policy(self) -> "Policy | GymPolicy":  # noqa: UP037 - `inspect.signature` evaluates it
         """The learned market with exploration off."""
         from domains.policy import policy_for
         from domains.strategy import Strategy

@@ -1,11 +1,14 @@
 """Python evaluates annotations lazily, so they may name what only a type checker imports."""
 
+import inspect
 import pickle
+import pydoc
 import subprocess
 import sys
 
 import pytest
 
+import ehq_market
 from actors.luggage import pack
 from ehq_market import EhqError, run
 from ehq_market.loading import find_domain, find_in_file
@@ -143,6 +146,14 @@ def test_they_reach_a_process_that_cannot_import_them(task):
     command = [sys.executable, "-c", ELSEWHERE]
     printed = subprocess.check_output(command, input=luggage.contents)
     assert printed.split() == [b"-1.0", b"1.0", b"-100", b"first_price"]
+
+
+def test_our_public_names_have_signatures_and_help():
+    for thing in (getattr(ehq_market, name) for name in ehq_market.__all__):
+        pydoc.render_doc(thing)
+        for name, each in [("", thing), *inspect.getmembers(thing)]:
+            if inspect.isfunction(each) and (name == "__init__" or not name.startswith("_")):
+                inspect.signature(each)
 
 
 def test_annotations_that_can_be_evaluated_travel():

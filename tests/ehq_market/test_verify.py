@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ehq_market import EhqError, Watcher, run
+from ehq_market import EhqError, Watcher, resume, run
 from ehq_market.folder import RunFolder
 
 RELEASED = Path(__file__).parents[1] / "formats/1"  # whose segments have no checksums
@@ -41,7 +41,7 @@ def test_a_file_that_is_missing_cut_or_altered_is_named_and_nothing_changes(fold
                 path.write_bytes(harmed)
             before = contents(folder)
             with pytest.raises(EhqError, match=re.escape(str(path.relative_to(folder)))):
-                RunFolder(folder).verify()
+                resume(folder, steps=10_000)
             assert contents(folder) == before
         path.write_bytes(whole)
     RunFolder(folder).verify()
