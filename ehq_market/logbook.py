@@ -45,7 +45,8 @@ class Logbook:
             self._checked |= nest("domain", stored.to_arrays(engine.hierarchy, domain.grid))
         measure = self.yardstick.measure(engine.hierarchy, strategy, final, manifest.steps)
         so_far = {"steps": manifest.steps, "calls": manifest.calls, "episodes": episodes}
-        manifest.checks.append(Check(**measure._asdict() | so_far, seconds=seconds))
+        fields = measure._asdict() | so_far | {"seconds": seconds}
+        manifest.checks.append(Check.model_validate(fields))
         return strategy, measure
 
     def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
