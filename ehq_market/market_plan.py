@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from typing import Literal, cast
 
 import numpy as np
-import psutil
 
 from domains.domain import Domain
 from domains.errors import EhqError
@@ -22,6 +21,7 @@ from economy.tenders import Tenders
 from economy.world.hooks import Hooks
 from ehq_market.census import record_of
 from ehq_market.engines import Engine
+from ehq_market.memory import free_bytes
 from ehq_market.population import Recruit, competing_subtasks, recruits_for
 from ehq_market.reuse import legacies
 from ehq_market.settings import LEARNERS_SETTINGS, Settings
@@ -110,7 +110,7 @@ class MarketPlan:
         settings, (tenders, _, rules) = self.settings, self.blueprint
         if settings.address is not None and settings.runtime == "ray":
             return  # the memory at stake is another machine's
-        free = psutil.virtual_memory().available
+        free = free_bytes()
         tables = 0
         for subtask, population in enumerate(rules.populations):
             lines = len(tenders.rows(subtask, rules.contextual))
