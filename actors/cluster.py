@@ -3,6 +3,9 @@
 Left to itself, Ray listens on the machine's network address, asks cloud metadata services where it
 is, and under `uv run` ships the working directory to its workers. A cluster started here talks
 over loopback alone, requires Ray's token, prints nothing, and dies with the process that owns it.
+
+That cluster stays up between runs, but this process is attached to it only while a `Connection` is
+open. At other times the caller is free to call `ray.init`.
 """
 
 import atexit
@@ -10,72 +13,121 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from actors import safeguards
+from actors.deadlines import DeadlineError, in_background, result_within
 from actors.process_group import ProcessGroup
-from actors.safeguards import OurPackagesFirst, guard, hushed, ray, replaced, reread_token
+from actors.safeguards import guard, ray
 from domains.errors import EhqError
 
-__all__ = ["connect", "disconnect", "guard", "hold_cluster", "ray"]
+__all__ = ["TIMEOUT", "Connection", "connect", "disconnect", "guard", "hold_cluster", "ray"]
 
 OBJECT_STORE_BYTES = 512 * 2**20  # holds only messages in flight, and is mapped as it is used
+TIMEOUT = 300.0  # seconds, where there is no run to take the setting from
+MIN_START_SECONDS = 60.0  # for Ray's own work and new processes, however short the timeout
+CLOSE_SECONDS = 10.0  # short, since a Ctrl-C may be waiting
 ANSWER_SECONDS = 3
 HTTP2_SETTINGS = b"\x04"  # the type of the frame with which a gRPC server greets a client
 
 
-@dataclass(frozen=True)
-class _Session:
-    """A connection that this module made, and may therefore end."""
+@dataclass
+class _State:
+    """Ray allows a process one session, which all our connections share."""
 
-    node: Any
-    joined: str | None  # the address, or None for a private cluster
-    processes: ProcessGroup | None  # of a private cluster
-
-
-_session: _Session | None = None
-_lock = threading.RLock()
+    connections: set[Connection] = field(default_factory=set)
+    undo: ExitStack = field(default_factory=ExitStack)  # what the first of them did
+    joined: tuple[str | None, ...] = ()  # the cluster's addresses; none for the caller's session
+    processes: ProcessGroup | None = None  # of the private cluster
+    private_address: str = ""
 
 
-def connect(address: str | None = None) -> None:
-    """Use the caller's Ray session, or else join `address`, or else start a private cluster.
+_state = _State()
+_lock = threading.Lock()  # taken only on background threads, since Ray may hang while it is held
+_stderr_lock = threading.Lock()
 
-    The connection lasts until `disconnect`, a call for another cluster, or the process's end.
-    """
-    with _lock:
-        if session := _own_session():
-            if address in (session.joined, session.node.gcs_address):
-                return
-        elif ray.is_initialized():
+
+class Connection:
+    """Keeps this process attached to Ray until it is closed. Made by `connect`."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = max(timeout, MIN_START_SECONDS)
+        self.on_close = ExitStack()  # calls to Ray that tidy up
+        self._calls: list[Future[Any]] = []
+        self._is_closed = False
+
+    def call[Result](
+        self, function: Callable[[], Result], failure: str = "the Ray cluster did not answer"
+    ) -> Result:
+        """Call Ray with a deadline, and so that Ctrl-C is heard."""
+        self._calls = [*(call for call in self._calls if not call.done()), in_background(function)]
+        result: Result = result_within(self.timeout, self._calls[-1], failure)
+        return result
+
+    def close(self) -> None:
+        if self._is_closed:
             return
-        if address is None:
-            disconnect()
-            # On a thread, Ctrl-C cannot cut the start in half, and Ray leaves our signals alone.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(_start).result()
-        else:
-            _knock(address)
-            disconnect()
-            with _without_stderr():  # where Ray's core would log a rejected token
-                _init(address)
+        self._is_closed = True
+        try:
+            result_within(CLOSE_SECONDS, in_background(self._release), "Ray did not shut down")
+        except DeadlineError as error:
+            logging.getLogger(__name__).warning(error)  # no result depends on it
+            if _state.connections <= {self}:
+                _stop_private_cluster()
+
+    def _is_calling(self) -> bool:
+        return not all(call.done() for call in self._calls)
+
+    def _acquire(self, address: str | None) -> None:
+        with _lock:
+            if not _state.connections:
+                with ExitStack() as undo:
+                    undo.enter_context(safeguards.switched_off())
+                    if not ray.is_initialized():
+                        _attach(address, undo)
+                    _state.undo = undo.pop_all()
+            elif _state.joined and address not in _state.joined:
+                raise EhqError(f"this process is still using the Ray cluster at {_state.joined[1]}")
+            _state.connections.add(self)
+
+    def _release(self) -> None:
+        wait(self._calls)  # Ray ends the process if it is shut down during a call
+        try:
+            self.on_close.close()
+        finally:
+            with _lock:
+                _state.connections.discard(self)
+                if not _state.connections:
+                    _state.undo.close()
+
+
+def connect(address: str | None = None, timeout: float = TIMEOUT) -> Connection:
+    """Use the caller's Ray session, or else join `address`, or else the private cluster."""
+    connection = Connection(timeout)
+    failure = (
+        f"the Ray cluster at {address} did not let us join" if address else "Ray did not start"
+    )
+    with ExitStack() as on_failure:
+        on_failure.callback(connection.close)
+        with _without_stderr() if address else nullcontext():  # Ray would log a rejected token
+            connection.call(lambda: connection._acquire(address), failure)
+        on_failure.pop_all()
+    return connection
 
 
 @atexit.register
 def disconnect() -> None:
-    """Leave a joined cluster, or stop the private one. The caller's own session is left alone."""
-    global _session
-    with _lock:
-        if session := _own_session():
-            # Ray's own way takes seconds, and does not wait for the workers.
-            with replaced(session.node, "kill_all_processes", lambda **_: None):
-                ray.shutdown()
-        if _session and _session.processes:
-            _session.processes.kill()
-        _session = None
+    """Close every connection, and stop the private cluster. The caller's own session stays."""
+    try:
+        for connection in list(_state.connections):
+            connection.close()
+    finally:
+        _stop_private_cluster()
 
 
 @contextmanager
@@ -84,27 +136,68 @@ def hold_cluster() -> Iterator[str]:
 
     Those of the same user find its token where Ray keeps it, in ~/.ray/auth_token.
     """
-    if ray.is_initialized() and not _own_session():
+    if ray.is_initialized() and not _state.joined:
         raise EhqError("cannot hold a cluster in a process that has a Ray session of its own")
     connect()
     try:
-        yield ray.get_runtime_context().gcs_address
+        yield _state.private_address
     finally:
         disconnect()
 
 
-def _own_session() -> _Session | None:
-    return _session if _session and _session.node is ray._private.worker._global_node else None
+def _attach(address: str | None, undo: ExitStack) -> None:
+    """Attach this process to a cluster. `undo` detaches it, and leaves Ray as it was."""
+    logger = logging.getLogger("ray")
+    undo.callback(logger.setLevel, logger.level)
+    undo.callback(safeguards.reread_settings)
+    # At exit Ray's own hook would wait, with no deadline, for a start or a shutdown that hangs.
+    atexit.unregister(ray.shutdown)
+    undo.callback(atexit.register, ray.shutdown, _exiting_interpreter=True)
+    if address is not None:
+        _knock(address, ANSWER_SECONDS)
+        _init(address, safeguards.ENVIRONMENT)
+    elif _state.processes and _state.processes.is_intact():
+        _init(_state.private_address, safeguards.CLUSTER_ENVIRONMENT)
+    else:
+        _start()
+    _state.joined = (address, ray.get_runtime_context().gcs_address)
+    undo.callback(_detach, ray._private.worker._global_node)
 
 
-def _init(address: str | None, processes: ProcessGroup | None = None, **options: Any) -> None:
-    global _session
+def _detach(node: Any) -> None:
+    _state.joined = ()
+    if node is ray._private.worker._global_node:
+        with safeguards.replaced(node, "kill_all_processes", lambda **_: None):
+            ray.shutdown()
+
+
+def _start() -> None:
+    _stop_private_cluster()  # or what is left of it
+    with guard() as _state.processes:
+        options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+        _init(None, {}, object_store_memory=OBJECT_STORE_BYTES, **options)
+    _state.private_address = ray.get_runtime_context().gcs_address
+
+
+def _stop_private_cluster() -> None:
+    """Ray's own way takes seconds, and does not wait for the workers."""
+    # Ray ends this process if its node goes during a call. The cluster then dies with us anyway.
+    if _state.processes and not any(each._is_calling() for each in list(_state.connections)):
+        _state.processes.kill()
+
+
+def _init(address: str | None, variables: Mapping[str, str], **options: Any) -> None:
+    debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}  # which Ray overwrites
     try:
-        reread_token()
-        with hushed():
+        with (
+            safeguards.environment({**variables, **debugger}),
+            safeguards.hushed(),
+            safeguards.node_checked(lambda node: _knock(node, TIMEOUT)),
+        ):
+            safeguards.reread_settings()
             ray.init(
                 address or "local",
-                job_config=OurPackagesFirst(),
+                job_config=safeguards.OurPackagesFirst(),
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
                 **options,
@@ -114,16 +207,9 @@ def _init(address: str | None, processes: ProcessGroup | None = None, **options:
         task = f"join the Ray cluster at {address}" if address else "start Ray"
         cause = str(error).strip().partition("\n")[0]
         raise EhqError(f"cannot {task}: {cause}") from error
-    _session = _Session(ray._private.worker._global_node, address, processes)
 
 
-def _start() -> None:
-    with guard() as processes:
-        options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
-        _init(None, processes, object_store_memory=OBJECT_STORE_BYTES, **options)
-
-
-def _knock(address: str) -> None:
+def _knock(address: str, seconds: float) -> None:
     """Check that a cluster answers, as Ray itself would keep trying for minutes."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
@@ -131,7 +217,7 @@ def _knock(address: str) -> None:
     # Under TLS a server does not speak first.
     greets = os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true")
     try:
-        with socket.create_connection((host.strip("[]"), int(port)), ANSWER_SECONDS) as probe:
+        with socket.create_connection((host.strip("[]"), int(port)), seconds) as probe:
             greeting = probe.recv(4) if greets else b""
     except (OSError, UnicodeError) as error:
         raise EhqError(f"no Ray cluster answers at {address}: {error}") from error
@@ -141,7 +227,7 @@ def _knock(address: str) -> None:
 
 @contextmanager
 def _without_stderr() -> Iterator[None]:
-    with os.fdopen(os.dup(2), "wb") as stderr, Path(os.devnull).open("wb") as nowhere:
+    with _stderr_lock, os.fdopen(os.dup(2), "wb") as stderr, Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:
             yield

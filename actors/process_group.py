@@ -8,11 +8,14 @@ worker that is still starting, running after a SIGKILL.
 import os
 import signal
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from typing import Any
 
 import psutil
+
+KILL_SECONDS = 10  # a process that is stuck in the kernel, as on a lost disk, outlasts even SIGKILL
 
 
 class ProcessGroup:
@@ -27,24 +30,39 @@ class ProcessGroup:
         )
         os.close(far_end)
         self._children: list[subprocess.Popen[bytes]] = []
+        self._is_killed = False
+        self._lock = threading.Lock()  # one thread may kill the group while another fills it
 
     def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
         """Like `subprocess.Popen`. The terminal's keys, Ctrl-C too, do not reach the group."""
         # Ray's `preexec_fn` would tie the process to the thread that starts it.
         options |= {"process_group": self._leader, "stdin": subprocess.DEVNULL, "preexec_fn": None}
-        self._children.append(subprocess.Popen(command, **options))
-        return self._children[-1]
+        with self._lock:
+            if self._is_killed:
+                raise ProcessLookupError("its processes have been killed")
+            self._children.append(subprocess.Popen(command, **options))
+            return self._children[-1]
+
+    def is_intact(self) -> bool:
+        """Whether all that `start` started is still running."""
+        return not self._is_killed and all(child.poll() is None for child in self._children)
 
     def kill(self) -> None:
         """Kill every member, and return when all have gone."""
-        os.killpg(self._leader, signal.SIGKILL)
-        for child in self._children:
-            child.wait()
-        # Their children are not ours to wait for.
-        while any(self._is_running_member(pid) for pid in psutil.pids()):
-            time.sleep(0.005)
-        os.waitpid(self._leader, 0)
-        os.close(self._lifeline)
+        with self._lock:
+            if self._is_killed:
+                return
+            self._is_killed = True
+            os.killpg(self._leader, signal.SIGKILL)
+            os.close(self._lifeline)
+            # Most are not our children, so there is no call that waits for them.
+            deadline = time.monotonic() + KILL_SECONDS
+            while time.monotonic() < deadline and any(map(self._is_running_member, psutil.pids())):
+                time.sleep(0.005)
+            for child in self._children:
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(deadline - time.monotonic())
+            os.waitpid(self._leader, os.WNOHANG)
 
     def _is_running_member(self, pid: int) -> bool:
         with suppress(OSError, psutil.Error):

@@ -2,36 +2,28 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from actors import wire
 from actors.cluster import ray
+from actors.heartbeat import Heartbeat, MonitoredSimulator
 from actors.luggage import Luggage
-from domains.errors import EhqError
+from actors.replies import fetch, listed
+from domains.table import Table
 from economy.host import AgentError, Host
 from economy.market import Market
 from economy.members import Member
 from economy.messages import Notice, Posting
-from economy.runtime import Blueprint, ProcessLostError, warm_up
-
-
-def fetch(references: Sequence[Any], timeout: float | None = None) -> list[Any]:
-    """Wait for replies, and raise any failure as the local runtime would."""
-    try:
-        return list(ray.get(list(references), timeout=timeout))
-    except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, EhqError | ProcessLostError):
-            raise error.cause from None
-        raise
-    except (ray.exceptions.RayActorError, ray.exceptions.ObjectLostError) as error:
-        raise ProcessLostError(str(error)) from None
+from economy.runtime import Blueprint, warm_up
 
 
 class AgentActor:
-    def start(self, tenancy: Luggage) -> int:
-        self.host = Host(tenancy.unpack())
-        self.host.warm_up()
+    def start(self, tenancy: Luggage, heartbeat: Heartbeat) -> int:
+        with heartbeat.while_compiling():
+            self.host = Host(tenancy.unpack())
+            self.host.warm_up()
         return os.getpid()
 
     def exchange(self, notices: bytes) -> bytes:
@@ -43,16 +35,26 @@ class AgentActor:
 
 class WorldActor:
     def start(
-        self, packed: Luggage, hosts: list[Any], tenants: list[list[int]], timeout: float
+        self, packed: Luggage, hosts: list[Any], tenants: list[list[int]], heartbeat: Heartbeat
     ) -> None:
         blueprint: Blueprint = packed.unpack()
-        self.hosts, self.timeout = hosts, timeout
+        self.hosts, self.heartbeat = hosts, heartbeat
         self.host_of = {agent: host for host, agents in enumerate(tenants) for agent in agents}
-        self.market = Market(*blueprint, self._exchange, self._install)
-        warm_up(blueprint)
+        if not isinstance(blueprint.source, Table):
+            blueprint = blueprint._replace(source=MonitoredSimulator(blueprint.source, heartbeat))
+        with heartbeat.while_compiling():
+            self.market = Market(*blueprint, self._exchange, self._install)
+            warm_up(blueprint)
 
     def ask(self, method: str, *arguments: Any) -> Any:
-        return getattr(self.market, method)(*arguments)
+        with self.heartbeat.while_compiling():
+            return getattr(self.market, method)(*arguments)
+
+    def names(self, seats: Iterable[int]) -> list[str]:
+        return [self.market.seats.member(seat).name for seat in seats]
+
+    def close(self) -> None:
+        self.market.world.close()
 
     def _install(self, member: Member, parent: int | None) -> None:
         """The world passes on a reference to the parent's tables, and never opens it."""
@@ -60,7 +62,8 @@ class WorldActor:
         if parent is not None:
             bequest = self.hosts[self.host_of[parent]].ask.remote("bequest", parent)
         host = self.hosts[self.host_of[member.seat]]
-        self._await({host.ask.remote("install", member, bequest): [member.seat]})
+        seats = [seat for seat in (member.seat, parent) if seat is not None]
+        self._await({host.ask.remote("install", member, bequest): seats})
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         batches: dict[int, dict[int, Notice]] = defaultdict(dict)
@@ -77,10 +80,13 @@ class WorldActor:
 
     def _await(self, calls: Mapping[Any, Iterable[int]]) -> list[Any]:
         """The replies to these calls, each of which is to some seats."""
-        try:
-            return fetch(list(calls), self.timeout)
-        except ray.exceptions.GetTimeoutError:
-            _, silent = ray.wait(list(calls), num_returns=len(calls), timeout=0)
-            late = [self.market.seats.member(seat) for call in silent for seat in calls[call]]
-            names = ", ".join(member.name for member in late)
-            raise AgentError(f"{names} did not answer within {self.timeout:g} s") from None
+        heartbeat, waited = self.heartbeat, 0.0
+        late = list(calls)
+        while waited < heartbeat.timeout or not late:
+            heartbeat.beat()  # or the driver would blame the world for an agent's silence
+            with suppress(ray.exceptions.GetTimeoutError):
+                return fetch(list(calls), heartbeat.period)
+            waited += heartbeat.period
+            _, late = ray.wait(list(calls), num_returns=len(calls), timeout=0)
+        names = self.names(seat for call in late for seat in calls[call])
+        raise AgentError(f"{listed(names)} did not answer within {heartbeat.timeout:g} s")

@@ -2,14 +2,20 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from actors.cluster import connect, ray
+from actors.deadlines import DeadlineError
+from actors.heartbeat import Heartbeat
 from actors.luggage import pack
-from actors.processes import AgentActor, WorldActor, fetch
+from actors.processes import AgentActor, WorldActor
+from actors.replies import as_completed, listed
+from domains.errors import EhqError
 from domains.table import Table
 from economy.extensions import Extensions
-from economy.runtime import Blueprint, Economy
+from economy.host import Tenancy
+from economy.runtime import Blueprint, Economy, ProcessLostError
 
 
 class RayEconomy(Economy):
@@ -24,45 +30,96 @@ class RayEconomy(Economy):
     ) -> None:
         """`on_start(ready, all)` is told of each actor that is ready."""
         tenancies = blueprint.tenancies(agents_per_actor)
-        is_data = isinstance(blueprint.source, Table) and blueprint.rules.extensions == Extensions()
+        has_table = isinstance(blueprint.source, Table)
+        is_data = has_table and blueprint.rules.extensions == Extensions()
         packed, *packed_tenancies = pack([blueprint, *tenancies], with_code=not is_data)
         super().__init__(blueprint, tenancies)
-        connect(address)
-        self.world, *self.hosts = _spread([WorldActor, *[AgentActor] * len(tenancies)])
-        try:
+        self.world_name = "the world" if has_table else "the world or its simulator"
+        self.heartbeat = heartbeat = Heartbeat(timeout)
+        self.is_world_idle = True
+        self.connection = connection = connect(address, timeout)
+
+        def launch() -> list[Any]:
+            connection.on_close.callback(heartbeat.erase)
+            self.world, *self.hosts = create_actors([WorldActor, *[AgentActor] * len(tenancies)])
+            for actor in (self.world, *self.hosts):
+                connection.on_close.callback(ray.kill, actor)
             hosts = zip(self.hosts, packed_tenancies, strict=True)
-            starts = [host.start.remote(tenancy) for host, tenancy in hosts]
-            waiting = [*starts, self.world.start.remote(packed, self.hosts, self.tenants, timeout)]
-            while waiting:
-                on_start(len(starts) + 1 - len(waiting), len(starts) + 1)
-                ready, waiting = ray.wait(waiting)
-                fetch(ready)
-            pids = zip(fetch(starts), self.tenants, strict=True)
-            self.pids = [pid for pid, agents in pids for _ in agents]
-        except BaseException:
-            self.close()
-            raise
+            starts = [host.start.remote(tenancy, heartbeat) for host, tenancy in hosts]
+            return [*starts, self.world.start.remote(packed, self.hosts, self.tenants, heartbeat)]
+
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            pids = self._await_start(connection.call(launch), tenancies, on_start)
+            on_failure.pop_all()
+        self.pids = [pids[host] for host, agents in enumerate(self.tenants) for _ in agents]
+
+    def _await_start(
+        self, starts: list[Any], tenancies: list[Tenancy], on_start: Callable[[int, int], None]
+    ) -> dict[int, int]:
+        names = [[member.name for member in tenancy.members.values()] for tenancy in tenancies]
+        names.append([self.world_name])
+
+        def blame(late: list[int]) -> str:
+            return f"{listed([name for actor in late for name in names[actor]])} did not start"
+
+        pids: dict[int, int] = {}
+        on_start(0, len(starts))
+        timeout = self.connection.timeout
+        for actor, pid in as_completed(self.connection, starts, self.heartbeat, timeout, blame):
+            pids[actor] = pid
+            if len(pids) < len(starts):
+                on_start(len(pids), len(starts))
+        return pids
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
-        return fetch([self.world.ask.remote(method, *arguments)])[0]
+        return self._ask_world(method, lambda: self.world.ask.remote(method, *arguments))
+
+    def _ask_world(self, request: str, send: Callable[[], Any]) -> Any:
+        self.is_world_idle = False
+        failure = f"{self.world_name} did not answer the call to {request}"
+        try:
+            [reply] = self._replies(lambda: [send()], lambda _: failure)
+        except (EhqError, ProcessLostError) as error:
+            self.is_world_idle = not isinstance(error, DeadlineError)
+            raise
+        self.is_world_idle = True
+        return reply
 
     def _ask_hosts(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+        def blame(late: list[int]) -> str:
+            seats = [seat for host in late for seat in self.tenants[host]]
+            names = self._ask_world("names", lambda: self.world.names.remote(seats))
+            return f"{listed(names)} did not answer the call to {method}"
+
         hosts = zip(self.hosts, arguments, strict=True)
-        return fetch([host.ask.remote(method, *own) for host, own in hosts])
+        return self._replies(lambda: [host.ask.remote(method, *own) for host, own in hosts], blame)
+
+    def _replies(
+        self, send: Callable[[], list[Any]], blame: Callable[[list[int]], str]
+    ) -> list[Any]:
+        calls, heartbeat = self.connection.call(send), self.heartbeat
+        replies = dict(as_completed(self.connection, calls, heartbeat, heartbeat.timeout, blame))
+        return [replies[place] for place in range(len(calls))]
 
     def close(self) -> None:
-        for actor in (self.world, *self.hosts):
-            ray.kill(actor)
+        try:
+            if self.is_world_idle:  # else it may be what hangs
+                with suppress(ProcessLostError):
+                    self._ask_world("close", self.world.close.remote)
+        finally:
+            self.connection.close()
 
 
-def _spread(kinds: Sequence[type]) -> list[Any]:
+def create_actors(kinds: Sequence[type]) -> list[Any]:
     """Create an actor of each kind, on the cluster's nodes in turn."""
     known = ray.nodes()  # type: ignore[no-untyped-call]
     nodes = itertools.cycle(node["NodeID"] for node in known if node["Alive"])
     remote: dict[type, Any] = {kind: ray.remote(kind) for kind in set(kinds)}
     on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
     # Actors mostly wait for one another, so they reserve no core, and any number fits on a node.
+    # A soft affinity is ignored for a node whose first report has yet to reach the scheduler.
     return [
-        remote[kind].options(num_cpus=0, scheduling_strategy=on_node(node, soft=True)).remote()
+        remote[kind].options(num_cpus=0, scheduling_strategy=on_node(node, soft=False)).remote()
         for kind, node in zip(kinds, nodes, strict=False)
     ]

@@ -1,5 +1,6 @@
-"""Import Ray with its outside contacts switched off, and trim what a new cluster starts.
+"""Switch off Ray's outside contacts while we use it, and trim what a new cluster starts.
 
+Each change is undone afterwards, so that the caller's own use of Ray is as it would have been.
 Ray has no public setting for some of this, so every private name that we rely on is listed here,
 and nothing starts if one of them is gone.
 """
@@ -8,34 +9,46 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import ray
+
 from actors.process_group import ProcessGroup
 from domains.errors import EhqError
 
-# Ray reads these as it is imported, here and in each process that it starts.
-os.environ.update(
-    RAY_USAGE_STATS_ENABLED="0",
-    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # binds to loopback, on Linux too
-    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
-    RAY_ENABLE_AUTO_CONNECT="0",  # or a call with no cluster would run a plain ray.init()
-    RAY_DISABLE_FAILURE_SIGNAL_HANDLER="1",  # or SIGTERM would print a stack dump
-)
+__all__ = [
+    "CLUSTER_ENVIRONMENT",
+    "ENVIRONMENT",
+    "OurPackagesFirst",
+    "environment",
+    "guard",
+    "hushed",
+    "node_checked",
+    "ray",
+    "replaced",
+    "reread_settings",
+    "switched_off",
+]
 
-import ray
-
-__all__ = ["OurPackagesFirst", "guard", "hushed", "ray", "replaced", "reread_token"]
-
-# The constants that those flags feed, which are set too in case Ray was imported before us.
-SWITCHES = (
-    "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
-    "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
-    "ray._private.auto_init_hook:enable_auto_connect",
-)
+ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback, on Linux too
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call with no cluster would run a plain ray.init()
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # or SIGTERM would print a stack dump
+    "RAY_task_oom_retries": "3",  # or a task that is too large for memory is retried for ever
+}
+# Ray read those variables into these constants when it was imported.
+SWITCHES = {
+    "ray._private.ray_constants:ENABLE_RAY_CLUSTER": False,
+    "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,
+    "ray._private.auto_init_hook:enable_auto_connect": False,
+    "ray._private.ray_constants:RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True,
+}
 NEEDLESS_SERVERS = (
     "ray._private.node:Node.start_api_server",  # queries cloud metadata addresses
     "ray._private.node:Node.start_monitor",
@@ -48,6 +61,9 @@ EXTRAS_PROBE = "ray._private.utils:get_dashboard_dependency_error"
 TOKEN_RESET = "ray._private.authentication_test_utils:reset_auth_token_state"
 RAYLET_START = "ray._private.node:Node.start_raylet"
 PROCESS_START = "ray._private.services:ConsolePopen"
+# These two wait in compiled code that keeps the GIL, and so hold up deadlines and Ctrl-C.
+PORT_WAIT = "ray._private.node:wait_for_persisted_port"
+DRIVER_START = "ray._private.worker:connect"
 PRIVATE_NAMES = (
     *SWITCHES,
     *NEEDLESS_SERVERS,
@@ -56,12 +72,15 @@ PRIVATE_NAMES = (
     TOKEN_RESET,
     RAYLET_START,
     PROCESS_START,
+    PORT_WAIT,
+    DRIVER_START,
     "ray._private.node:Node.kill_all_processes",
     "ray._private.worker:_global_node",
+    *(f"ray.experimental.internal_kv:_internal_kv_{verb}" for verb in ("put", "get", "del")),
     "ray.job_config:JobConfig._serialize",
 )
 
-CLUSTER_ENVIRONMENT = {
+CLUSTER_ENVIRONMENT = ENVIRONMENT | {
     "RAY_AUTH_MODE": "token",
     "RAY_process_group_cleanup_enabled": "0",  # or each worker would leave our process group
     "RAY_enable_metrics_collection": "0",
@@ -86,28 +105,37 @@ class OurPackagesFirst(ray.job_config.JobConfig):
 
 
 @contextmanager
+def switched_off() -> Iterator[None]:
+    """Inside, Ray keeps this process to loopback, and starts no cluster of its own accord."""
+    for name in PRIVATE_NAMES:
+        _locate(name)
+    with _all_replaced(SWITCHES):
+        yield
+
+
+@contextmanager
 def guard() -> Iterator[ProcessGroup]:
-    """Make safe the nodes started inside, as by `ray.cluster_utils.Cluster.add_node`.
+    """Make safe the nodes started inside, as by `ray.cluster_utils.Cluster.add_node`, and any
+    `ray.init` that joins them.
 
     They live until the yielded group is killed or this process ends.
     """
-    _switch_off()
-    _create_token()
-    processes = ProcessGroup()
-    replacements: dict[str, object] = {
-        **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
-        EXTRAS_PROBE: ImportError,
-        RAYLET_START: _awaited(resolve_name(RAYLET_START)),
-        PROCESS_START: processes.start,
-    }
-    with _environment(CLUSTER_ENVIRONMENT), ExitStack() as stack:
-        for name, replacement in replacements.items():
-            stack.enter_context(replaced(*_locate(name), replacement))
-        try:
-            yield processes
-        except BaseException:
-            processes.kill()
-            raise
+    with switched_off(), environment(CLUSTER_ENVIRONMENT):
+        _create_token()
+        processes = ProcessGroup()
+        replacements: dict[str, object] = {
+            **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
+            EXTRAS_PROBE: ImportError,
+            RAYLET_START: _awaited(resolve_name(RAYLET_START)),
+            PROCESS_START: processes.start,
+            PORT_WAIT: _polled(resolve_name(PORT_WAIT), processes),
+        }
+        with _all_replaced(replacements):
+            try:
+                yield processes
+            except BaseException:
+                processes.kill()
+                raise
 
 
 @contextmanager
@@ -117,8 +145,21 @@ def hushed() -> Iterator[None]:
         yield
 
 
-def reread_token() -> None:
-    """Make Ray read its token and mode again, as it keeps those of the last cluster."""
+@contextmanager
+def node_checked(check: Callable[[str], None]) -> Iterator[None]:
+    """A driver that connects inside first calls `check` with its node's HOST:PORT."""
+    attach = resolve_name(DRIVER_START)
+
+    def attach_checked(node: Any, *arguments: Any, **options: Any) -> None:
+        check(f"{node.node_ip_address}:{node.node_manager_port}")
+        attach(node, *arguments, **options)
+
+    with replaced(*_locate(DRIVER_START), attach_checked):
+        yield
+
+
+def reread_settings() -> None:
+    """Make Ray read its token and its variables again, as it keeps those of the last cluster."""
     resolve_name(TOKEN_RESET)()
 
 
@@ -133,7 +174,15 @@ def replaced(owner: object, attribute: str, value: object) -> Iterator[None]:
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
+def _all_replaced(values: Mapping[str, object]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in values.items():
+            stack.enter_context(replaced(*_locate(name), value))
+        yield
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
@@ -150,12 +199,25 @@ def _awaited(start_raylet: Callable[..., None]) -> Callable[..., None]:
     def start(node: Any, *arguments: Any) -> None:
         start_raylet(node, *arguments)
         node_id = ray.NodeID.from_hex(node.node_id)
-        while node_id not in node.get_gcs_client().get_all_node_info():
-            if node.dead_processes():
-                raise EhqError(f"its node stopped at once: see {node.get_logs_dir_path()}")
+        while not node.dead_processes():
+            with suppress(ray.exceptions.RpcError):
+                if node_id in node.get_gcs_client().get_all_node_info(timeout=1):
+                    return
             time.sleep(0.02)
+        raise EhqError(f"its node stopped at once: see {node.get_logs_dir_path()}")
 
     return start
+
+
+def _polled(wait_for_port: Callable[..., int], processes: ProcessGroup) -> Callable[..., int]:
+    def poll(folder: str, *arguments: str, timeout_ms: int) -> int:
+        while processes.is_intact():
+            with suppress(RuntimeError):
+                return wait_for_port(folder, *arguments, timeout_ms=0)
+            time.sleep(0.02)
+        raise EhqError(f"its server stopped at once: see {folder}")
+
+    return poll
 
 
 def _create_token() -> None:
@@ -185,15 +247,5 @@ def _locate(name: str) -> tuple[Any, str]:
     return resolve_name(owner), attribute
 
 
-def _switch_off() -> None:
-    for name in PRIVATE_NAMES:
-        _locate(name)
-    for name in SWITCHES:
-        setattr(*_locate(name), False)
-
-
 def _do_nothing(*_: object, **__: object) -> None:
     pass
-
-
-_switch_off()

@@ -58,7 +58,8 @@ class Economy(ABC):
     def _ask_hosts(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]: ...
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the world's copies of the simulator, and end any processes."""
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         return Progress(*self._ask_market("advance", budget, stop_if_settled))
@@ -125,7 +126,7 @@ class LocalEconomy(Economy):
         return [getattr(self.host, method)(*arguments[0])]
 
     def close(self) -> None:
-        pass
+        self.market.world.close()
 
 
 def warm_up(blueprint: Blueprint) -> None:

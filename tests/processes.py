@@ -4,6 +4,7 @@ import ipaddress
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from contextlib import contextmanager, suppress
@@ -36,10 +37,15 @@ def driver(home, code, first="", **variables):
     script.write_text(first + PRELUDE + textwrap.dedent(code))
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    environment = inherited | {"HOME": str(home)} | variables
-    with subprocess.Popen(
-        [sys.executable, script], cwd=home, env=environment, text=True, process_group=0, **pipes
-    ) as process:
+    # A later `ray.init()` must not find this script's cluster. Ray's sockets need short paths.
+    scratch = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+    environment = inherited | {"HOME": str(home), "RAY_TMPDIR": scratch.name} | variables
+    with (
+        scratch,
+        subprocess.Popen(
+            [sys.executable, script], cwd=home, env=environment, text=True, process_group=0, **pipes
+        ) as process,
+    ):
         try:
             yield process
         finally:
@@ -50,7 +56,7 @@ def output(home, code, **options):
     """What a script prints, given that it succeeds with nothing on standard error."""
     with driver(home, code, **options) as process:
         printed, errors = process.communicate(timeout=90)
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), errors
     return printed
 
 

@@ -23,12 +23,10 @@ with hold_cluster() as address:
 
 
 @pytest.mark.parametrize(
-    ("first", "ending"),
-    [("", None), ("import ray", signal.SIGINT), ("", signal.SIGKILL)],
-    ids=["exit", "ray imported first, Ctrl-C", "SIGKILL"],
+    "ending", [None, signal.SIGINT, signal.SIGKILL], ids=["exit", "Ctrl-C", "SIGKILL"]
 )
-def test_a_cluster_is_silent_stays_on_loopback_and_leaves_nothing(tmp_path, first, ending):
-    with driver(tmp_path, HOLD, first) as process:
+def test_a_cluster_is_silent_stays_on_loopback_and_leaves_nothing(tmp_path, ending):
+    with driver(tmp_path, HOLD) as process:
         assert process.stdout.readline().startswith("127.0.0.1:")
         processes = tree(process)
         commands = " ".join(word for each in processes for word in each.cmdline())
@@ -65,13 +63,17 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
         (tmp_path / f"{name}.py").write_text("raise ImportError('the wrong one')")
     (tmp_path / "helper.py").write_text("ANSWER = 42")
     code = """
-        import threading
-        thread = threading.Thread(target=connect)
-        thread.start()
-        thread.join()
-        node = ray.get_runtime_context().get_node_id()
+        from concurrent.futures import ThreadPoolExecutor
+        from contextlib import closing
+
+        def node():
+            with closing(connect()):
+                return ray.get_runtime_context().get_node_id()
+
+        with ThreadPoolExecutor() as threads:
+            [first] = {each.result() for each in [threads.submit(node), threads.submit(node)]}
         connect()
-        assert ray.get_runtime_context().get_node_id() == node
+        assert node() == first
 
         def look():
             import actors.cluster, domains.errors, economy.books, helper
@@ -85,40 +87,91 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
 
         disconnect()
         connect()
-        assert in_worker(lambda: ray.get_runtime_context().get_node_id()) != node
+        assert in_worker(lambda: ray.get_runtime_context().get_node_id()) != first
     """
     assert output(tmp_path, code) == "42 1\n"
 
 
-def test_the_callers_two_node_session_is_used_and_left_running(tmp_path):
+def test_the_callers_session_is_left_running_and_its_newest_node_gets_actors(tmp_path):
     code = """
         from ray.cluster_utils import Cluster
+        from actors.runtime import create_actors
+
+        class Resident:
+            def raylet(self):
+                return os.getppid()
+
         with guard():
             cluster = Cluster()
-            for name in ("left", "right"):
-                cluster.add_node(resources={"TPU": 0, name: 1})
-        ray.init(cluster.address, logging_level="error")
-        connect()
-        disconnect()
-        probes = [Probe.options(resources={name: 1}).remote() for name in ("left", "right")]
-        print(len(set(ray.get([probe.call.remote(os.getppid) for probe in probes]))), flush=True)
+            cluster.add_node(resources={"TPU": 0})
+            ray.init(cluster.address, logging_level="error")
+            connect().close()
+            disconnect()
+            cluster.add_node(resources={"TPU": 0})
+        residents = create_actors([Resident, Resident])
+        print(len(set(ray.get([each.raylet.remote() for each in residents]))), flush=True)
         sys.stdin.read()
     """
-    with driver(tmp_path, code) as process:
+    # As on a busy machine, the news of a node's resources is slow to spread.
+    delay = "RaySyncer.ProcessBufferedSyncMessages=1000000:1000000"
+    with driver(tmp_path, code, RAY_testing_asio_delay_us=delay) as process:
         assert process.stdout.readline() == "2\n"
         assert {host.is_loopback for host in hosts(tree(process))} == {True}
 
 
-@pytest.mark.parametrize("first", ["", "import ray"])
-def test_a_stray_call_does_not_start_ray(tmp_path, first):
+def test_a_run_leaves_the_environment_and_ray_as_they_were(tmp_path):
+    first = """
+import logging, os, signal, ray, ray.cluster_utils
+from ray._private import auto_init_hook, node, ray_constants, services, utils, worker
+
+def everything():
+    owners = (auto_init_hook, node.Node, ray_constants, services)
+    return {
+        **os.environ,
+        **{(owner, name): value for owner in owners for name, value in vars(owner).items()},
+        "patched": (
+            worker.listen_error_messages,
+            worker.connect,
+            node.wait_for_persisted_port,
+            utils.get_dashboard_dependency_error,
+        ),
+        "SIGTERM": signal.getsignal(signal.SIGTERM),
+        "logging": logging.getLogger("ray").level,
+        "authentication": ray._raylet.get_authentication_mode(),
+        "session": ray.is_initialized(),
+    }
+
+before = everything()
+"""
     code = """
+        from actors.safeguards import reread_settings
+        from ehq_market import run
+        run("ho1", steps=10, agents_per_actor=9, out="run")
+        after = everything()
+        print([name for name in before | after if before.get(name) != after.get(name)])
+
+        with guard():
+            reread_settings()  # the guard requires a token
+            own = {"resources": {"TPU": 0, "own": 1}, "include_dashboard": False}
+            ray.init(logging_level="error", **own)
+        print(ray.cluster_resources()["own"], flush=True)
+        os._exit(0)  # Ray's own shutdown is slow
+    """
+    variables = {"RAY_AUTH_MODE": "disabled", "OMP_NUM_THREADS": "3"}
+    assert output(tmp_path, code, first=first, **variables) == "[]\n1.0\n"
+
+
+def test_a_stray_call_does_not_start_ray_while_we_use_it(tmp_path):
+    code = """
+        connect()
+        ray.shutdown()
         ray.init = lambda: print("started")  # a failing test must not start a plain cluster
         try:
             ray.put(1)
         except ray.exceptions.RaySystemError:
             print("refused")
     """
-    assert output(tmp_path, code, first=first) == "refused\n"
+    assert output(tmp_path, code) == "refused\n"
 
 
 def test_nothing_starts_if_a_private_name_is_gone(tmp_path):

@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
 from actors.cluster import disconnect
-from ehq_market import EhqError, Extensions, Trader, Watcher, driver, load, resume, run
+from ehq_market import Watcher, driver, load, resume, run
 from tests import processes
 from tests.processes import hosts, survivors, tree
 
@@ -82,19 +81,6 @@ def test_the_run_recovers_from_a_killed_process(tmp_path, monkeypatch, victim):
     assert (result.manifest.recoveries, result.ledger_digest) == (1, expected)
 
 
-def test_an_agent_that_hangs_is_named(tmp_path):
-    class Sleeper(Trader):
-        def bid(self, line):
-            time.sleep(60)
-
-        choose = learn = bid
-
-    extensions = Extensions(agents={"ReachGoal": [Sleeper]})
-    settings = {"algorithm": "ehq", "agents": 1, "timeout": 2}
-    with pytest.raises(EhqError, match=r"^ReachGoal/1 did not answer within 2 s"):
-        run("ho1", extensions=extensions, out=tmp_path, **settings)
-
-
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
 def test_a_stopped_command_stays_on_loopback_leaves_nothing_and_resumes(tmp_path, ending):
     flags = ["--algorithm", "ehq", "--agents", "1", "--worlds", "4", "--steps", "300000"]
@@ -147,7 +133,7 @@ def test_a_users_file_runs_across_two_nodes_of_the_callers_session(tmp_path):
             cluster = Cluster()
             for _ in range(2):
                 cluster.add_node(num_cpus=1, resources={"TPU": 0})
-        ray.init(cluster.address, logging_level="error")
+            ray.init(cluster.address, logging_level="error")
         nodes = Nodes()
         result = run("tasks/walk.py:domain", steps=2000, agents=3, out="ray", watcher=nodes)
         print(json.dumps([len(nodes.raylets), result.ledger_digest, ray.is_initialized()]))
