@@ -22,6 +22,7 @@ from typing import Any
 
 from actors import safeguards
 from actors.deadlines import DeadlineError, in_background, result_within
+from actors.patching import environment, replaced
 from actors.process_group import ProcessGroup
 from actors.safeguards import guard, ray
 from domains.errors import EhqError
@@ -167,7 +168,7 @@ def _attach(address: str | None, undo: ExitStack) -> None:
 def _detach(node: Any) -> None:
     _state.joined = ()
     if node is ray._private.worker._global_node:
-        with safeguards.replaced(node, "kill_all_processes", lambda **_: None):
+        with replaced(node, "kill_all_processes", lambda **_: None):
             ray.shutdown()
 
 
@@ -190,7 +191,7 @@ def _init(address: str | None, variables: Mapping[str, str], **options: Any) -> 
     debugger = {"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}  # which Ray overwrites
     try:
         with (
-            safeguards.environment({**variables, **debugger}),
+            environment({**variables, **debugger}),
             safeguards.hushed(),
             safeguards.node_checked(lambda node: _knock(node, TIMEOUT)),
         ):

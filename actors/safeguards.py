@@ -15,21 +15,21 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import ray
-
+from actors.patching import environment, replaced
 from actors.process_group import ProcessGroup
 from domains.errors import EhqError
+
+with environment({"RAY_CLIENT_MODE": "0"}):  # which the import sets
+    import ray
 
 __all__ = [
     "CLUSTER_ENVIRONMENT",
     "ENVIRONMENT",
     "OurPackagesFirst",
-    "environment",
     "guard",
     "hushed",
     "node_checked",
     "ray",
-    "replaced",
     "reread_settings",
     "switched_off",
 ]
@@ -40,9 +40,10 @@ ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call with no cluster would run a plain ray.init()
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # or SIGTERM would print a stack dump
+    "RAY_CLIENT_MODE": "0",
     "RAY_task_oom_retries": "3",  # or a task that is too large for memory is retried for ever
 }
-# Ray read those variables into these constants when it was imported.
+# The constants that Ray fills from those variables, once, as it is imported.
 SWITCHES = {
     "ray._private.ray_constants:ENABLE_RAY_CLUSTER": False,
     "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,
@@ -164,33 +165,11 @@ def reread_settings() -> None:
 
 
 @contextmanager
-def replaced(owner: object, attribute: str, value: object) -> Iterator[None]:
-    original = getattr(owner, attribute)
-    setattr(owner, attribute, value)
-    try:
-        yield
-    finally:
-        setattr(owner, attribute, original)
-
-
-@contextmanager
 def _all_replaced(values: Mapping[str, object]) -> Iterator[None]:
     with ExitStack() as stack:
         for name, value in values.items():
             stack.enter_context(replaced(*_locate(name), value))
         yield
-
-
-@contextmanager
-def environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables.keys() - before.keys():
-            os.environ.pop(name, None)
-        os.environ.update(before)
 
 
 def _awaited(start_raylet: Callable[..., None]) -> Callable[..., None]:

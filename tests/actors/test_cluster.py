@@ -88,8 +88,10 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
         disconnect()
         connect()
         assert in_worker(lambda: ray.get_runtime_context().get_node_id()) != first
+        assert os.environ == before_import
     """
-    assert output(tmp_path, code) == "42 1\n"
+    first = "import os; before_import = dict(os.environ)"
+    assert output(tmp_path, code, first=first) == "42 1\n"
 
 
 def test_the_callers_session_is_left_running_and_its_newest_node_gets_actors(tmp_path):
@@ -113,7 +115,7 @@ def test_the_callers_session_is_left_running_and_its_newest_node_gets_actors(tmp
         sys.stdin.read()
     """
     # As on a busy machine, the news of a node's resources is slow to spread.
-    delay = "RaySyncer.ProcessBufferedSyncMessages=1000000:1000000"
+    delay = "RaySyncer.ProcessBufferedSyncMessages=2000000:2000000"
     with driver(tmp_path, code, RAY_testing_asio_delay_us=delay) as process:
         assert process.stdout.readline() == "2\n"
         assert {host.is_loopback for host in hosts(tree(process))} == {True}
