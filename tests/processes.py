@@ -55,7 +55,7 @@ def driver(home, code, first="", **variables):
 def output(home, code, **options):
     """What a script prints, given that it succeeds with nothing on standard error."""
     with driver(home, code, **options) as process:
-        printed, errors = process.communicate(timeout=90)
+        printed, errors = process.communicate(timeout=300)  # it may have to compile
     assert (process.returncode, errors) == (0, ""), errors
     return printed
 
