@@ -78,7 +78,7 @@ def run(
             raise EhqError("address has no effect on the local runtime: leave one of them out")
         from actors.cluster import connect
 
-        connect(chosen.address)  # so that a wrong address leaves no folder behind
+        connect(chosen.address, chosen.timeout).close()  # so that a wrong address leaves no folder
     folder = RunFolder.named_after(task.name) if out is None else RunFolder(Path(out))
     with folder.locked():
         folder.require_vacant()

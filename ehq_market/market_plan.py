@@ -10,6 +10,7 @@ import numpy as np
 from domains.domain import Domain
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
+from domains.replay import Pinned
 from economy.agents.agent import Tables
 from economy.agents.trader import Trader
 from economy.extensions import Extensions
@@ -41,7 +42,8 @@ class MarketPlan:
         extensions: Extensions | None = None,
         is_under_way: bool = False,
     ) -> None:
-        hierarchy, source = domain.hierarchy, domain.simulator or domain.table
+        hierarchy, simulator = domain.hierarchy, domain.simulator
+        source = domain.table if simulator is None else Pinned.of(simulator, hierarchy)
         assert source is not None
         defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
         defaults |= {

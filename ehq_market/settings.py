@@ -166,7 +166,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     address: str | None = Field(None, description="HOST:PORT of a Ray cluster to join.")
     agents_per_actor: Count = Field(1, ge=1, description="Pack this many agents into one process.")
     timeout: float = Field(
-        300.0, gt=0, description="Seconds to wait for an agent's answer, on Ray."
+        300.0, gt=0, description="Seconds to wait on Ray for an agent, a simulator or the cluster."
     )
     allow_unsafe: bool = Field(False, description="Run although a subtask sees too little.")
     cooling: Literal["visits", "global"] | None = Field(
