@@ -9,16 +9,33 @@ With a subsidy table (6.5), the subsidy goes to a third, and a' maximises the su
 
 At beta = alpha that sum would be just as before. Subsidies move more than rewards do, so beta cools
 more slowly. An agent that ignores its subsidies is rEHQ (4.2).
+
+The thesis explores by random choices alone. Here an agent also keeps the distances of
+`economy.agents.exploring`, and orders trials by them when its `Stance` says so. Its quotes and its
+choices stay greedy.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, Records, kernel
+from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
 from economy.agents.agent import Tables
+from economy.agents.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
 from economy.members import Traits
-from economy.messages import BARRED, ORDER, VISITS_PER_USE, Notice, Posting, Terms
+from economy.messages import (
+    ACT,
+    BARRED,
+    MAX_TRIALS,
+    NOWHERE,
+    ORDER,
+    VISITS_PER_USE,
+    Notice,
+    Outlook,
+    Posting,
+    Terms,
+)
 from economy.snapshots import Snapshot, copy_of, overwrite
 
 SUBSIDY_COOLING = 4.0  # c_beta, as a multiple of c_alpha
@@ -34,6 +51,10 @@ class Memory(NamedTuple):
     expected: Floats  # the part of `value` that is in Q_S
     choice: Ints
     moved: Bools  # since it was last posted
+    tracks: Records  # by line and slot, flattened
+    efforts: Records  # by tender
+    incomes: Floats  # (lines, slots): the latest
+    entrances: Ints  # by tender: the line where a contract last began; NOWHERE after an exit
 
 
 class Habits(NamedTuple):
@@ -43,15 +64,43 @@ class Habits(NamedTuple):
     c_epsilon: float
     heeds_subsidies: bool
     subsidy_table: bool
+    acts: Bools  # (lines, slots): whether the choice is an action
+    is_exit: Bools  # by line
+    width: int
+
+
+class Stance(NamedTuple):
+    """What the market's present phase asks of a learner."""
+
+    charge: float = 0.0  # in scales, for a free step
+    allowance: int = 0  # for exploring, as `may_explore` reads it
+    trusts_calls: bool = True  # to show what its children do at their best
+    has_caller: bool = False
+
+    @property
+    def outlook(self) -> Outlook:
+        """As a notice carries it. No outlook that is meant for planners has a negative hope."""
+        return Outlook(-self.charge, self.allowance, self.trusts_calls, self.has_caller)
+
+    @staticmethod
+    def of(outlook: Outlook | None) -> Stance:
+        if outlook is None or outlook.hope >= 0:
+            return Stance()
+        return Stance(-outlook.hope, *outlook[1:])
 
 
 class EhqAgent:
     def __init__(self, terms: Terms, traits: Traits, cools_globally: bool) -> None:
         rates = float(traits.c_alpha), SUBSIDY_COOLING * traits.c_alpha, float(traits.c_epsilon)
-        self.habits = Habits(terms.discount, *rates, traits.kind == "ehq", traits.subsidy_table)
+        self.habits = Habits(
+            *(terms.discount, *rates, traits.kind == "ehq", traits.subsidy_table),
+            *(terms.options["kind"] == ACT, terms.is_exit.copy(), int(terms.width)),
+        )
         self.cools_globally, self.lines = cools_globally, np.flatnonzero(~terms.is_exit)
         allowed = terms.options["kind"] != BARRED
         blank = np.where(allowed, 0.0, np.nan)
+        tracks, tenders = np.zeros(allowed.size, TRACK), math.ceil(len(allowed) / terms.width)
+        tracks["distance"][~allowed.ravel()] = np.inf
         self.memory = Memory(
             q_v=blank.copy(),
             q_c=blank.copy(),
@@ -62,6 +111,10 @@ class EhqAgent:
             expected=np.zeros(len(allowed)),
             choice=np.where(allowed.any(axis=1), allowed.argmax(axis=1), -1),
             moved=np.zeros(len(allowed), np.bool_),
+            tracks=tracks,
+            efforts=np.zeros(tenders, EFFORT),
+            incomes=np.zeros(allowed.shape),
+            entrances=np.full(tenders, NOWHERE),
         )
         self._orders = np.zeros(len(allowed), ORDER)
 
@@ -70,8 +123,18 @@ class EhqAgent:
         if notice.afresh:
             moved = len(self.lines)
             self._orders["line"][:moved], self.memory.moved[self.lines] = self.lines, True
-        moved, drift = _learn(self.memory, self.habits, notice.reports, self._orders, moved, steps)
-        return Posting(self._orders[:moved], drift=drift)
+        stance = Stance.of(notice.outlook)
+        moved, firsts, noisy, drift = _learn(
+            self.memory,
+            self.habits,
+            stance,
+            notice.scale,
+            notice.reports,
+            self._orders,
+            moved,
+            steps,
+        )
+        return Posting(self._orders[:moved], firsts=firsts, noisy=noisy, drift=drift)
 
     def tables(self) -> Tables:
         q_v, q_c, q_s = (table.copy() for table in self.memory[:3])
@@ -92,7 +155,8 @@ class EhqAgent:
         return copy_of(self.memory._asdict())
 
     def restore(self, snapshot: Snapshot) -> None:
-        overwrite(self.memory._asdict(), snapshot)
+        arrays = self.memory._asdict()
+        overwrite(arrays, arrays | snapshot)  # a checkpoint of format 1 may hold no distances
 
 
 @kernel
@@ -103,39 +167,128 @@ def cooled(time: float, constant: float) -> float:
 
 @kernel
 def _learn(
-    memory: Memory, habits: Habits, reports: Records, orders: Records, moved: int, steps: int
-) -> tuple[int, float]:
-    """Update in order, cooling by `steps` or, if that is negative, by each entry's own tries."""
-    drift = 0.0
+    memory: Memory,
+    habits: Habits,
+    stance: Stance,
+    scale: float,
+    reports: Records,
+    orders: Records,
+    moved: int,
+    steps: int,
+) -> tuple[int, int, bool, float]:
+    """Update in order, and write orders for the lines that have moved.
+
+    Returns how many those are, how many choices were new, whether an action has shown chance, and
+    how far the quotes moved.
+    """
+    firsts, noisy, drift, allowance = 0, False, 0.0, stance.allowance
     for report in reports:
-        line, slot, onward = report.line, report.choice, report.next_line
-        time = memory.tries[line, slot] if steps < 0 else steps
-        alpha, weight = cooled(time, habits.c_alpha), habits.discount**report.steps
-        income, subsidy = report.income, weight * report.subsidy * habits.heeds_subsidies
-        completion = weight * (memory.value[onward] - memory.expected[onward])  # 0 at an exit
-        if habits.subsidy_table:
-            beta = cooled(time, habits.c_beta)
-            expected = subsidy + weight * memory.expected[onward]
-            memory.q_s[line, slot] += beta * (expected - memory.q_s[line, slot])
-        else:
-            income += subsidy
-        memory.q_v[line, slot] += alpha * (income - memory.q_v[line, slot])
-        memory.q_c[line, slot] += alpha * (completion - memory.q_c[line, slot])
-        memory.tries[line, slot] += 1
-        memory.visits[line] += 1
-        before = memory.value[line]
-        _revalue(memory, line)
-        drift += abs(memory.value[line] - before)
-        if not memory.moved[line]:
-            memory.moved[line], orders[moved].line = True, line
-            moved += 1
+        line, acts = report.line, habits.acts[report.line, report.choice]
+        is_first, varies = _track(memory, habits, report)
+        firsts, noisy = firsts + is_first, noisy or (varies and acts)
+        if acts or stance.trusts_calls:
+            before = memory.value[line]
+            _update(memory, habits, stance, report, scale, steps)
+            drift += abs(memory.value[line] - before)
+        moved = _mark(memory, habits, orders, moved, line)
+        effort = memory.efforts[line // habits.width]
+        explored = may_explore(effort, allowance)
+        effort.known += is_first
+        effort.spent += explored
+        if may_explore(effort, allowance) != explored:  # all its orders for this job must change
+            first = line - line % habits.width
+            for other in range(first, min(first + habits.width, len(orders))):
+                moved = _mark(memory, habits, orders, moved, other)
     for order in orders[:moved]:
-        line = order.line
-        order.quote, order.choice = memory.value[line], memory.choice[line]
-        order.epsilon = cooled(memory.visits[line], habits.c_epsilon)
-        order.uses = 1 + min(memory.visits[line] // VISITS_PER_USE, 1 << 30)
-        memory.moved[line] = False
-    return moved, drift
+        explores = may_explore(memory.efforts[order.line // habits.width], allowance)
+        is_idle = steps < 0 and stance.charge > 0 and _is_indifferent(memory, order.line)
+        _write(memory, habits, order, explores or is_idle)
+    return moved, firsts, noisy, drift
+
+
+@kernel
+def _is_indifferent(memory: Memory, line: int) -> bool:
+    """Whether the line has been tried, and yet every choice there is worth exactly 0."""
+    for slot in range(memory.q_v.shape[1]):
+        if abs(memory.q_v[line, slot] + memory.q_c[line, slot] + memory.q_s[line, slot]) > 0:
+            return False
+    return bool(memory.visits[line] > 0)
+
+
+@kernel
+def _mark(memory: Memory, habits: Habits, orders: Records, moved: int, line: int) -> int:
+    """Put a line among the first `moved` orders, and return how many those now are."""
+    if memory.moved[line] or habits.is_exit[line]:
+        return moved
+    memory.moved[line], orders[moved].line = True, line
+    return moved + 1
+
+
+@kernel
+def _track(memory: Memory, habits: Habits, report: Record) -> tuple[bool, bool]:
+    """Update a distance. Returns whether the choice is new, and whether its outcome varies."""
+    slots, onward = memory.q_v.shape[1], report.next_line
+    track = memory.tracks[report.line * slots + report.choice]
+    is_first, differs = (
+        track.tries == 0,
+        memory.incomes[report.line, report.choice] != report.income,
+    )
+    memory.incomes[report.line, report.choice] = report.income
+    tender = report.line // habits.width
+    if memory.entrances[tender] == NOWHERE:
+        memory.entrances[tender] = report.line
+    if habits.is_exit[onward]:
+        onward, memory.entrances[tender] = memory.entrances[tender], NOWHERE
+    follow(track, report.next_line, memory.tracks, onward * slots, slots)
+    return is_first, track.varies or (differs and not is_first)
+
+
+@kernel
+def _update(
+    memory: Memory, habits: Habits, stance: Stance, report: Record, scale: float, steps: int
+) -> None:
+    """Cool by `steps` or, if that is negative, by the entry's own tries."""
+    line, slot, onward = report.line, report.choice, report.next_line
+    time = memory.tries[line, slot] if steps < 0 else steps
+    alpha, weight = cooled(time, habits.c_alpha), habits.discount**report.steps
+    income, subsidy = report.income, weight * report.subsidy * habits.heeds_subsidies
+    completion = weight * (memory.value[onward] - memory.expected[onward])  # 0 at an exit
+    is_free = income == 0 and habits.acts[line, slot]
+    if is_free and habits.discount == 1:
+        income = -stance.charge * scale
+    expected = weight * memory.expected[onward]
+    if habits.is_exit[onward] and report.income == 0 and stance.has_caller:
+        ends_episode = onward % habits.width == habits.width - 1
+        expected += weight * tie_break(stance.charge, habits.discount, ends_episode) * scale
+    if habits.subsidy_table:
+        expected += subsidy
+    else:
+        income += subsidy
+    beta = cooled(time, habits.c_beta) if habits.subsidy_table else alpha
+    memory.q_s[line, slot] += beta * (expected - memory.q_s[line, slot])
+    memory.q_v[line, slot] += alpha * (income - memory.q_v[line, slot])
+    memory.q_c[line, slot] += alpha * (completion - memory.q_c[line, slot])
+    memory.tries[line, slot] += 1
+    memory.visits[line] += 1
+    _revalue(memory, line)
+
+
+@kernel
+def _write(memory: Memory, habits: Habits, order: Record, explores: bool) -> None:
+    line, slots = order.line, memory.q_v.shape[1]
+    order.quote, order.choice, order.trials = memory.value[line], memory.choice[line], 0
+    if not habits.subsidy_table:  # its Q_S holds only tie-breaks, which nobody will pay
+        order.quote -= memory.expected[line]
+    order.epsilon, experience = cooled(memory.visits[line], habits.c_epsilon), memory.visits[line]
+    if explores and order.choice >= 0:
+        slot = nearest(memory.tracks, line * slots, slots)
+        experience = int(memory.tracks[line * slots + slot].distance)
+        if slot < MAX_TRIALS:
+            order.trials = 1 << slot
+        else:
+            order.epsilon = 1
+    order.uses = 1 + min(experience // VISITS_PER_USE, 1 << 30)
+    memory.moved[line] = False
 
 
 @kernel

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from domains.arrays import Records
+from domains.arrays import Ints, Records
 from domains.errors import DomainError
 from domains.strategy import Strategy
 from economy import books
+from economy.conductors.phases import Phases, Standing
 from economy.market import MAX_EMPTY_EPISODES
 from economy.snapshots import Snapshot, copy_of, nest, unnest
 from economy.world.dynamics import Simulated, Tabulated
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from ehq_market.baselines.plan import CentralPlan
 
 BURST = 20_000  # steps between looks at the clock
-AT_REST = 1e-5  # in scales: how far values may move for each step, over a doubling of the steps
 
 
 class CentralEngine(Central):
@@ -47,6 +47,7 @@ class CentralEngine(Central):
         self.layout, self.memory = plan.blank(self.disproved)
         sizes = (len(self.memory.entries), len(self.memory.lines))
         self.model = blank_model(*(sizes if plan.method.rule == MODEL else (0, 0)))
+        self.phases = Phases(plan.hierarchy, explores=plan.settings.cooling != "global")
         self.world: Simulated | Tabulated
         if domain.simulator is not None:
             self.world = Simulated(domain.simulator, domain.hierarchy, 1, plan.settings.seed)
@@ -78,7 +79,7 @@ class CentralEngine(Central):
         layout, contexts = self.layout, self.layout.contexts
         choice, callee = np.full((2, len(layout.done)), NONE, np.int32)
         if self.plan.method.rule == MODEL:
-            greedy_plan(layout, self.memory, self.model, np.empty(len(choice)), choice)
+            self._plan_greedily(choice)
         else:
             spare = self.memory._replace(verdicts=np.zeros_like(self.memory.verdicts))
             greedy_choices(layout, spare, choice, callee)  # the next step needs the real ones
@@ -96,6 +97,7 @@ class CentralEngine(Central):
             | {"disproved": self.disproved}
             | nest("memory", self.memory._asdict())
             | nest("model", self.model._asdict())
+            | nest("phases", self.phases.snapshot())
             | nest("world", self.world.snapshot())
         )
 
@@ -105,12 +107,24 @@ class CentralEngine(Central):
         self.layout, blank = self.plan.blank(self.disproved)
         self.memory = Memory(**_like(blank._asdict(), unnest("memory", snapshot)))
         self.model = Model(**_like(self.model._asdict(), unnest("model", snapshot)))
+        self.phases.restore(unnest("phases", snapshot), self.steps)
         self.world.restore(unnest("world", snapshot))
 
+    def close(self) -> None:
+        self.world.close()
+
     def _learn(self, until: int, deadline: float) -> Records:
-        status = self.memory.status[0]
+        status, phases = self.memory.status[0], self.phases
         while self.steps < until and status["closed"] < len(self.memory.journal):
-            play(self.world, self.layout, self.memory, self.model, min(until, self.steps + BURST))
+            status["explorer"], status["charge"] = phases.explorer, phases.charge
+            status["allowance"] = phases.allowance
+            noted, stop = int(status["closed"]), min(until, phases.due_at, self.steps + BURST)
+            play(self.world, self.layout, self.memory, self.model, stop)
+            phases.note_episodes(self.memory.journal[noted : status["closed"]])
+            phases.note_lessons(int(status["first_tries"]), float(status["drift"]))
+            status["first_tries"] = status["drift"] = 0
+            if self.steps == phases.due_at:
+                phases.turn(self._standing())
             self._attend()
             if time.monotonic() > deadline:
                 break
@@ -121,9 +135,25 @@ class CentralEngine(Central):
         return episodes
 
     def _take_stock(self) -> bool:
+        at_rest = self.phases.take_stock(self._standing(), self.memory.lines["value"])
+        if at_rest and self.plan.method.rule == MODEL:  # neither plan may have been cut short
+            choice = np.empty(len(self.layout.done), np.int32)
+            return not self.model.agenda["waiting"][0] and self._plan_greedily(choice)
+        return at_rest
+
+    def _standing(self) -> Standing:
         status = self.memory.status[0]
-        drift, status["drift"] = status["drift"], 0.0
-        return bool(drift <= AT_REST * status["scale"] * (self.steps - self.asked_at))
+        return Standing(
+            self.steps,
+            int(status["episodes"]),
+            stake=float(min(status["scale"], abs(status["stake"]))),
+            stochastic=bool(status["stochastic"]),
+            averages=bool(status["c_alpha"] or status["stochastic"]),
+            optimistic=self.plan.method.rule == MODEL or not status["has_free_steps"],
+        )
+
+    def _plan_greedily(self, choice: Ints) -> bool:
+        return greedy_plan(self.layout, self.memory, self.model, np.empty(len(choice)), choice)
 
     def _attend(self) -> None:
         """Grow a model that is full. Start afresh if a funnel has proved false."""
@@ -144,5 +174,14 @@ class CentralEngine(Central):
 
 
 def _like(arrays: Snapshot, saved: Snapshot) -> Snapshot:
-    """Copies of the saved arrays, with the exact types that the kernels were compiled for."""
-    return {name: saved[name].astype(array.dtype) for name, array in arrays.items()}
+    """Copies of the saved arrays, with the exact types that the kernels were compiled for.
+
+    An array or a field that a checkpoint of format 1 lacks starts blank.
+    """
+    copies = {}
+    for name, blank in arrays.items():
+        source = saved.get(name, blank)
+        copies[name] = copy = np.zeros(source.shape, blank.dtype)
+        for field in source.dtype.names or (...,):
+            copy[field] = source[field]
+    return copies

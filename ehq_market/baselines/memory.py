@@ -7,6 +7,7 @@ import numpy as np
 from domains.arrays import Floats, Ints, Record, Records, kernel
 from domains.compiler import MAX_DEPTH
 from economy.agents.ehq import cooled
+from economy.agents.exploring import EFFORT, TRACK
 from economy.books import EPISODE
 from ehq_market.baselines.layout import NONE, Layout
 
@@ -29,13 +30,20 @@ STATUS = np.dtype(
         ("c_epsilon", np.float64),  # 0 for no random choices
         ("initial_value", np.float64),  # NaN lets it follow the rewards
         ("by_visits", np.bool_),
+        # As `Phases` has them.
+        ("explorer", np.int64),
+        ("allowance", np.int64),
+        ("charge", np.float64),
         # The run.
         ("random", np.uint64),
         ("steps", np.int64),
         ("episodes", np.int64),
         ("closed", np.int64),  # rows of the journal
         ("scale", np.float64),  # the largest reward in size so far
-        ("drift", np.float64),  # how far values have moved in all
+        ("drift", np.float64),  # how far values have moved, since it was last handed over
+        ("first_tries", np.int64),  # likewise
+        ("stake", np.float64),  # the value of the latest start
+        ("has_free_steps", np.bool_),
         ("stochastic", np.bool_),  # whether any action has shown two outcomes
         ("disproved", np.int64),  # a job that has just turned out to be no funnel, or 0
         # The episode.
@@ -127,6 +135,9 @@ class Memory(NamedTuple):
     exits: Records  # (entries, exits kept): HOCQ's distributions
     hopes: Floats  # by anchor: the largest reward within it
     sightings: Records  # (states, actions): the first outcome of each
+    tracks: Records  # by option
+    efforts: Records  # by context
+    entrances: Ints  # by context: the state in which it last began
     verdicts: Records
     pending: Ints  # the contexts still to evaluate
     frames: Records
@@ -139,6 +150,8 @@ def blank_memory(layout: Layout, status: Records, exits_kept: int) -> Memory:
     entries = int(contexts["entries"].sum()) + 1
     sightings = np.zeros((layout.views.shape[1], layout.options["action"].max() + 1), SIGHTING)
     sightings["reward"] = np.nan
+    tracks = np.zeros(len(layout.options), TRACK)
+    tracks["distance"][layout.options["entry"] == NONE] = np.inf
     return Memory(
         status,
         entries=np.zeros(entries, ENTRY),
@@ -147,6 +160,9 @@ def blank_memory(layout: Layout, status: Records, exits_kept: int) -> Memory:
         exits=np.zeros((entries, exits_kept), EXIT),
         hopes=np.zeros(len(contexts)),
         sightings=sightings,
+        tracks=tracks,
+        efforts=np.zeros(len(contexts), EFFORT),
+        entrances=np.zeros(len(contexts), np.int64),
         verdicts=np.zeros(len(contexts), VERDICT),
         pending=np.zeros(len(contexts), np.int64),
         frames=np.zeros(MAX_DEPTH + 1, FRAME),
@@ -167,7 +183,15 @@ def alpha_after(status: Record, tries: int) -> float:
     if status.c_alpha == 0 and not status.stochastic:
         return 1.0
     time = tries if status.by_visits else status.steps
-    return cooled(time, status.c_alpha or C_ALPHA_UNDER_CHANCE)
+    # Under a discount, an error fades only as time ** (-c_alpha / horizon).
+    horizon = min(discount_horizon(status), status.steps / status.episodes)
+    return cooled(time, status.c_alpha or max(C_ALPHA_UNDER_CHANCE, horizon))
+
+
+@kernel
+def discount_horizon(status: Record) -> float:
+    """The steps over which a discount makes a reward fade; 0 if there is none."""
+    return 1 / (1 - float(status.discount)) if status.discount < 1 else 0.0
 
 
 @kernel

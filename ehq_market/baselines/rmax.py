@@ -9,7 +9,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, inlined, kernel
 from ehq_market.baselines.layout import NONE, Layout
-from ehq_market.baselines.memory import Memory, Model, floor_of, scale_of
+from ehq_market.baselines.memory import Memory, Model, discount_horizon, floor_of, scale_of
 from ehq_market.baselines.updates import Outcome
 from ehq_market.baselines.values import first_option_at
 
@@ -18,7 +18,9 @@ BACKUPS = 2000  # at most, for each step
 # As shares of the scale: what exploring pays for a step that is free, so that no loop holds it; a
 # change worth passing on; and a gain worth another sweep of the greedy plan.
 CHARGE, TOLERANCE, GAIN = 3e-3, 1e-3, 1e-9
-SPARE_SWEEPS = 2000  # beyond one for each state
+# The greedy plan may take one sweep for each state, some to spare, and enough to forget its start
+# under a discount. A small model may take as many as read SPARE_WORK outcomes.
+SPARE_SWEEPS, HORIZONS, SPARE_WORK = 2000, 40, 10_000_000
 
 
 @kernel
@@ -115,12 +117,18 @@ def _backup(layout: Layout, memory: Memory, model: Model, line: int) -> float:
 
 
 @kernel
-def greedy_plan(layout: Layout, memory: Memory, model: Model, values: Floats, choice: Ints) -> None:
-    """Value iteration from below. It switches only for a gain, so never to a loop that is free."""
+def greedy_plan(layout: Layout, memory: Memory, model: Model, values: Floats, choice: Ints) -> bool:
+    """Value iteration from below. It switches only for a gain, so never to a loop that is free.
+
+    Returns whether it converged.
+    """
     status, lines, slots = memory.status[0], len(values), layout.contexts[0].slots
     values[:], choice[:] = floor_of(memory), NONE
     gain = GAIN * scale_of(status)
-    for sweep in range(lines + SPARE_SWEEPS):
+    spare = max(
+        SPARE_SWEEPS + int(HORIZONS * discount_horizon(status)), SPARE_WORK // len(model.edges)
+    )
+    for sweep in range(lines + spare):
         moved = False
         for turn in range(lines):
             line = turn if sweep % 2 else lines - 1 - turn
@@ -138,4 +146,5 @@ def greedy_plan(layout: Layout, memory: Memory, model: Model, values: Floats, ch
                     values[line], choice[line] = total / memory.entries[entry].tries, slot
                     moved = True
         if not moved:
-            return
+            return True
+    return False

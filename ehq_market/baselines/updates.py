@@ -19,9 +19,18 @@ from typing import NamedTuple
 
 from domains.arrays import inlined, kernel
 from domains.table import ENDED
+from economy.agents.exploring import tie_break
 from ehq_market.baselines.exits import blend_exits
 from ehq_market.baselines.layout import NONE, Layout
-from ehq_market.baselines.memory import DECOMPOSED, TARGET, TRAIL, Memory, alpha_after, floor_of
+from ehq_market.baselines.memory import (
+    DECOMPOSED,
+    TARGET,
+    TRAIL,
+    Memory,
+    alpha_after,
+    floor_of,
+    scale_of,
+)
 from ehq_market.baselines.values import evaluate, exits_value, first_option_at, line_at
 
 
@@ -31,6 +40,7 @@ class Outcome(NamedTuple):
     before: int
     after: int  # or ENDED
     reward: float
+    is_free: bool  # whether the reward was 0 before any charge
     resumer: int  # the frame that chooses next, or NONE
     value: float  # of that choice
     cut: bool  # whether the episode is cut short here
@@ -110,6 +120,10 @@ def _aim_at_exit(layout: Layout, memory: Memory, outcome: Outcome, depth: int) -
         state = outcome.before if handed_up else outcome.after
         if state != ENDED:
             target.q_e = memory.lines[line_at(layout, context, state)].pseudo_reward
+        if outcome.is_free and depth > 0:
+            target.q_e += tie_break(status.charge, status.discount, state == ENDED) * scale_of(
+                status
+            )
         return
     if handed_up and status.taker >= anchor:
         target.q_e = outcome.reward

@@ -1,5 +1,7 @@
 """Explore a domain, decompose it, and keep the result true to all that is seen afterwards."""
 
+from contextlib import closing
+
 import numpy as np
 
 from domains.arrays import Ints, Records
@@ -25,13 +27,14 @@ class Discovery:
     Attributes:
         levels: The lowest first. A single one means that no structure was found.
         steps: How many it has taken itself.
+        was_cut_short: Whether the latest look for exits ran out of steps or outings.
     """
 
     def __init__(self, domain: Domain, seed: int) -> None:
         self.domain, self.seed, self.steps = domain, seed, 0
         self.samples = Samples(len(domain.space), len(domain.actions))
         self.levels: list[Level] = []
-        self._play = Play(domain)
+        self.was_cut_short = False
         self.flatten()
 
     @property
@@ -108,9 +111,12 @@ class Discovery:
         decomposer = self._draw(afresh)
         for _ in range(MOST_OUTINGS):
             wanted = np.maximum(decomposer.wanted, decomposer.probes) - self.samples.tries
+            tried = np.count_nonzero(self.samples.tries)
             if not self._scout(np.maximum(wanted, self.untried), budget, Errand.SWEEP):
-                return
+                break
             decomposer = self._draw(afresh)
+        is_finding = np.count_nonzero(self.samples.tries) > tried
+        self.was_cut_short = bool(is_finding) or self.steps >= budget
 
     def _draw(self, afresh: bool) -> Decomposer:
         decomposer = Decomposer(self.domain.space, self.samples)
@@ -122,10 +128,11 @@ class Discovery:
         """Returns whether it took any step. `budget` is the most that `steps` may come to."""
         if self.steps >= budget or not (errand is Errand.SEARCH or (wanted > 0).any()):
             return False
-        self._play.abandon()
         rng = np.random.default_rng([self.seed, self.steps, SCOUT_STREAM])
-        scout = Scout(self._play, self.samples, np.maximum(wanted, 0), errand, rng)
-        steps = scout.explore(budget - self.steps, patience)
+        # A discovery outlives the engines that use it, so it keeps no simulator open.
+        with closing(Play(self.domain)) as play:
+            scout = Scout(play, self.samples, np.maximum(wanted, 0), errand, rng)
+            steps = scout.explore(budget - self.steps, patience)
         self.steps += len(steps)
         self.hear(steps)
         return len(steps) > 0

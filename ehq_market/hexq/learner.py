@@ -92,6 +92,9 @@ class Learner(Central):
         overwrite(self._arrays(), snapshot)
         self.play.restore(unnest("play", snapshot))
 
+    def close(self) -> None:
+        self.play.close()
+
     @property
     def _is_exact(self) -> bool:
         return bool(self.memory.status["exact"][0])

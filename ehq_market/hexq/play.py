@@ -41,6 +41,9 @@ class Play:
     def abandon(self) -> None:
         self.state = ENDED
 
+    def close(self) -> None:
+        self.episode.close()
+
     def snapshot(self) -> Snapshot:
         return {"history": np.array([] if self.state == ENDED else self.history, np.int64)}
 

@@ -44,7 +44,7 @@ class _Tally:
     restarts: int = 0
     misfits: int = 0
     reviewed_at: int = 0
-    audited: int = 0  # whether the present learner has had its full review
+    audited: int = 0  # whether the present learner has had a full review, to its end
 
 
 class Supervisor:
@@ -86,6 +86,7 @@ class Supervisor:
             open_episodes=self.under_way,
             steps=self.steps,
             calls=calls,
+            settled=progress.settled and (bool(tally.audited) or len(self.discovery.levels) == 1),
         )
 
     def strategy(self) -> Strategy:
@@ -159,7 +160,8 @@ class Supervisor:
             (MOST_STEPS, 10 * (PATIENCE + share)) if is_full else (share, PATIENCE)
         )
         has_changed = self.discovery.review(min(allowance, budget - self.steps), patience)
-        tally.reviewed_at, tally.audited = self.steps, tally.audited or is_full
+        tally.reviewed_at = self.steps
+        tally.audited |= is_full and not self.discovery.was_cut_short
         return has_changed
 
     def _recover(self, budget: int) -> Progress:

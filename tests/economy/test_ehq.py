@@ -34,7 +34,7 @@ def test_the_updates_are_those_of_the_thesis():
         start=lambda s: s.cell == 0,
         root=Subtask("Root", [walk, Child("on", when=lambda s: s.cell == 1)]),
     )
-    economy = economy_for(domain, "ehq", agents=1, c_alpha=1e18, lockstep=True)
+    economy = economy_for(domain, "ehq", agents=1, c_alpha=1e18, lockstep=True, cooling="global")
     first = trade(economy, 2).transfers
     root, walk = economy.tables()
     assert (root.q_v[0, 0], root.q_c[0, 0], root.q_v[1, 1], walk.q_v[0, 0]) == (0, 0, 10, -1)
@@ -59,7 +59,7 @@ def two_steps():
 @pytest.mark.parametrize(("all_states", "learned_midway"), [(True, (-1, 10)), (False, (0, 0))])
 def test_a_caller_learns_of_a_state_in_which_only_its_child_has_been(all_states, learned_midway):
     settings = {"agents": 1, "c_alpha": 1e18, "lockstep": True, "all_states": all_states}
-    root, _ = trade(economy_for(two_steps(), "ehq", **settings), 6).economy.tables()
+    root, _ = trade(economy_for(two_steps(), "ehq", cooling="global", **settings), 6).economy.tables()
     assert (root.q_v[1, 0], root.q_c[1, 0]) == learned_midway
 
 
