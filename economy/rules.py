@@ -41,6 +41,11 @@ class Rules:
         return self.endowment is not None or bool(self.competing)
 
     @property
+    def has_exploring_phases(self) -> bool:
+        """For ehq and rehq agents. They bear the cost, so it would ruin any that can go broke."""
+        return self.cooling != "global" and not self.has_turnover
+
+    @property
     def trusts_views(self) -> bool:
         """Whether an agent's own view has had to pass as safe."""
         return not (self.allow_unsafe or self.has_turnover)

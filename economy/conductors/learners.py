@@ -1,5 +1,5 @@
 """A market of the thesis's agents. They only learn from their reports and post what they now
-believe, so it is always open."""
+believe, so it is always open. Each notice tells them what the present phase asks of them."""
 
 from collections.abc import Mapping
 
@@ -22,9 +22,9 @@ class LearnerConductor:
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
         self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange
         self.since, self.settled, self.stochastic = 0, False, False
-        self.phases = Phases(world.hierarchy, explores=rules.cooling != "global")
+        self.phases = Phases(world.hierarchy, explores=rules.has_exploring_phases)
         self._levels = np.take(world.hierarchy.levels, world.floor.book.agents["subtask"]).tolist()
-        if rules.cooling != "global" and rules.kind == "ehq" and rules.extensions.subsidy is None:
+        if rules.has_exploring_phases and rules.kind == "ehq" and rules.extensions.subsidy is None:
             self._steady_values()
 
     def _steady_values(self) -> None:

@@ -22,6 +22,7 @@ FIRST_STRETCH, STRETCH_SHARE = 1000, 0.1  # steps; and of the steps so far
 # The share of a stretch that is for exploring, before it cools. Where greedy play is optimistic it
 # explores by itself, so less will do, and least while it is still learning.
 SHARE, SHARE_WITH_OPTIMISM, SHARE_WHILE_LEARNING = 0.5, 0.15, 0.03
+LEAST_SHARE = 0.01  # however long there has been no news, since an outcome may be rare
 DISCOVERING = 0.01  # first tries for each step, above which greedy play needs no help
 COOLING = 300.0  # the exploring steps for each known choice that halve the share
 PATIENCE = 0.25  # how long to wait for news, as a share of the exploring that brought the last
@@ -170,7 +171,7 @@ class Phases:
     def _waited(self) -> float:
         """The exploring since the last news, as a share of what it is fair to wait for more."""
         schedule = self._schedule
-        patience = max(schedule.known, FIRST_STRETCH) + PATIENCE * schedule.explored_at_news
+        patience = max(schedule.known, 1) + PATIENCE * schedule.explored_at_news
         return (schedule.explored - schedule.explored_at_news) / patience
 
     def _share(self, now: Standing) -> float:
@@ -180,8 +181,8 @@ class Phases:
         share = SHARE
         if now.optimistic:
             share = SHARE_WITH_OPTIMISM if greedy.is_at_rest(now) else SHARE_WHILE_LEARNING
-        cooling = 1 + schedule.explored / (COOLING * max(schedule.known, 1)) + self._waited**2
-        return share / cooling
+        share = max(share / (1 + self._waited**2), LEAST_SHARE)
+        return share / (1 + schedule.explored / (COOLING * max(schedule.known, 1)))
 
     def _set_charge(self, now: Standing) -> None:
         """A free loop holds whatever value it is given, so only the charge can wear that down.

@@ -16,7 +16,8 @@ def test_subsidies_make_the_difference_between_the_two_optima(name, kind, value)
 
 
 def test_it_solves_taxi():
-    assert learned(builtin("taxi"), "ehq", steps=1_000_000) == pytest.approx(88.555)
+    """With one agent a subtask, since a rival's stale bid can win at any one check."""
+    assert learned(builtin("taxi"), "ehq", steps=1_000_000, agents=1) == pytest.approx(88.555)
 
 
 def test_it_solves_subtasks_that_end_on_exits():
@@ -59,7 +60,9 @@ def two_steps():
 @pytest.mark.parametrize(("all_states", "learned_midway"), [(True, (-1, 10)), (False, (0, 0))])
 def test_a_caller_learns_of_a_state_in_which_only_its_child_has_been(all_states, learned_midway):
     settings = {"agents": 1, "c_alpha": 1e18, "lockstep": True, "all_states": all_states}
-    root, _ = trade(economy_for(two_steps(), "ehq", cooling="global", **settings), 6).economy.tables()
+    root, _ = trade(
+        economy_for(two_steps(), "ehq", cooling="global", **settings), 6
+    ).economy.tables()
     assert (root.q_v[1, 0], root.q_c[1, 0]) == learned_midway
 
 

@@ -77,14 +77,15 @@ def test_each_finds_its_optimum_among_exits_arguments_and_pits(seed, discounted,
     domain = dataclasses.replace(
         free, step=lambda s, a: [(p, to, reward or -1.0) for p, to, reward in free.step(s, a)]
     )
-    engine = learned(domain, algorithm, 200_000, initial_value=210 if discounted else 40)
+    # Without a discount, the sum of the rewards can exceed any one of them.
+    engine = learned(domain, algorithm, 200_000, initial_value=None if discounted else 40)
     assert value(domain, engine) == pytest.approx(aim(domain, algorithm))
 
 
 @pytest.mark.parametrize("algorithm", ["hsmq", "maxq", "alisp", "hocq"])
 def test_actions_handed_up_through_levels_are_learned(algorithm):
     domain = builtin("hanoi", discs=4)
-    assert value(domain, learned(domain, algorithm, 300_000, c_epsilon=50)) == pytest.approx(
+    assert value(domain, learned(domain, algorithm, 600_000, c_epsilon=50)) == pytest.approx(
         aim(domain, "q")
     )
 

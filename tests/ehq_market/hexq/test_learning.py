@@ -9,7 +9,7 @@ from domains.exact import appraise, flat_optimum
 from domains.simulator import Sampler
 from domains.table import END
 from economy import tenders
-from ehq_market import measuring, resume, run
+from ehq_market import resume, run
 from ehq_market.compare.trial import milestones
 from ehq_market.hexq.plan import plan_for
 from ehq_market.hexq.values import deepen
@@ -117,8 +117,7 @@ def test_an_ending_inside_a_shared_job_becomes_an_exit(tmp_path, monkeypatch):
     assert audit(result.ledger) == []
 
 
-def test_a_simulator_is_measured_on_the_discovered_hierarchy(tmp_path, monkeypatch):
-    monkeypatch.setattr(measuring, "FINAL_EFFORT", measuring.PASSING_EFFORT)  # it has no chance
+def test_a_simulator_is_measured_on_the_discovered_hierarchy(tmp_path):
     listed = corridors()
     sampler = Sampler(lambda rng: (0, 0), lambda s, action, rng: listed.step(s, action)[0][1:])
     domain = Domain(variables=listed.variables, actions=listed.actions, simulator=sampler)
