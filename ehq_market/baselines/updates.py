@@ -17,7 +17,7 @@ Q(lambda): the caller is to learn what the callee does when it tries its best.
 
 from typing import NamedTuple
 
-from domains.arrays import inlined, kernel
+from domains.arrays import Record, inlined, kernel
 from domains.table import ENDED
 from economy.agents.exploring import tie_break
 from ehq_market.baselines.exits import blend_exits
@@ -56,7 +56,7 @@ def learn_choice_points(layout: Layout, memory: Memory, outcome: Outcome) -> Non
         change = alpha_after(status, entry.tries) * (target - entry.q_c)
         entry.q_c += change
         entry.tries += 1
-        status.drift += abs(change)
+        _note_drift(status, change)
         if depth > status.chooser:
             target = evaluate(layout, memory, frame.context, outcome.before, False)
 
@@ -182,7 +182,15 @@ def _move(memory: Memory, index: int, earned: float, weight: float) -> None:
     entry.q_c += inside
     entry.q_e += outside
     entry.tries += 1
-    status.drift += abs(inside) + abs(outside)
+    _note_drift(status, inside)
+    _note_drift(status, outside)
+
+
+@kernel
+def _note_drift(status: Record, change: float) -> None:
+    """A value that falls in an exploring phase matters only if greedy play then feels it."""
+    if change > 0 or status.explorer < 0:
+        status.drift += abs(change)
 
 
 @kernel
