@@ -7,7 +7,7 @@ import msgpack
 import numpy as np
 
 from domains.arrays import Records
-from economy.messages import ORDER, PRICE, REPORT, STEP, TAKINGS, Notice, Outlook, Posting
+from economy.messages import ORDER, PRICE, REPORT, STEP, TAKINGS, Notice, Outlook, Posting, Stance
 
 RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS)
 
@@ -20,7 +20,9 @@ def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:
 def unpack_notices(packed: bytes) -> dict[int, Notice]:
     notices = {agent: Notice(*fields) for agent, fields in _unpack(packed).items()}
     return {
-        agent: notice._replace(outlook=notice.outlook and Outlook(*notice.outlook))
+        agent: notice._replace(
+            outlook=notice.outlook and Outlook(*notice.outlook), stance=Stance(*notice.stance)
+        )
         for agent, notice in notices.items()
     }
 

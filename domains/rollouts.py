@@ -1,6 +1,7 @@
 """Estimate a strategy's value by playing it in a domain's simulator."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
@@ -38,32 +39,36 @@ def rollout_value(
     hierarchy: Hierarchy | None = None,
     horizon: int = HORIZON,
     max_calls: float = math.inf,
+    is_interrupted: Callable[[], object] = bool,
 ) -> Estimate:
     """The mean return of episodes in the domain's simulator, each of at most `horizon` steps.
 
-    After the first two, no episode is begun that might take the simulator past `max_calls`. An
-    action that is refused gives way to the first that is not, as in `GymPolicy`. The strategy
-    follows `hierarchy`, which by default is the domain's own.
+    The simulator gets at most `max_calls`. An episode that would take over half of them is cut, and
+    is charged as a dead end up to the horizon, so that cutting cannot flatter it. An action that is
+    refused gives way to the first that is not, as in `GymPolicy`. The strategy follows `hierarchy`,
+    which by default is the domain's own.
     """
     if domain.simulator is None:
         raise EhqError(f"{domain.name} has no simulator to play episodes in")
     if episodes < 2:
         raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
     policy = Policy(hierarchy or domain.hierarchy, strategy)
-    played: list[tuple[float, float, float]] = []
+    longest = int(max(1, min(horizon, max_calls / 2 - 1)))
+    played: list[tuple[float, ...]] = []
     with closing(domain.simulator.open(domain.space, list(domain.actions))) as episode:
-        player = _Player(policy, episode, horizon)
-        while len(played) < 2 or (len(played) < episodes and player.calls + horizon < max_calls):
+        player = _Player(policy, episode, horizon, longest)
+        while len(played) < 2 or (
+            len(played) < episodes and player.calls + longest < max_calls and not is_interrupted()
+        ):
             # Numbered below zero, so that none is an episode that was learned from.
             played.append(player.play(episode_seed(seed, -1 - len(played))))
-    earned, within_limit, stuck = np.array(played).T
-    losses = stuck * dead_end_reward(player.largest_reward)
-    returns = earned + losses
+    earned, stuck = np.split(np.array(played).T, 2)
+    returns, within_limit = earned + stuck * dead_end_reward(player.largest_reward)
     return Estimate(
         float(returns.mean()),
         _half_width(returns, player.largest_reward),
         player.complete,
-        float((within_limit + losses).mean()),
+        float(within_limit.mean()),
         len(returns),
         player.calls,
     )
@@ -84,26 +89,28 @@ def _half_width(returns: Floats, largest_reward: float) -> float:
 
 
 class _Player:
-    def __init__(self, policy: Policy, episode: Episode, horizon: int) -> None:
-        self.policy, self.episode = policy, episode
+    def __init__(self, policy: Policy, episode: Episode, horizon: int, longest: int) -> None:
+        self.policy, self.episode, self.longest = policy, episode, longest
         self.weights = policy.hierarchy.discount ** np.arange(horizon)
         self.calls, self.complete = 0, True
         self.largest_reward = 0.0
 
-    def play(self, seed: int) -> tuple[float, float, float]:
-        """An episode's return, the part of it that came before the step limit, and the discounted
-        steps that it spent at a dead end."""
+    def play(self, seed: int) -> tuple[float, ...]:
+        """An episode's return, and the discounted steps that it is charged as a dead end for. Each
+        comes in all, and then before the step limit."""
         rewards, is_stuck = self._rewards(seed)
         self.largest_reward = max(self.largest_reward, *map(abs, rewards), 0.0)
         earned = self.weights[: len(rewards)] * rewards
-        within_limit = earned[: self.policy.hierarchy.step_limit].sum()
-        return earned.sum(), within_limit, self.weights[len(rewards) :].sum() if is_stuck else 0.0
+        left = self.weights[len(rewards) :] if is_stuck else self.weights[:0]
+        limit = self.policy.hierarchy.step_limit
+        left_within = left if limit is None else left[: max(0, limit - len(rewards))]
+        return earned.sum(), earned[:limit].sum(), left.sum(), left_within.sum()
 
     def _rewards(self, seed: int) -> tuple[list[float], bool]:
         self.policy.reset()
         self.calls += 1
         state, rewards = self.episode.reset(seed), list[float]()
-        for _ in self.weights:
+        for _ in range(self.longest):
             action = self.policy.decide(state)
             if action == NO_ACTION:
                 return rewards, not self.policy.has_ended
@@ -113,8 +120,8 @@ class _Player:
             rewards.append(reward)
             if state == ENDED or cut_short:
                 return rewards, False
-        self.complete &= bool(self.weights[-1] < NEGLIGIBLE)
-        return rewards, False
+        self.complete &= bool(self.weights[self.longest - 1] < NEGLIGIBLE)
+        return rewards, True
 
     def _attempt(self, action: int) -> Transition:
         self.calls += 1

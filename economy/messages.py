@@ -113,6 +113,15 @@ class Outlook(NamedTuple):
     rival: bool = False
 
 
+class Stance(NamedTuple):
+    """What the market's present phase asks of a model-free agent."""
+
+    charge: float = 0.0  # in scales, for a free step
+    allowance: int = 0  # for exploring, as `may_explore` reads it
+    trusts_calls: bool = True  # to show what its children do at their best
+    has_caller: bool = False
+
+
 class Notice(NamedTuple):
     steps: int
     scale: float  # the largest reward in size so far
@@ -124,6 +133,7 @@ class Notice(NamedTuple):
     forget: bool = False  # drop the model, as its view has narrowed
     hearsay: Records = NO_STEPS  # from the rest of its firm
     takings: Records = NO_TAKINGS
+    stance: Stance = Stance()
 
 
 class Posting(NamedTuple):

@@ -113,8 +113,7 @@ def resume(
             raise EhqError(f"steps is the new total, and the run has taken {manifest.steps:,}")
         if manifest.status in ("budget", "cap"):  # which cut a round short, as a repeat must too
             chosen = chosen.model_copy(update={"pauses": sorted({*chosen.pauses, manifest.steps})})
-        is_over = manifest.status not in ("running", "interrupted")
-        if not is_over or (chosen.steps or 0) > manifest.steps:
+        if not manifest.is_over or (chosen.steps or 0) > manifest.steps:
             task = _same_domain(manifest, domain, chosen)
             require_repeatable(task, chosen)
             if manifest.extensions is None and extensions is not None:

@@ -83,6 +83,7 @@ class _Stint:
         manifest = self.manifest
         self._restore()
         with deferred_signals() as signals:
+            self.logbook.yardstick.is_interrupted = lambda: signals
             while manifest.status == "running":
                 progress = self._learn()
                 self._check(progress, is_interrupted=bool(signals))

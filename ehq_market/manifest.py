@@ -26,6 +26,9 @@ class Check(BaseModel, frozen=True):
     calls: int
     episodes: int
 
+    def describe_rollouts(self) -> str:
+        return f"{self.rollouts:,} episodes" if self.rollouts else "roll-outs"
+
 
 class AgentRecord(BaseModel, frozen=True):
     name: str
@@ -75,6 +78,13 @@ class Manifest(BaseModel):
     @property
     def accounts(self) -> list[str]:
         return ["world", *(agent.name for agent in self.agents)]
+
+    @property
+    def is_over(self) -> bool:
+        """A run of format 1 was never reviewed, so it may have settled short of its optimum."""
+        if self.format == 1 and self.status == "settled" and self.optimum is not None:
+            return self.solved is not None
+        return self.status not in ("running", "interrupted")
 
     @property
     def solved(self) -> Check | None:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ class Yardstick:
     def __init__(self, domain: Domain, seed: int) -> None:
         self.domain, self.optima = domain, Optima(domain)
         self.settings = Settings.of({"seed": seed})
+        self.is_interrupted: Callable[[], object] = bool  # if so, fewer roll-outs will do
         self._spent = self._checked_at = 0
         self._last: tuple[Strategy, object, Measure] | None = None
 
@@ -120,13 +121,14 @@ class Yardstick:
     def _by_rollouts(
         self, hierarchy: Hierarchy, strategy: Strategy, final: bool, steps: int
     ) -> Measure:
-        longest = horizon(dataclasses.replace(hierarchy, step_limit=None))
+        longest = horizon(dataclasses.replace(hierarchy, step_limit=self.domain.time_limit))
         episodes, calls = self._effort(final, steps)
         estimate = rollout_value(
             *(self.domain, strategy, episodes, self.settings.seed),
             hierarchy=hierarchy,
-            horizon=int(max(1, min(longest, calls / 2 - 1))),  # so that two episodes fit
+            horizon=longest,
             max_calls=calls,
+            is_interrupted=self.is_interrupted,
         )
         self._spent += estimate.calls
         measure = Measure(estimate.mean, estimate.half_width, estimate.complete, solved=False)

@@ -51,6 +51,14 @@ class Optima:
     def recursive(self) -> float | None:
         return _solved(recursive_optimum, self.domain.hierarchy, self.table, self.domain.time_limit)
 
+    @cached_property
+    def within_limit(self) -> float | None:
+        """The most that an episode can earn before it is cut short."""
+        hierarchy = self.domain.hierarchy
+        if hierarchy.step_limit == self.domain.time_limit:
+            return self.hierarchical
+        return _solved(hierarchical_optimum, hierarchy, self.table, hierarchy.step_limit)
+
     def learnable(self, solver: Solver, hierarchy: Hierarchy) -> float | None:
         """The optimum for a learner, which sees no clock and knows nothing past the step limit."""
         table, own = self.table, self.domain.hierarchy

@@ -79,6 +79,13 @@ class Review:
                 "before prices came to rest. Look for a loop that earns for ever, or try a "
                 "discount further from 1.",
             )
+        if measure.rollouts and not measure.complete:
+            # Under a discount, an episode need not end, so more learning is no cure.
+            return Verdict(
+                "running" if flaw else "settled",
+                "Roll-outs were cut short: the policy may never finish, or its episodes are too "
+                "long to measure. Try more steps, or give --measure-episodes.",
+            )
         if flaw:
             return Verdict("running", f"{flaw} Try more steps, or another seed or algorithm.")
         return self._at_its_best(measure)
@@ -87,7 +94,7 @@ class Review:
         """What more learning could mend."""
         yardstick, domain = self.yardstick, self.yardstick.domain
         value, complete, table = measure.value, measure.complete, yardstick.optima.table
-        if table is None:  # under a discount, roll-outs are cut whether or not all is well
+        if table is None:
             complete |= domain.discount < 1
         elif domain.time_limit is not None:
             if measure.solved:

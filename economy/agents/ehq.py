@@ -32,8 +32,8 @@ from economy.messages import (
     ORDER,
     VISITS_PER_USE,
     Notice,
-    Outlook,
     Posting,
+    Stance,
     Terms,
 )
 from economy.snapshots import Snapshot, copy_of, overwrite
@@ -67,26 +67,6 @@ class Habits(NamedTuple):
     acts: Bools  # (lines, slots): whether the choice is an action
     is_exit: Bools  # by line
     width: int
-
-
-class Stance(NamedTuple):
-    """What the market's present phase asks of a learner."""
-
-    charge: float = 0.0  # in scales, for a free step
-    allowance: int = 0  # for exploring, as `may_explore` reads it
-    trusts_calls: bool = True  # to show what its children do at their best
-    has_caller: bool = False
-
-    @property
-    def outlook(self) -> Outlook:
-        """As a notice carries it. No outlook that is meant for planners has a negative hope."""
-        return Outlook(-self.charge, self.allowance, self.trusts_calls, self.has_caller)
-
-    @staticmethod
-    def of(outlook: Outlook | None) -> Stance:
-        if outlook is None or outlook.hope >= 0:
-            return Stance()
-        return Stance(-outlook.hope, *outlook[1:])
 
 
 class EhqAgent:
@@ -123,7 +103,7 @@ class EhqAgent:
         if notice.afresh:
             moved = len(self.lines)
             self._orders["line"][:moved], self.memory.moved[self.lines] = self.lines, True
-        stance = Stance.of(notice.outlook)
+        stance = notice.stance
         moved, firsts, noisy, drift = _learn(
             self.memory,
             self.habits,

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from economy.agents.ehq import Stance, cooled
+from economy.agents.ehq import cooled
 from economy.conductors.phases import Phases, Standing
-from economy.messages import NOWHERE, Exchange, Notice
+from economy.messages import NOWHERE, Exchange, Notice, Stance
 from economy.rules import Rules
 from economy.snapshots import Snapshot, nest, unnest
 from economy.society.reckoner import Reckoner
@@ -105,8 +105,7 @@ class LearnerConductor:
     def _tell(self, notices: Mapping[int, Notice]) -> None:
         rules, world = self.rules, self.world
         notices = {
-            seat: notice._replace(outlook=self._stance(seat).outlook)
-            for seat, notice in notices.items()
+            seat: notice._replace(stance=self._stance(seat)) for seat, notice in notices.items()
         }
         for agent, posting in self.exchange(notices).items():
             post(world.floor.book, agent, posting.orders)

@@ -95,11 +95,11 @@ def describe_value(manifest: Manifest) -> str:
         return ""
     check = manifest.checks[-1]
     if not check.complete:
-        text = "the policy may never finish"
+        text = "roll-outs do not finish" if check.rollouts else "the policy may never finish"
     elif check.margin is None:
         text = f"value {check.value:.8g}"
     else:
-        text = f"value {check.value:.8g} ± {check.margin:.2g} over {check.rollouts:,} episodes"
+        text = f"value {check.value:.8g} ± {check.margin:.2g} over {check.describe_rollouts()}"
     return text if manifest.optimum is None else f"{text}, optimum {manifest.optimum:.8g}"
 
 

@@ -4,6 +4,7 @@ import json as json_module
 import math
 import shlex
 import signal
+import statistics
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -211,6 +212,15 @@ def _print_table(result: Comparison) -> None:
     write_table(Rows(["entrant", "solved", *HEADINGS.values(), "entries"], rows), sys.stdout)
     for label, findings in result.unsafe.items():
         print(printable(f"UNSAFE VIEW for {label}: {findings[0]}"))
+    for label, trials in result.trials.items():
+        if endless := sum(not trial.finishes for trial in trials):
+            print(printable(f"{label}: the policy may never finish on {endless} of the seeds."))
+        if any(trial.value_within_limit is not None for trial in trials):
+            earned = statistics.median(
+                each.value if each.value_within_limit is None else each.value_within_limit
+                for each in trials
+            )
+            print(printable(f"{label}: within the step limit, it earns {earned:.5g}."))
     print("\nMedians over seeds, with 95% bootstrap intervals.")
 
 

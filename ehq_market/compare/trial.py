@@ -16,7 +16,7 @@ from domains.strategy import Strategy
 from economy.market import Progress
 from ehq_market.engines import Engine
 from ehq_market.manifest import Status
-from ehq_market.measuring import Yardstick
+from ehq_market.measuring import Measure, Yardstick
 from ehq_market.plans import plan_for
 from ehq_market.settings import Runtime, Settings
 from ehq_market.stopping import Pacing, Review, Verdict
@@ -34,6 +34,8 @@ class Trial(BaseModel, frozen=True):
     status: Status
     steps: int
     value: float
+    value_within_limit: float | None
+    finishes: bool
     steps_to_optimum: int | None
     seconds_to_optimum: float | None
     steps_to_recursive: int | None  # until it was at least as good as the recursive optimum
@@ -107,7 +109,7 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
     # Episodes record their rewards undiscounted, which a discounted optimum cannot be set against.
     # Discovery's are not recorded at all, and a regret without them would flatter it.
     has_regret = domain.discount == 1 and not (settings.discover or settings.algorithm == "hexq")
-    optimum = yardstick.optimum if has_regret else None
+    optimum = yardstick.optima.within_limit if has_regret else None
     regret, curve = None, []
     plan = plan_for(domain, settings)
     with closing(plan.start(lambda *_: None)) as engine:
@@ -120,13 +122,16 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
             seconds = plan.seconds + stop.seconds + time.perf_counter() - began
             judge.held.append(_Check(stop.steps, seconds, engine.hierarchy, strategy))
             if is_last or (count % thin == 0 and yardstick.is_due(stop.steps)):
-                curve.append(Point(stop.steps, judge.review(is_last), regret))
+                measure = judge.review(is_last)
+                curve.append(Point(stop.steps, measure.value, regret))
         entries = _entries(engine)
     solved, recursive = judge.since
     return Trial(
         status=stop.status,
         steps=stop.steps,
-        value=curve[-1].value,
+        value=measure.value,
+        value_within_limit=measure.value_within_limit,
+        finishes=measure.complete,
         steps_to_optimum=solved.steps if solved else None,
         seconds_to_optimum=solved.seconds if solved else None,
         steps_to_recursive=recursive.steps if recursive else None,
@@ -153,15 +158,15 @@ class _Judge:
         self.held: list[_Check] = []
         self.since: list[_Check | None] = [None, None]  # the hierarchical one, and the recursive
 
-    def review(self, final: bool) -> float:
-        """Go through the held checks, and return the value of the latest."""
-        yardstick, values, unbroken = self.yardstick, list[float](), [True, True]
+    def review(self, final: bool) -> Measure:
+        """Go through the held checks, and return the measure of the latest."""
+        yardstick, measures, unbroken = self.yardstick, list[Measure](), [True, True]
         since: list[_Check | None] = [None, None]
         while self.held and any(unbroken):
             check = self.held.pop()
-            is_last = final and not values
+            is_last = final and not measures
             measure = yardstick.measure(check.hierarchy, check.strategy, is_last, check.steps)
-            values.append(measure.value)
+            measures.append(measure)
             is_recursive = yardstick.reaches(measure.value, yardstick.recursive_optimum)
             passes = (measure.solved, measure.complete and is_recursive)
             unbroken = [was and is_ for was, is_ in zip(unbroken, passes, strict=True)]
@@ -171,7 +176,7 @@ class _Judge:
             for earlier, now, holds in zip(self.since, since, unbroken, strict=True)
         ]
         self.held.clear()
-        return values[0]
+        return measures[0]
 
 
 def _entries(engine: Engine) -> int:

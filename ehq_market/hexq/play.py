@@ -4,6 +4,7 @@ import numpy as np
 
 from domains.domain import Domain
 from domains.draws import open_episode
+from domains.replay import not_restored
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
 from economy.snapshots import Snapshot
@@ -45,14 +46,19 @@ class Play:
         self.episode.close()
 
     def snapshot(self) -> Snapshot:
-        return {"history": np.array([] if self.state == ENDED else self.history, np.int64)}
+        history = np.array([] if self.state == ENDED else self.history, np.int64)
+        return {"history": history, "state": np.array(self.state)}
 
     def restore(self, snapshot: Snapshot) -> None:
         self.abandon()
         if history := snapshot["history"].tolist():
             self._reset(history[0])
         for action in history[1:]:
+            if self.state == ENDED:
+                raise not_restored(f"the episode with seed {history[0]} now ends sooner")
             self.step(action)
+        if self.state != snapshot.get("state", self.state):
+            raise not_restored(f"the episode with seed {history[0]} now leads to another state")
 
     def _reset(self, seed: int) -> None:
         state = int(self.episode.reset(seed))

@@ -76,8 +76,7 @@ def _value(manifest: Manifest) -> Fact:
         return Fact("Value", "none", "the policy may never finish")
     notes = ["with exploration off"]
     if check.margin is not None:
-        episodes = f"{check.rollouts:,} episodes" if check.rollouts else "roll-outs"
-        notes = [f"± {figure(check.margin)} over {episodes}"]
+        notes = [f"± {figure(check.margin)} over {check.describe_rollouts()}"]
     if manifest.time_limit is not None:
         notes.append(f"within {manifest.time_limit:,} steps")
     elif check.value_within_limit is not None:

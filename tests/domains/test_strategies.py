@@ -200,6 +200,11 @@ def test_rollouts_of_an_endless_policy_are_bounded():
     assert estimate.calls == len(calls) + 10 == 510
 
 
+def test_rollouts_that_are_cut_to_save_calls_are_not_flattered():
+    estimate = rollout_value(*coin(0, []), episodes=100, seed=0, horizon=5000, max_calls=100)
+    assert (estimate.mean, estimate.complete, estimate.calls) == (-5000, False, 100)
+
+
 def test_rollouts_charge_for_a_dead_end_at_every_step_left():
     domain = dead_end(simulator=Sampler(lambda rng: (0,), lambda s, action, rng: ((1,), 3)))
     estimate = rollout_value(domain, picking(domain.hierarchy, 0), episodes=2, seed=0, horizon=10)

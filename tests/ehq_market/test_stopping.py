@@ -1,3 +1,5 @@
+import itertools
+import json
 import os
 import signal
 import time
@@ -52,7 +54,7 @@ def test_a_simulators_policy_that_never_finishes_is_not_settled(tmp_path, low_ca
     domain = Domain(variables={"x": 1}, actions=["wait"], simulator=endless)
     result = run(domain, algorithm="rmax", runtime="local", out=tmp_path)
     assert (result.summary()["status"], result.summary()["finishes"]) == ("cap", False)
-    assert result.shortfall.startswith("The policy may never finish.")
+    assert result.shortfall.startswith("Roll-outs were cut short")
 
 
 def test_a_learner_that_can_reach_only_the_recursive_optimum_settles_there(tmp_path, capsys):
@@ -128,6 +130,42 @@ def test_a_signal_commits_the_run_and_then_ends_the_process(tmp_path, number, en
     assert stopped.steps > watcher.sent_at
     whole = run("taxi", runtime="local", steps=3000, out=tmp_path / "b")
     assert resume(tmp_path / "a").ledger_digest == whole.ledger_digest
+
+
+def test_a_signal_cuts_the_last_roll_outs_short_and_keeps_the_run(tmp_path):
+    class Late(Watcher):
+        steps = 0
+
+        def update(self, manifest):
+            self.steps = manifest.steps
+
+    def step(s, action, rng):
+        if watcher.steps == 9 and next(calls) == 50:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return END, 1
+
+    watcher, calls = Late(), itertools.count()
+    domain = Domain(variables={"x": 1}, actions=["go"], simulator=Sampler(lambda rng: (0,), step))
+    with pytest.raises(SystemExit):
+        run(domain, runtime="local", steps=10, out=tmp_path, watcher=watcher)
+    assert (load(tmp_path).steps, load(tmp_path).summary()["value_episodes"]) == (10, 50)
+
+
+def test_a_run_of_format_1_that_settled_short_goes_on_when_resumed(tmp_path, low_cap):
+    run(lottery(), runtime="local", steps=30_000, out=tmp_path)
+    record = json.loads((tmp_path / "run.json").read_text()) | {"format": 1, "status": "settled"}
+    record["settings"]["steps"] = None
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert resume(tmp_path, lottery()).summary()["status"] == "cap"
+
+
+def test_regret_under_a_step_limit_is_never_negative(tmp_path):
+    far = {x: [(1, x + 1 if x < 9 else END, -1)] for x in range(10)}
+    domain = listed({"go": far}, step_limit=5)
+    [trial] = compare(domain, "rmax", seeds=1, steps=100, runtime="local", out=tmp_path).trials[
+        "rmax"
+    ]
+    assert (trial.regret, trial.value, trial.value_within_limit) == (0, -10, -5)
 
 
 def test_one_ctrl_c_ends_a_run_that_hangs(tmp_path, monkeypatch):
