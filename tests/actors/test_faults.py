@@ -30,25 +30,29 @@ def private_cluster():
 def economy(folder, pauses=(), runtime="ray"):
     """Two actors, on a task of one step, with two copies of its simulator.
 
-    While `folder` has a file named "slow", the next steps take `pauses` seconds.
+    While `folder` has a file named "slow", the world's next steps take `pauses` seconds.
     """
-    pauses = list(pauses)
+    pauses, driver = list(pauses), os.getpid()
+
+    def note(event):
+        with (folder / event).open("a") as file:
+            file.write("x")
 
     class Simulator:
         def open(self, space, actions):
+            note("opened")
             return self
 
         def reset(self, seed):
             return 0
 
         def step(self, action):
-            if pauses and (folder / "slow").exists():
+            if pauses and os.getpid() != driver and (folder / "slow").exists():
                 time.sleep(pauses.pop())
             return Transition(ENDED, 1.0)
 
         def close(self):
-            with (folder / "closed").open("a") as file:
-                file.write("x")
+            note("closed")
 
     domain = Domain(variables={"only": 1}, actions=["stop"], simulator=Simulator())
     settings = {"algorithm": "ehq", "worlds": 2, "timeout": TIMEOUT, "runtime": runtime}
@@ -61,12 +65,12 @@ def test_a_slow_call_is_waited_for_and_the_copies_are_closed(tmp_path):
         began = time.monotonic()
         slow.restore(slow.snapshot())  # which replays many steps
         assert time.monotonic() - began > 2 * TIMEOUT
-    assert (tmp_path / "closed").read_text() == "xx"
+    assert (tmp_path / "closed").read_text() == (tmp_path / "opened").read_text()
 
 
 def test_the_local_runtime_closes_the_copies_too(tmp_path):
     economy(tmp_path, runtime="local").close()
-    assert (tmp_path / "closed").read_text() == "xx"
+    assert (tmp_path / "closed").read_text() == (tmp_path / "opened").read_text()
 
 
 def test_a_silent_agent_a_silent_world_and_a_lost_process_are_told_apart(tmp_path):

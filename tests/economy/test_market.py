@@ -70,7 +70,7 @@ def test_messages_carry_one_value_for_a_line_and_agents_hear_only_of_themselves(
     assert {array.ndim for array in arrays} == {1}
     assert all(field[0].shape == () for kind in (PRICE, ORDER) for field in kind.fields.values())
     others = {type(each).__name__ for each in sent} - {"ndarray"}
-    assert others <= {"int", "float", "bool", "NoneType", "Outlook"}
+    assert others <= {"int", "float", "bool", "NoneType", "Outlook", "Stance"}
 
 
 def as_simulator(domain):
