@@ -9,20 +9,20 @@ from typing import Any
 from actors import wire
 from actors.cluster import ray
 from actors.heartbeat import Heartbeat, MonitoredSimulator
-from actors.luggage import Luggage
+from actors.payload import Payload
 from actors.replies import fetch, listed
 from domains.table import Table
-from economy.host import AgentError, Host
+from economy.agents.host import AgentError, Host
 from economy.market import Market
-from economy.members import Member
-from economy.messages import Notice, Posting
+from economy.protocol.members import Member
+from economy.protocol.messages import Notice, Posting
 from economy.runtime import Blueprint, warm_up
 
 
 class AgentActor:
-    def start(self, tenancy: Luggage, heartbeat: Heartbeat) -> int:
+    def start(self, brief: Payload, heartbeat: Heartbeat) -> int:
         with heartbeat.while_compiling():
-            self.host = Host(tenancy.unpack())
+            self.host = Host(brief.unpack())
             self.host.warm_up()
         return os.getpid()
 
@@ -35,11 +35,11 @@ class AgentActor:
 
 class WorldActor:
     def start(
-        self, packed: Luggage, hosts: list[Any], tenants: list[list[int]], heartbeat: Heartbeat
+        self, packed: Payload, hosts: list[Any], hosted: list[list[int]], heartbeat: Heartbeat
     ) -> None:
         blueprint: Blueprint = packed.unpack()
         self.hosts, self.heartbeat = hosts, heartbeat
-        self.host_of = {agent: host for host, agents in enumerate(tenants) for agent in agents}
+        self.host_of = {agent: host for host, agents in enumerate(hosted) for agent in agents}
         if not isinstance(blueprint.source, Table):
             blueprint = blueprint._replace(source=MonitoredSimulator(blueprint.source, heartbeat))
         with heartbeat.while_compiling():
@@ -58,12 +58,12 @@ class WorldActor:
 
     def _install(self, member: Member, parent: int | None) -> None:
         """The world passes on a reference to the parent's tables, and never opens it."""
-        bequest = None
+        warm_start = None
         if parent is not None:
-            bequest = self.hosts[self.host_of[parent]].ask.remote("bequest", parent)
+            warm_start = self.hosts[self.host_of[parent]].ask.remote("warm_start", parent)
         host = self.hosts[self.host_of[member.seat]]
         seats = [seat for seat in (member.seat, parent) if seat is not None]
-        self._await({host.ask.remote("install", member, bequest): seats})
+        self._await({host.ask.remote("install", member, warm_start): seats})
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         batches: dict[int, dict[int, Notice]] = defaultdict(dict)

@@ -8,13 +8,13 @@ from typing import Any
 from actors.cluster import connect, ray
 from actors.deadlines import DeadlineError
 from actors.heartbeat import Heartbeat
-from actors.luggage import pack
+from actors.payload import pack
 from actors.processes import AgentActor, WorldActor
 from actors.replies import as_completed, listed
 from domains.errors import EhqError
 from domains.table import Table
-from economy.extensions import Extensions
-from economy.host import Tenancy
+from economy.agents.host import HostBrief
+from economy.protocol.extensions import Extensions
 from economy.runtime import Blueprint, Economy, ProcessLostError
 
 
@@ -29,11 +29,11 @@ class RayEconomy(Economy):
         on_start: Callable[[int, int], None],
     ) -> None:
         """`on_start(ready, all)` is told of each actor that is ready."""
-        tenancies = blueprint.tenancies(agents_per_actor)
+        briefs = blueprint.briefs(agents_per_actor)
         has_table = isinstance(blueprint.source, Table)
         is_data = has_table and blueprint.rules.extensions == Extensions()
-        packed, *packed_tenancies = pack([blueprint, *tenancies], with_code=not is_data)
-        super().__init__(blueprint, tenancies)
+        packed, *packed_briefs = pack([blueprint, *briefs], with_code=not is_data)
+        super().__init__(blueprint, briefs)
         self.world_name = "the world" if has_table else "the world or its simulator"
         self.heartbeat = heartbeat = Heartbeat(timeout)
         self.is_world_idle = True
@@ -41,23 +41,23 @@ class RayEconomy(Economy):
 
         def launch() -> list[Any]:
             connection.on_close.callback(heartbeat.erase)
-            self.world, *self.hosts = create_actors([WorldActor, *[AgentActor] * len(tenancies)])
+            self.world, *self.hosts = create_actors([WorldActor, *[AgentActor] * len(briefs)])
             for actor in (self.world, *self.hosts):
                 connection.on_close.callback(ray.kill, actor)
-            hosts = zip(self.hosts, packed_tenancies, strict=True)
-            starts = [host.start.remote(tenancy, heartbeat) for host, tenancy in hosts]
-            return [*starts, self.world.start.remote(packed, self.hosts, self.tenants, heartbeat)]
+            hosts = zip(self.hosts, packed_briefs, strict=True)
+            starts = [host.start.remote(brief, heartbeat) for host, brief in hosts]
+            return [*starts, self.world.start.remote(packed, self.hosts, self.hosted, heartbeat)]
 
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
-            pids = self._await_start(connection.call(launch), tenancies, on_start)
+            pids = self._await_start(connection.call(launch), briefs, on_start)
             on_failure.pop_all()
-        self.pids = [pids[host] for host, agents in enumerate(self.tenants) for _ in agents]
+        self.pids = [pids[host] for host, agents in enumerate(self.hosted) for _ in agents]
 
     def _await_start(
-        self, starts: list[Any], tenancies: list[Tenancy], on_start: Callable[[int, int], None]
+        self, starts: list[Any], briefs: list[HostBrief], on_start: Callable[[int, int], None]
     ) -> dict[int, int]:
-        names = [[member.name for member in tenancy.members.values()] for tenancy in tenancies]
+        names = [[member.name for member in brief.members.values()] for brief in briefs]
         names.append([self.world_name])
 
         def blame(late: list[int]) -> str:
@@ -88,7 +88,7 @@ class RayEconomy(Economy):
 
     def _ask_hosts(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         def blame(late: list[int]) -> str:
-            seats = [seat for host in late for seat in self.tenants[host]]
+            seats = [seat for host in late for seat in self.hosted[host]]
             names = self._ask_world("names", lambda: self.world.names.remote(seats))
             return f"{listed(names)} did not answer the call to {method}"
 

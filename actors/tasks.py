@@ -7,7 +7,7 @@ from typing import Any
 
 from actors.cluster import TIMEOUT, connect, ray
 from actors.heartbeat import Heartbeat
-from actors.luggage import Luggage, pack
+from actors.payload import Payload, pack
 from actors.replies import as_completed
 from domains.errors import EhqError
 from economy.runtime import ProcessLostError
@@ -24,13 +24,13 @@ def spread[Item, Result](
     The function travels once, with all that is bound to it. Closing the generator cancels the rest.
     A job may take any time: `timeout` is how long to wait while none is running.
     """
-    [luggage] = pack([function], with_code=True)
+    [payload] = pack([function], with_code=True)
     heartbeat = Heartbeat(timeout)
     with closing(connect(address, timeout)) as connection:
 
         def submit() -> list[Any]:
             connection.on_close.callback(heartbeat.erase)
-            shared, task = ray.put(luggage), ray.remote(_call)
+            shared, task = ray.put(payload), ray.remote(_call)
             calls = [task.remote(shared, item, heartbeat) for item in items]
             for call in calls:
                 connection.on_close.callback(ray.cancel, call, force=True)
@@ -46,9 +46,9 @@ def spread[Item, Result](
             raise EhqError(f"a task's process keeps dying: {error}") from error
 
 
-def _call(luggage: Luggage, item: Any, heartbeat: Heartbeat) -> Any:
+def _call(payload: Payload, item: Any, heartbeat: Heartbeat) -> Any:
     with heartbeat.while_alive():
-        return _unpack(luggage)(item)
+        return _unpack(payload)(item)
 
 
-_unpack = lru_cache(maxsize=1)(Luggage.unpack)
+_unpack = lru_cache(maxsize=1)(Payload.unpack)

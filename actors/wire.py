@@ -7,7 +7,17 @@ import msgpack
 import numpy as np
 
 from domains.arrays import Records
-from economy.messages import ORDER, PRICE, REPORT, STEP, TAKINGS, Notice, Outlook, Posting, Stance
+from economy.protocol.messages import (
+    ORDER,
+    PRICE,
+    REPORT,
+    STEP,
+    TAKINGS,
+    Notice,
+    Outlook,
+    Posting,
+    Stance,
+)
 
 RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS)
 

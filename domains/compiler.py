@@ -2,28 +2,31 @@
 
 import dataclasses
 import graphlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from domains.arrays import Bools, Ints
 from domains.errors import DomainError
 from domains.hierarchy import FORBIDDEN, Hierarchy, Node
-from domains.space import StateSpace
+from domains.space import StateSpace, View
 from domains.subtask import Call, Child, Subtask
 from domains.table import blame
-
-if TYPE_CHECKING:
-    from domains.domain import Domain
 
 MAX_DEPTH = 16
 MAX_CHOICES = 200_000_000  # jobs x states x slots
 MAX_CODES = np.iinfo(np.int16).max  # actions + jobs
 
 
-def compile_hierarchy(domain: Domain, root: Subtask) -> Hierarchy:
-    space, actions = domain.space, tuple(domain.actions)
+def compile_hierarchy(
+    root: Subtask,
+    space: StateSpace,
+    action_views: Mapping[str, View],
+    discount: float,
+    step_limit: int | None,
+) -> Hierarchy:
+    actions = tuple(action_views)
     slots = _find_subtasks(root, actions)
     nodes = _nodes(slots, space)
     shape = (nodes[-1].jobs.stop, len(space), max(map(len, slots.values())))
@@ -36,13 +39,13 @@ def compile_hierarchy(domain: Domain, root: Subtask) -> Hierarchy:
     hierarchy = Hierarchy(
         space,
         actions,
-        domain.action_views,
+        tuple(action_views.values()),
         nodes,
         done=np.zeros(shape[:2], np.bool_),
         child=np.full(shape, FORBIDDEN, np.int16),
         exits=np.zeros(shape, np.bool_),
-        discount=float(domain.discount),
-        step_limit=domain.step_limit,
+        discount=float(discount),
+        step_limit=step_limit,
     )
     if max(hierarchy.levels) >= MAX_DEPTH:
         raise DomainError(f"the hierarchy is more than {MAX_DEPTH} subtasks deep")

@@ -17,11 +17,9 @@ from domains.strategy import Strategy
 
 EMPTY = -1  # the stack below the root
 NO_ACTION = -1
-HORIZON = 1000
-"""The steps over which a policy that may never finish is valued."""
 
 
-class Rules(NamedTuple):
+class ControlRules(NamedTuple):
     """A hierarchy's arrays, and who carries out each of its jobs."""
 
     actions: int
@@ -32,14 +30,14 @@ class Rules(NamedTuple):
     first_controller: Ints  # of each job
 
 
-def rules_for(hierarchy: Hierarchy, strategy: Strategy | None = None) -> Rules:
+def rules_for(hierarchy: Hierarchy, strategy: Strategy | None = None) -> ControlRules:
     """The strategy's controllers, then a spare one for each job, which has no preferences."""
     job = np.arange(len(hierarchy.done))
     if strategy is not None:
         job = np.concatenate([strategy.job, job])
     first_controller = np.unique(job, return_index=True)[1]
     tables = (hierarchy.done, hierarchy.child, hierarchy.exits)
-    return Rules(len(hierarchy.actions), *tables, job, first_controller)
+    return ControlRules(len(hierarchy.actions), *tables, job, first_controller)
 
 
 def vetted(hierarchy: Hierarchy, strategy: Strategy) -> Strategy:
@@ -67,7 +65,7 @@ def _within(indices: Ints, limit: int | Ints) -> bool:
 
 
 @kernel
-def pick(rules: Rules, stacks: Pairs, stack: int, state: int, slot: int) -> tuple[int, int]:
+def pick(rules: ControlRules, stacks: Pairs, stack: int, state: int, slot: int) -> tuple[int, int]:
     """The stack once its top has picked a slot, and the child in that slot."""
     job = rules.job[stacks.right[stack]]
     if rules.exits[job, state, slot]:
@@ -76,7 +74,7 @@ def pick(rules: Rules, stacks: Pairs, stack: int, state: int, slot: int) -> tupl
 
 
 @kernel
-def unwind(rules: Rules, stacks: Pairs, stack: int, state: int) -> int:
+def unwind(rules: ControlRules, stacks: Pairs, stack: int, state: int) -> int:
     """The stack once the jobs whose predicates hold have returned, from the top down."""
     while stack != EMPTY and rules.done[rules.job[stacks.right[stack]], state]:
         stack = stacks.left[stack]
@@ -85,7 +83,7 @@ def unwind(rules: Rules, stacks: Pairs, stack: int, state: int) -> int:
 
 @kernel
 def decide(
-    rules: Rules, strategy: Strategy, stacks: Pairs, stack: int, state: int
+    rules: ControlRules, strategy: Strategy, stacks: Pairs, stack: int, state: int
 ) -> tuple[int, int]:
     """Follow a strategy down to an action, and return the stack that takes it and the action.
 

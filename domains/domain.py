@@ -7,12 +7,12 @@ from numbers import Integral, Real
 
 from domains.compiler import compile_hierarchy
 from domains.errors import DomainError
-from domains.gym.translation import ObservedSpace, Translation
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
 from domains.space import StateSpace, View
 from domains.subtask import Subtask
 from domains.table import Start, Step, Table, tabulate
+from domains.translation import ObservedSpace, Translation
 
 Cell = tuple[int, int]
 
@@ -106,7 +106,9 @@ class Domain:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return compile_hierarchy(self, self.root or Subtask("Root", list(self.actions)))
+        root = self.root or Subtask("Root", list(self.actions))
+        views = dict(zip(self.actions, self.action_views, strict=True))
+        return compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
 
     @cached_property
     def table(self) -> Table | None:

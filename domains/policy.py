@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from domains.compiler import MAX_DEPTH
 from domains.control import EMPTY, NO_ACTION, decide, rules_for, vetted
 from domains.errors import DomainError, EhqError
-from domains.gym.translation import NO_STATE, ObservedSpace, Translation
 from domains.hierarchy import Hierarchy
 from domains.pairs import empty_pairs, number
 from domains.strategy import Strategy
+from domains.translation import NO_STATE, ObservedSpace, Translation
 
 STACKS_KEPT = 1024
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats
-from domains.control import HORIZON, NO_ACTION, dead_end_reward
+from domains.control import NO_ACTION, dead_end_reward
 from domains.domain import Domain
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.policy import Policy
+from domains.sampling.horizons import HORIZON
 from domains.simulator import REFUSED, Episode, Transition, episode_seed
 from domains.strategy import Strategy
 from domains.table import ENDED

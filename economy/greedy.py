@@ -4,8 +4,8 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Records, kernel
 from domains.strategy import Strategy
-from economy.messages import CALL, HOPELESS
-from economy.tenders import Tenders
+from economy.protocol.contexts import Contexts
+from economy.protocol.messages import CALL, NO_PRICE
 from economy.world.book import bidders
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, rule_failed, run_hook
 from economy.world.pricing import TIE
@@ -17,57 +17,57 @@ SUBSIDY = np.dtype([("job", np.int32), ("state", np.int32), ("subsidy", np.float
 MAX_WATCHED = 1000  # exits; an even sample is taken of any more
 
 
-def strategy_of(tenders: Tenders, book: Book, world: World) -> Strategy:
-    """One controller for each tender of each agent that wins anywhere. Ties go to the first."""
-    layout, contextual = tenders.layout, bool(book.agents["contextual"][0])
+def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
+    """One controller for each context of each agent that wins anywhere. Ties go to the first."""
+    layout, contextual = contexts.layout, bool(book.agents["contextual"][0])
     winner_at = np.zeros(len(layout.is_exit), np.int32)  # by row: a controller
     jobs: list[int] = []
-    views, widths, choices, entered = [], [], [], []
+    views, widths, picks, entered = [], [], [], []
     for subtask, span in enumerate(layout.subtasks):
-        own, rows = tenders.of(subtask, contextual), tenders.rows(subtask, contextual)
+        own, rows = contexts.of(subtask, contextual), contexts.rows(subtask, contextual)
         panel = bidders(book, subtask) if subtask else [_first_root(book, world)]
         firsts = book.agents["first_line"][panel]
         winners, ranks = np.unique(_winners(book, panel, len(rows), world), return_inverse=True)
         controllers = len(jobs) + ranks * len(own) + np.arange(len(rows)) // span["width"]
-        kinds = tenders.of(subtask)["index" if contextual else "plain"]
-        winner_at[tenders.rows(subtask)] = controllers.reshape(len(own), -1)[kinds].ravel()
+        kinds = contexts.of(subtask)["index" if contextual else "plain"]
+        winner_at[contexts.rows(subtask)] = controllers.reshape(len(own), -1)[kinds].ravel()
         for first in firsts[winners]:
             choice = book.orders["choice"][first : first + len(rows)]
-            option = tenders.options(subtask)[rows - span["first_row"], choice]
-            calls = option["kind"] == CALL
+            chosen = contexts.choices(subtask)[rows - span["first_row"], choice]
+            calls = chosen["kind"] == CALL
             callee_row = np.zeros(len(rows), np.int32)
-            callee_row[calls] = layout.callee_row[span["first_quote"] + option["target"][calls]]
+            callee_row[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
             jobs += own["job"].tolist()
             views += [subtask] * len(own)
             widths += [span["width"]] * len(own)
-            choices.append(choice)
+            picks.append(choice)
             entered.append(callee_row)
     return Strategy(
         job=np.array(jobs, np.int32),
         view=np.array(views, np.int32),
         first_line=np.cumsum(widths) - widths,
-        views=world.floor.layout.views,
-        choice=np.concatenate(choices),
+        views=world.venue.layout.views,
+        choice=np.concatenate(picks),
         callee=winner_at[np.concatenate(entered)],
     )
 
 
-def subsidies_of(tenders: Tenders, book: Book, world: World) -> Records:
+def subsidies_of(contexts: Contexts, book: Book, world: World) -> Records:
     """The root's schedules, over exits that are states. NaN where it has no price."""
-    layout, status = tenders.layout, world.status
+    layout, status = contexts.layout, world.status
     roots = book.quotes[book.agents["first_line"][_first_root(book, world)] :]
     schedules = [np.zeros(0, SUBSIDY)]
-    for tender in layout.tenders[layout.tenders["caller"] == 0][:MAX_WATCHED]:
-        rows = layout.exit_rows[tender["first_exit"] :][: tender["exits"]]
+    for context in layout.contexts[layout.contexts["caller"] == 0][:MAX_WATCHED]:
+        rows = layout.exit_rows[context["first_exit"] :][: context["exits"]]
         values = roots[layout.origin[rows]]  # the root's lines are its rows
-        values[values <= HOPELESS * world.scale] = np.nan
-        counted = values[world.floor.counted[rows] & ~np.isnan(values)]
+        values[values <= NO_PRICE * world.scale] = np.nan
+        counted = values[world.venue.counted[rows] & ~np.isnan(values)]
         base = counted.min() if status["shifted"] and len(counted) else 0.0
-        embed, positions = tenders.positions.embed[tender["subtask"]], rows - tender["first_row"]
+        embed, positions = contexts.positions.embed[context["subtask"]], rows - context["first_row"]
         plain = positions < len(embed)
         schedule = np.zeros(plain.sum(), SUBSIDY)
-        schedule["job"] = tender["job"]
-        schedule["state"] = tender["context"] + embed[positions[plain]]
+        schedule["job"] = context["job"]
+        schedule["state"] = context["unseen"] + embed[positions[plain]]
         schedule["subsidy"] = (values[plain] - base) if status["subsidised"] else 0.0
         schedules.append(schedule)
     every = np.concatenate(schedules)
@@ -78,7 +78,7 @@ def _first_root(book: Book, world: World) -> int:
     """A policy has one root: the incumbent, or among learners the one that would bid most."""
     if book.panels["lead"][0] != NO_LEAD:
         return int(book.panels["lead"][0])
-    starts, pages = world.floor.starts, book.agents
+    starts, pages = world.venue.starts, book.agents
 
     def mean_bid(seat: int) -> float:
         quotes = book.quotes[pages["first_line"][seat] :][: len(starts)]

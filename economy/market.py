@@ -15,23 +15,22 @@ from domains.errors import DomainError
 from domains.simulator import Simulator
 from domains.strategy import Strategy
 from domains.table import Table
-from economy.books import RECKONING, Entries
-from economy.conductors.conductor import Conductor
-from economy.conductors.learners import LearnerConductor
-from economy.conductors.planners import PlannerConductor
 from economy.greedy import strategy_of, subsidies_of
-from economy.members import Member
-from economy.messages import NO_REPORTS, Exchange, Notice, Posting
-from economy.rules import Rules
-from economy.snapshots import Snapshot, nest, unnest
-from economy.society.reckoner import Reckoner
-from economy.society.turnover import Install
-from economy.tenders import Tenders
+from economy.learning.milestones import MAX_EMPTY_EPISODES, MAX_SILENCE, stride_from
+from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.population.reckoner import Reckoner
+from economy.population.turnover import Install
+from economy.protocol.accounting import RECKONING, Entries
+from economy.protocol.contexts import Contexts
+from economy.protocol.members import Member
+from economy.protocol.messages import NO_REPORTS, Exchange, Notice, Posting
+from economy.protocol.rules import Rules
+from economy.scheduling.learners import LearnerScheduler
+from economy.scheduling.planners import PlannerScheduler
+from economy.scheduling.scheduler import Scheduler
 from economy.world.world import World
 
-MAX_UNBOOKED = 250_000  # transfers held before they are handed over
-MAX_SILENCE = 0.5  # seconds, likewise
-MAX_EMPTY_EPISODES = 100_000
+MAX_UNCOLLECTED = 250_000  # transfers held before they are handed over
 
 
 class Progress(NamedTuple):
@@ -46,43 +45,38 @@ class Progress(NamedTuple):
     capped: bool = False  # whether the last prices were cut off by a limit on work
 
 
-def stride_from(milestone: int, worlds: int = 1) -> int:
-    """How far the next milestone is. The policy is checked at each, and no round passes one."""
-    return max(worlds, milestone // 10)
-
-
 class Market:
     def __init__(
         self,
-        tenders: Tenders,
+        contexts: Contexts,
         source: Table | Simulator,
         rules: Rules,
         exchange: Exchange,
         install: Install,
     ) -> None:
-        self.tenders, self.rules, self.exchange = tenders, rules, exchange
-        self.world = World(tenders, source, rules)
+        self.contexts, self.rules, self.exchange = contexts, rules, exchange
+        self.world = World(contexts, source, rules)
         self.calls = 0
         self.milestone = self.stride = 0
         self.reckoner = Reckoner(self.world, rules, self._call, install)
         self.seats = self.reckoner.seats
-        kind = PlannerConductor if rules.contextual else LearnerConductor
-        self.conductor: Conductor = kind(self.world, self.reckoner, rules, self._call)
+        kind = PlannerScheduler if rules.contextual else LearnerScheduler
+        self.scheduler: Scheduler = kind(self.world, self.reckoner, rules, self._call)
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Play rounds up to the next milestone at most."""
-        world, conductor, worlds = self.world, self.conductor, self.rules.worlds
+        world, scheduler, worlds = self.world, self.scheduler, self.rules.worlds
         if not world.is_sound:
             raise world.fault()
         census = self.seats.changes
         if self.calls == 0:
-            conductor.open()
+            scheduler.open()
         if world.steps == self.milestone:
             self.stride = stride_from(self.milestone, worlds)
             self.milestone += self.stride
         until, deadline = min(budget, self.milestone), time.monotonic() + MAX_SILENCE
-        while world.steps < until and not (stop_if_settled and conductor.settled):
-            allowed = min(self.stride, conductor.patience())
+        while world.steps < until and not (stop_if_settled and scheduler.settled):
+            allowed = min(self.stride, scheduler.patience())
             # Twice its share for each world, as some will be kept waiting.
             turns = 1 if self.rules.lockstep else max(1, 2 * allowed // worlds)
             reports = world.play(turns, min(until, world.steps + allowed))
@@ -90,27 +84,27 @@ class Market:
                 break  # the round is handed over first, and the next call raises
             if self.rules.has_turnover:
                 self.reckoner.treasury.follow()
-            conductor.close_round(self._mail(reports))
+            scheduler.close_round(self._mail(reports))
             if world.steps == 0 and world.episodes > MAX_EMPTY_EPISODES:
                 raise DomainError("every episode is over before its first step")
-            if world.unbooked > MAX_UNBOOKED or time.monotonic() > deadline:
+            if world.uncollected > MAX_UNCOLLECTED or time.monotonic() > deadline:
                 break
         return Progress(
             *(world.collect(), world.open_episodes(), world.steps, self.calls),
-            *(conductor.settled, world.steps == self.milestone, self.reckoner.collect()),
+            *(scheduler.settled, world.steps == self.milestone, self.reckoner.collect()),
             members=self.reckoner.census() if self.seats.changes != census else (),
-            capped=isinstance(conductor, PlannerConductor) and conductor.licences.capped,
+            capped=isinstance(scheduler, PlannerScheduler) and scheduler.exploration.capped,
         )
 
     def strategy(self) -> Strategy:
         """What the market would now do with exploration off."""
-        book = self.conductor.greedy_book(self.exchange)
-        return strategy_of(self.tenders, book, self.world)
+        book = self.scheduler.greedy_book(self.exchange)
+        return strategy_of(self.contexts, book, self.world)
 
     def subsidies(self) -> Records:
         """What the root would now offer for its children's exits."""
-        book = self.conductor.greedy_book(self.exchange)
-        return subsidies_of(self.tenders, book, self.world)
+        book = self.scheduler.greedy_book(self.exchange)
+        return subsidies_of(self.contexts, book, self.world)
 
     def snapshot(self) -> Snapshot:
         own = {"counters": np.array([self.calls, self.milestone, self.stride])}
@@ -118,20 +112,22 @@ class Market:
             own
             | nest("world", self.world.snapshot())
             | nest("reckoner", self.reckoner.snapshot())
-            | nest("conductor", self.conductor.snapshot())
+            | nest("scheduler", self.scheduler.snapshot())
         )
 
     def restore(self, snapshot: Snapshot) -> None:
         self.calls, self.milestone, self.stride = snapshot["counters"].tolist()
         self.world.restore(unnest("world", snapshot))
         self.reckoner.restore(unnest("reckoner", snapshot))
-        self.conductor.restore(unnest("conductor", snapshot))
+        self.scheduler.restore(unnest("scheduler", snapshot))
 
     def _mail(self, reports: dict[int, Records]) -> dict[int, Notice]:
         steps, scale = self.world.steps, self.world.scale
         mail = {seat: Notice(steps, scale, own) for seat, own in reports.items()}
-        for seat, heard in self.reckoner.firms.hearsay(reports).items():
-            mail[seat] = Notice(steps, scale, reports.get(seat, NO_REPORTS), hearsay=heard)
+        for seat, heard in self.reckoner.firms.shared_experience(reports).items():
+            mail[seat] = Notice(
+                steps, scale, reports.get(seat, NO_REPORTS), shared_experience=heard
+            )
         return mail
 
     def _call(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:

@@ -14,13 +14,13 @@ from domains.simulator import Sampler, Simulator
 from domains.strategy import Strategy
 from domains.table import END, Table
 from economy.agents.agent import Tables
-from economy.host import Host, Tenancy
+from economy.agents.host import Host, HostBrief
+from economy.learning.snapshots import Snapshot, nest, unnest
 from economy.market import Market, Progress
-from economy.members import Member, Traits
-from economy.messages import Notice
-from economy.rules import Rules, roster
-from economy.snapshots import Snapshot, nest, unnest
-from economy.tenders import Tenders
+from economy.protocol.contexts import Contexts
+from economy.protocol.members import Member, Traits
+from economy.protocol.messages import Notice
+from economy.protocol.rules import Rules, roster
 
 
 class ProcessLostError(Exception):
@@ -28,28 +28,28 @@ class ProcessLostError(Exception):
 
 
 class Blueprint(NamedTuple):
-    tenders: Tenders
+    contexts: Contexts
     source: Table | Simulator  # for the world alone
     rules: Rules
 
-    def tenancies(self, agents_per_host: int) -> list[Tenancy]:
-        members, contextual = roster(self.tenders.hierarchy, self.rules), self.rules.contextual
+    def briefs(self, agents_per_host: int) -> list[HostBrief]:
+        members, contextual = roster(self.contexts.hierarchy, self.rules), self.rules.contextual
         subtasks = range(len(self.rules.populations))
-        terms = [self.tenders.terms(subtask, contextual) for subtask in subtasks]
-        tenancies = []
+        terms = [self.contexts.terms(subtask, contextual) for subtask in subtasks]
+        briefs = []
         for first in range(0, len(members), agents_per_host):
-            tenants = dict(enumerate(members[first : first + agents_per_host], first))
-            theirs = {member.subtask: terms[member.subtask] for member in tenants.values()}
-            tenancies.append(Tenancy(tenants, theirs, self.rules))
-        return tenancies
+            hosted = dict(enumerate(members[first : first + agents_per_host], first))
+            theirs = {member.subtask: terms[member.subtask] for member in hosted.values()}
+            briefs.append(HostBrief(hosted, theirs, self.rules))
+        return briefs
 
 
 class Economy(ABC):
     pids: list[int]  # by seat
 
-    def __init__(self, blueprint: Blueprint, tenancies: Sequence[Tenancy]) -> None:
-        self.hierarchy = blueprint.tenders.hierarchy
-        self.tenants = [list(tenancy.members) for tenancy in tenancies]
+    def __init__(self, blueprint: Blueprint, briefs: Sequence[HostBrief]) -> None:
+        self.hierarchy = blueprint.contexts.hierarchy
+        self.hosted = [list(brief.members) for brief in briefs]
 
     @abstractmethod
     def _ask_market(self, method: str, *arguments: Any) -> Any: ...
@@ -75,9 +75,9 @@ class Economy(ABC):
         """Let agents learn from steps that were taken before the market opened."""
         self._hand_out("exchange", notices)
 
-    def inherit(self, bequests: Mapping[int, Snapshot]) -> None:
+    def inherit(self, warm_starts: Mapping[int, Snapshot]) -> None:
         """Start some agents from what others learned in another economy."""
-        self._hand_out("inherit", bequests)
+        self._hand_out("inherit", warm_starts)
 
     def tables(self) -> list[Tables | None]:
         """Each seat's, as of the last call to `strategy`; None if it has yet to quote."""
@@ -98,11 +98,11 @@ class Economy(ABC):
         self._hand_out("restore", by_agent)
 
     def _hand_out(self, method: str, by_seat: Mapping[int, Any]) -> None:
-        shares = [({a: by_seat[a] for a in own if a in by_seat},) for own in self.tenants]
+        shares = [({a: by_seat[a] for a in own if a in by_seat},) for own in self.hosted]
         self._ask_hosts(method, shares)
 
     def _from_agents(self, method: str) -> dict[int, Any]:
-        answers = self._ask_hosts(method, [()] * len(self.tenants))
+        answers = self._ask_hosts(method, [()] * len(self.hosted))
         return dict(itertools.chain.from_iterable(answer.items() for answer in answers))
 
 
@@ -110,14 +110,14 @@ class LocalEconomy(Economy):
     """The market and all its agents in this process."""
 
     def __init__(self, blueprint: Blueprint) -> None:
-        (tenancy,) = blueprint.tenancies(sys.maxsize)
-        super().__init__(blueprint, [tenancy])
-        self.host = Host(tenancy)
+        (brief,) = blueprint.briefs(sys.maxsize)
+        super().__init__(blueprint, [brief])
+        self.host = Host(brief)
         self.market = Market(*blueprint, self.host.exchange, self._install)
-        self.pids = [os.getpid()] * len(tenancy.members)
+        self.pids = [os.getpid()] * len(brief.members)
 
     def _install(self, member: Member, parent: int | None) -> None:
-        self.host.install(member, None if parent is None else self.host.bequest(parent))
+        self.host.install(member, None if parent is None else self.host.warm_start(parent))
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
         return getattr(self.market, method)(*arguments)
@@ -141,7 +141,7 @@ def warm_up(blueprint: Blueprint) -> None:
     source = task.table if isinstance(blueprint.source, Table) else None
     kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
     rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
-    economy = LocalEconomy(Blueprint(Tenders(task.hierarchy), source or sampler, rules))
+    economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), source or sampler, rules))
     economy.advance(1, stop_if_settled=False)
     economy.market.reckoner.reckon()
     economy.strategy()

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from domains.simulator import Sampler
     from domains.subtask import Child, Subtask
     from domains.table import END
-    from economy.agents.trader import Experience, Trader
-    from economy.extensions import Extensions
+    from economy.protocol.extensions import Extensions
+    from economy.protocol.trader import Experience, Trader
     from ehq_market.api import resume, run
-    from ehq_market.loading import builtin
+    from ehq_market.config.loading import builtin
+    from ehq_market.config.settings import Cohort, Settings
     from ehq_market.results import Run, load
-    from ehq_market.settings import Cohort, Settings
-    from ehq_market.watcher import Watcher
+    from ehq_market.running.watcher import Watcher
 
 __all__ = [
     "END",
@@ -56,13 +56,13 @@ _HOMES = {
     "domains.simulator": ("Sampler",),
     "domains.subtask": ("Child", "Subtask"),
     "domains.table": ("END",),
-    "economy.agents.trader": ("Experience", "Trader"),
-    "economy.extensions": ("Extensions",),
+    "economy.protocol.trader": ("Experience", "Trader"),
+    "economy.protocol.extensions": ("Extensions",),
     "ehq_market.api": ("resume", "run"),
-    "ehq_market.loading": ("builtin",),
+    "ehq_market.config.loading": ("builtin",),
     "ehq_market.results": ("Run", "load"),
-    "ehq_market.settings": ("Cohort", "Settings"),
-    "ehq_market.watcher": ("Watcher",),
+    "ehq_market.config.settings": ("Cohort", "Settings"),
+    "ehq_market.running.watcher": ("Watcher",),
 }
 
 

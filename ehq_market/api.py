@@ -8,19 +8,19 @@ from typing import Any
 
 from domains.domain import Domain
 from domains.errors import EhqError
-from economy.extensions import Extensions
-from ehq_market import stored
-from ehq_market.driver import drive
-from ehq_market.engines import Plan
-from ehq_market.folder import DOMAIN, RunFolder
-from ehq_market.loading import anchored, find_domain, find_in_file
-from ehq_market.manifest import Manifest
-from ehq_market.measuring import Yardstick
-from ehq_market.plans import plan_for
+from economy.protocol.extensions import Extensions
+from ehq_market.config.loading import anchored, find_domain, find_in_file
+from ehq_market.config.settings import Settings, merged, read_config
 from ehq_market.results import Run, load
-from ehq_market.safety import require_repeatable, unsafe_views
-from ehq_market.settings import Settings, merged, read_config
-from ehq_market.watcher import Watcher
+from ehq_market.running.driver import drive
+from ehq_market.running.engines import Setup
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.safety import require_repeatable, unsafe_views
+from ehq_market.running.setups import setup_for
+from ehq_market.running.watcher import Watcher
+from ehq_market.store import stored_domain
+from ehq_market.store.folder import DOMAIN, RunFolder
+from ehq_market.store.manifest import Manifest
 
 RECORDED_VERSIONS = ("ehq-market", "numpy", "numba", "ray", "gymnasium")
 CHANGEABLE = {"steps", "measure_every", "measure_episodes"}
@@ -56,8 +56,11 @@ def run(
         RunFolder(Path(out)).require_vacant()
     task = resolve_domain(domain, chosen)
     watcher.stage("Checking the domain")
-    plan, yardstick = plan_for(task, chosen, _extensions(extensions)), Yardstick(task, chosen.seed)
-    unsafe = unsafe_views(task, chosen, watcher, plan.agents)
+    setup, evaluator = (
+        setup_for(task, chosen, _extensions(extensions)),
+        Evaluator(task, chosen.seed),
+    )
+    unsafe = unsafe_views(task, chosen, watcher, setup.agents)
     watcher.stage("Solving it exactly, to measure by")
     manifest = Manifest(
         versions={"python": platform.python_version()}
@@ -65,13 +68,13 @@ def run(
         name=task.name,
         domain=_spec(domain) or None,
         extensions=None if extensions is None else _spec(extensions),
-        fingerprint=stored.fingerprint(task),
-        settings=plan.settings.model_dump(),
+        fingerprint=stored_domain.fingerprint(task),
+        settings=setup.settings.model_dump(),
         unsafe=unsafe,
-        optimum=yardstick.optimum,
-        recursive_optimum=yardstick.recursive_optimum,
-        agents=plan.agents,
-        learn_seconds=plan.seconds,
+        optimum=evaluator.optimum,
+        recursive_optimum=evaluator.recursive_optimum,
+        agents=setup.agents,
+        learn_seconds=setup.seconds,
     )
     if chosen.address is not None:
         if chosen.runtime == "local":
@@ -83,7 +86,7 @@ def run(
     with folder.locked():
         folder.require_vacant()
         folder.commit(manifest)
-        _carry_on(folder, manifest, task, plan, yardstick, watcher)
+        _carry_on(folder, manifest, task, setup, evaluator, watcher)
     return load(folder.path)
 
 
@@ -121,12 +124,12 @@ def resume(
             if manifest.extensions == "" and extensions is None:
                 raise EhqError(f"{folder} was given its extensions from Python: give them again")
             own = _extensions(extensions or manifest.extensions)
-            plan = plan_for(task, chosen, own, is_under_way=manifest.commit > 0)
+            setup = setup_for(task, chosen, own, is_under_way=manifest.commit > 0)
             founders = [each.name for n, each in enumerate(manifest.agents) if each.seat == n]
-            if [agent.name for agent in plan.agents] != founders:
+            if [agent.name for agent in setup.agents] != founders:
                 raise EhqError(f"the agents have changed since {folder} began")
             _carry_on(
-                files, manifest, task, plan, Yardstick(task, chosen.seed), watcher or Watcher()
+                files, manifest, task, setup, Evaluator(task, chosen.seed), watcher or Watcher()
             )
     return load(files.path)
 
@@ -150,7 +153,7 @@ def _same_domain(manifest: Manifest, domain: Domain | str | None, settings: Sett
     if domain is None and manifest.domain is None:
         raise EhqError("the run was given its domain from Python: give that domain again")
     task = resolve_domain(domain or manifest.domain, settings)
-    if stored.fingerprint(task) != manifest.fingerprint:
+    if stored_domain.fingerprint(task) != manifest.fingerprint:
         raise EhqError("the domain has changed since the run began")
     return task
 
@@ -166,14 +169,16 @@ def _carry_on(
     folder: RunFolder,
     manifest: Manifest,
     task: Domain,
-    plan: Plan,
-    yardstick: Yardstick,
+    setup: Setup,
+    evaluator: Evaluator,
     watcher: Watcher,
 ) -> None:
     if not (folder.path / DOMAIN).exists():
-        folder.write_arrays(DOMAIN, stored.to_arrays(task.hierarchy, task.grid), compress=True)
+        folder.write_arrays(
+            DOMAIN, stored_domain.to_arrays(task.hierarchy, task.grid), compress=True
+        )
     sources = {"domain": manifest.domain, "extensions": manifest.extensions}
-    folder.write_settings(sources | plan.settings.model_dump(exclude_none=True))
+    folder.write_settings(sources | setup.settings.model_dump(exclude_none=True))
     watcher.opened(folder.path)
     watcher.stage("Compiling and starting")
-    drive(folder, plan, yardstick, watcher)
+    drive(folder, setup, evaluator, watcher)

@@ -9,16 +9,16 @@ import ehq_market
 from domains.exact.value import appraise
 from economy.runtime import LocalEconomy
 from ehq_market import Settings
-from ehq_market.market_plan import MarketPlan
+from ehq_market.running.market_setup import MarketSetup
 
 builtin = cache(ehq_market.builtin)
 
 
 def economy_for(domain, kind="planner", extensions=None, **settings):
     settings = Settings.of({"algorithm": kind, "worlds": 1} | settings)
-    plan = MarketPlan(domain, settings, extensions)
-    economy = LocalEconomy(plan.blueprint)
-    economy.inherit(plan.bequests)
+    setup = MarketSetup(domain, settings, extensions)
+    economy = LocalEconomy(setup.blueprint)
+    economy.inherit(setup.warm_starts)
     return economy
 
 

@@ -48,18 +48,18 @@ def building(*, floors: int = 10, size: int = 9) -> Domain:
     require_whole("size", size, ROOM_SIZES)
     if size % 2 == 0:
         raise EhqError(f"size must be odd, so that a wall has a middle for its door, not {size}")
-    plan = _FloorPlan(floors, size)
+    walls = _Walls(floors, size)
     return Domain(
         name="building",
         variables={"floor": floors, "room": ROOMS_ACROSS**2, "cell": size**2},
         actions=[*MOVES, *LIFTS],
-        step=plan.step,
+        step=walls.step,
         start=lambda s: 1,
-        root=plan.root(),
+        root=walls.root(),
     )
 
 
-class _FloorPlan:
+class _Walls:
     def __init__(self, floors: int, size: int) -> None:
         self.floors, self.size = floors, size
         middle, near = size // 2, size // 4

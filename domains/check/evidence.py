@@ -14,8 +14,8 @@ from domains.arrays import Bools, Floats, Ints
 from domains.check import views
 from domains.check.examples import read_by_conditions
 from domains.check.findings import Finding, Learner
+from domains.check.sample import Trial
 from domains.check.survey import Survey, family
-from domains.check.trial import Trial
 from domains.check.witness import TOLERANCE, Witness, closest, names
 from domains.hierarchy import Hierarchy
 from domains.simulator import REFUSED

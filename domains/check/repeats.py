@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from domains.check.findings import Finding, Severity
 from domains.hierarchy import Hierarchy
-from domains.replay import FIXED_LAYOUT, SEEDING, difference, opened, record
+from domains.sampling.replay import FIXED_LAYOUT, SEEDING, difference, opened, record
 from domains.simulator import Simulator
 
 CALLS, THOROUGH_CALLS = 350, 2_000  # recorded, and then replayed COPIES + 3 times

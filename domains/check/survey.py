@@ -8,7 +8,7 @@ import numpy as np
 from domains.arrays import Bools, Floats, Ints
 from domains.exact.process import NONE, NOWHERE
 from domains.exact.reach import exits_reached
-from domains.exact.solve import best_options, solve
+from domains.exact.solve import best_choices, solve
 from domains.exact.unfold import Unfolder, unfolder_for_optimum
 from domains.hierarchy import Hierarchy
 from domains.space import View
@@ -39,7 +39,7 @@ class Survey:
         self.trapped = unfolder.calls.exit == NOWHERE
         for piece in unfolder.pieces():
             self.visited[piece.job, piece.state] = True
-            acts = piece.options[piece.options["taker"] != NONE]
+            acts = piece.choices[piece.choices["taker"] != NONE]
             state, action = np.divmod(acts["site"], len(hierarchy.actions))
             self.taken[hierarchy.subtask_of[acts["taker"]], state, action] = True
             if piece.job[0] == 0:
@@ -93,10 +93,10 @@ class Survey:
         """For each call stack and state that can finish: the job, the state, and its best slots."""
         parts = []
         for piece in unfolder_for_optimum(self.hierarchy, self.table).pieces():
-            options = piece.options[best_options(piece, solve(piece).values)]
-            options = options[options["slot"] != NONE]
+            choices = piece.choices[best_choices(piece, solve(piece).values)]
+            choices = choices[choices["slot"] != NONE]
             best = np.zeros((len(piece.state), self.hierarchy.child.shape[2]), np.bool_)
-            best[options["node"], options["slot"]] = True
+            best[choices["node"], choices["slot"]] = True
             chooses = best.any(axis=1)
             parts.append((piece.job[chooses], piece.state[chooses], best[chooses]))
         job, state, best = map(np.concatenate, zip(*parts, strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from domains.check.evidence import view_findings
 from domains.check.findings import Finding, Learner, Severity
 from domains.check.progress import first_marked, no_choice
-from domains.check.trial import play
+from domains.check.sample import play
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
 

@@ -15,7 +15,7 @@ from domains.arrays import Bools, Floats, Ints
 from domains.errors import DomainError
 from domains.exact.optima import Optimum, weighed
 from domains.exact.process import Process
-from domains.exact.solve import TIE, Solution, made_to_finish, solve, taken_options
+from domains.exact.solve import TIE, Solution, made_to_finish, solve, taken_choices
 from domains.exact.unfold import unfolder_for_optimum
 from domains.hierarchy import Hierarchy
 from domains.table import ENDED, Table
@@ -66,30 +66,30 @@ def _alone(process: Process, region: Ints, subtask: int, policy: Ints, prices: F
     """One subtask's problem. Later subtasks follow the policy, and earlier ones are its exits."""
     owner, moves = region[process.owner], process.moves.copy()
     rewards = np.where(
-        (owner == subtask) | taken_options(process, policy), _rewards(process), -np.inf
+        (owner == subtask) | taken_choices(process, policy), _rewards(process), -np.inf
     )
     priced = owner < subtask
     rewards[priced] = prices[process.owner[priced]]
     moves.data[np.repeat(priced, np.diff(moves.indptr))] = 0
     moves.eliminate_zeros()
     alone = dataclasses.replace(_paying(process, rewards), moves=moves)
-    alone.options["exit"][priced] = ENDED
+    alone.choices["exit"][priced] = ENDED
     return alone
 
 
 def _follow(process: Process, policy: Ints) -> Solution:
-    rewards = np.where(taken_options(process, policy), _rewards(process), -np.inf)
+    rewards = np.where(taken_choices(process, policy), _rewards(process), -np.inf)
     return Solution(solve(_paying(process, rewards)).values, policy)
 
 
 def _paying(process: Process, rewards: Floats) -> Process:
-    options = process.options.copy()
-    options["reward"] = rewards
-    return dataclasses.replace(process, options=options)
+    choices = process.choices.copy()
+    choices["reward"] = rewards
+    return dataclasses.replace(process, choices=choices)
 
 
 def _rewards(process: Process) -> Floats:
-    return process.options["reward"]
+    return process.choices["reward"]
 
 
 def _gains(new: Floats, old: Floats) -> Bools:

@@ -8,7 +8,7 @@ from domains.exact.process import NONE, Process
 from domains.hierarchy import Hierarchy
 from domains.table import ENDED, Table
 
-MAX_WORK = 4 * 10**9  # options and moves looked at, which takes about ten seconds
+MAX_WORK = 4 * 10**9  # choices and moves looked at, which takes about ten seconds
 
 
 def out_of_reach(hierarchy: Hierarchy, table: Table) -> Bools:
@@ -39,12 +39,12 @@ def values_within(process: Process, steps: int) -> Floats:
 
     The best choice may depend on the steps that are left. No call may have been collapsed.
     """
-    options, moves = process.options, process.moves
-    first_option = np.append(0, np.cumsum(process.count(np.ones(len(options), np.bool_))))
+    choices, moves = process.choices, process.moves
+    first_choice = np.append(0, np.cumsum(process.count(np.ones(len(choices), np.bool_))))
     callees_first = np.argsort(-process.job, kind="stable")
     values, earlier = np.zeros((2, len(process.state)))
-    layout = (first_option, options["reward"].copy(), options["site"] != NONE)
-    affordable = MAX_WORK // (len(options) + moves.nnz)
+    layout = (first_choice, choices["reward"].copy(), choices["site"] != NONE)
+    affordable = MAX_WORK // (len(choices) + moves.nnz)
     is_at_rest = _induct(
         *(*layout, moves.indptr, moves.indices, moves.data),
         *(callees_first, values, earlier, min(steps, affordable)),
@@ -56,7 +56,7 @@ def values_within(process: Process, steps: int) -> Floats:
 
 @kernel
 def _induct(
-    first_option: Ints,
+    first_choice: Ints,
     rewards: Floats,
     takes_a_step: Bools,
     first_move: Ints,
@@ -74,9 +74,9 @@ def _induct(
         moved = False
         for node in order:
             best = -np.inf
-            for option in range(first_option[node], first_option[node + 1]):
-                onward, worth = earlier if takes_a_step[option] else values, rewards[option]
-                for move in range(first_move[option], first_move[option + 1]):
+            for choice in range(first_choice[node], first_choice[node + 1]):
+                onward, worth = earlier if takes_a_step[choice] else values, rewards[choice]
+                for move in range(first_move[choice], first_move[choice + 1]):
                     worth += weight[move] * onward[target[move]]
                 best = max(best, worth)
             values[node], moved = best, moved or best != earlier[node]

@@ -15,7 +15,7 @@ from domains.errors import DomainError
 from domains.exact.limits import values_within
 from domains.exact.process import NONE
 from domains.exact.reach import exits_reached
-from domains.exact.solve import best_options, made_to_finish, solve
+from domains.exact.solve import best_choices, made_to_finish, solve
 from domains.exact.unfold import Unfolder, unfolder_for_optimum
 from domains.hierarchy import FORBIDDEN, Hierarchy
 from domains.table import Table
@@ -71,8 +71,8 @@ def _commit(unfolder: Unfolder, job: int) -> None:
     hierarchy, states = unfolder.hierarchy, unfolder.states
     process = unfolder.unfold(job, states)
     values, fallback = solve(process)
-    policy = made_to_finish(process, process.first(best_options(process, values)), fallback)
-    chosen = np.append(process.options["slot"], NONE)[policy[states]]
+    policy = made_to_finish(process, process.first(best_choices(process, values)), fallback)
+    chosen = np.append(process.choices["slot"], NONE)[policy[states]]
     hierarchy.child[job][np.arange(hierarchy.child.shape[2]) != chosen[:, None]] = FORBIDDEN
     if hierarchy.discount == 1:
         unfolder.calls.exit[job] = exits_reached(unfolder.unfold(job, states))[states]

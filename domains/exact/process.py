@@ -1,6 +1,6 @@
 """A hierarchy laid out as an ordinary decision process, and the means to build one.
 
-A *node* is a call stack with a state. Its *options* are what may be picked there. Each has an
+A *node* is a call stack with a state. Its *choices* are what may be picked there. Each has an
 expected reward, leads to other nodes, and may leave the process by an *exit*.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Records, kernel
 from domains.compiler import MAX_DEPTH
-from domains.control import EMPTY, NO_ACTION, Rules, unwind
+from domains.control import EMPTY, NO_ACTION, ControlRules, unwind
 from domains.errors import TooLarge
 from domains.pairs import Pairs, empty_pairs, number
 from domains.table import ENDED, Table
@@ -29,9 +29,9 @@ MAX_TRANSITIONS = 32_000_000
 # An exit is ENDED, one of these, or the `exit_code` of a state and an action to hand up.
 NOWHERE = -2
 SEVERAL = -3
-NONE = -1  # in place of a slot, a job or an option
+NONE = -1  # in place of a slot, a job or an choice
 
-OPTION = np.dtype(
+CHOICE = np.dtype(
     [
         ("reward", np.float64),
         ("exit", np.int64),
@@ -49,20 +49,20 @@ class Process:
 
     Attributes:
         job, state: For each node, the job in control and the state.
-        options: In the order of their nodes, and then of their slots.
-        moves: (options, nodes). Probabilities, discounted wherever an action is taken.
+        choices: In the order of their nodes, and then of their slots.
+        moves: (choices, nodes). Probabilities, discounted wherever an action is taken.
     """
 
     job: Ints
     state: Ints
-    options: Records
+    choices: Records
     moves: csr_array[np.float64]
     discounted: bool
 
     @cached_property
     def owner(self) -> Ints:
-        """The node of each option."""
-        return self.options["node"].copy()
+        """The node of each choice."""
+        return self.choices["node"].copy()
 
     @cached_property
     def arrivals(self) -> csc_array[np.float64]:
@@ -71,21 +71,21 @@ class Process:
 
     @cached_property
     def ends(self) -> Bools:
-        """The options that may leave. Discounting is as good as a chance of leaving."""
-        ends: Bools = (self.options["exit"] != NOWHERE) | self.discounted
+        """The choices that may leave. Discounting is as good as a chance of leaving."""
+        ends: Bools = (self.choices["exit"] != NOWHERE) | self.discounted
         return ends
 
-    def count(self, options: Bools) -> Ints:
-        """How many of these options each node has."""
-        return np.bincount(self.owner[options], minlength=len(self.state))
+    def count(self, choices: Bools) -> Ints:
+        """How many of these choices each node has."""
+        return np.bincount(self.owner[choices], minlength=len(self.state))
 
     def may_reach(self, nodes: Bools) -> Bools:
-        """The options that may lead straight to one of the nodes."""
+        """The choices that may lead straight to one of the nodes."""
         return self.moves @ nodes.astype(np.float64) > 0
 
-    def first(self, options: Bools) -> Ints:
-        """The first of these options at each node, or NONE."""
-        chosen = np.flatnonzero(options)
+    def first(self, choices: Bools) -> Ints:
+        """The first of these choices at each node, or NONE."""
+        chosen = np.flatnonzero(choices)
         chosen = chosen[np.diff(self.owner[chosen], prepend=-1) > 0]
         first = np.full(len(self.state), NONE)
         first[self.owner[chosen]] = chosen
@@ -93,28 +93,28 @@ class Process:
 
 
 class Draft(NamedTuple):
-    """A process being built. There is always space for one more node's options within `room`."""
+    """A process being built. There is always space for one more node's choices within `room`."""
 
     room: int
     discount: float
     stacks: Pairs
     nodes: Pairs
-    used: Ints  # two numbers: options and moves
-    options: Records
+    used: Ints  # two numbers: choices and moves
+    choices: Records
     first_move: Ints
     target: Ints
     weight: Floats
 
 
 def build(
-    rules: Rules,
+    rules: ControlRules,
     table: Table,
     discount: float,
     controller: int,
     entries: Ints,
     explore: Callable[[Draft], bool],
 ) -> Process:
-    """Have `explore` add the options of every node. Little room is quicker, so try that first."""
+    """Have `explore` add the choices of every node. Little room is quicker, so try that first."""
     margin = rules.child.shape[2] * int(np.diff(table.first).max()) + MAX_DEPTH
     own = len(table.probability)
     limit = min(max(MAX_GROWTH * own, ALWAYS_ALLOWED), MAX_TRANSITIONS)
@@ -136,24 +136,24 @@ def _empty_draft(room: int, size: int, discount: float) -> Draft:
         stacks=empty_pairs(size),
         nodes=empty_pairs(size),
         used=np.zeros(2, np.int64),
-        options=np.empty(size, OPTION),
+        choices=np.empty(size, CHOICE),
         first_move=np.empty(size + 1, np.int32),
         target=np.empty(size, np.int32),
         weight=np.empty(size),
     )
 
 
-def _finished(draft: Draft, rules: Rules) -> Process:
+def _finished(draft: Draft, rules: ControlRules) -> Process:
     from scipy.sparse import csr_array
 
-    nodes, (options, moves) = draft.nodes.used[0], draft.used
-    draft.first_move[options] = moves
-    columns = (draft.weight[:moves], draft.target[:moves], draft.first_move[: options + 1])
+    nodes, (choices, moves) = draft.nodes.used[0], draft.used
+    draft.first_move[choices] = moves
+    columns = (draft.weight[:moves], draft.target[:moves], draft.first_move[: choices + 1])
     return Process(
         job=rules.job[draft.stacks.right[draft.nodes.left[:nodes]]],
         state=draft.nodes.right[:nodes].copy(),
-        options=draft.options[:options],
-        moves=csr_array(columns, shape=(options, nodes)),
+        choices=draft.choices[:choices],
+        moves=csr_array(columns, shape=(choices, nodes)),
         discounted=draft.discount < 1,
     )
 
@@ -176,17 +176,17 @@ def exit_code(actions: int, state: int, action: int) -> int:
 
 
 @kernel
-def add_option(draft: Draft, node: int, slot: int, reward: float, exit: int) -> None:
-    option = draft.options[draft.used[0]]
-    option.node, option.slot, option.reward, option.exit = node, slot, reward, exit
-    option.taker = option.site = NONE
+def add_choice(draft: Draft, node: int, slot: int, reward: float, exit: int) -> None:
+    choice = draft.choices[draft.used[0]]
+    choice.node, choice.slot, choice.reward, choice.exit = node, slot, reward, exit
+    choice.taker = choice.site = NONE
     draft.first_move[draft.used[0]] = draft.used[1]
     draft.used[0] += 1
 
 
 @kernel
 def add_move(draft: Draft, stack: int, state: int, weight: float) -> None:
-    """Let the latest option lead to a node."""
+    """Let the latest choice lead to a node."""
     draft.target[draft.used[1]] = number(draft.nodes, stack, state)
     draft.weight[draft.used[1]] = weight
     draft.used[1] += 1
@@ -194,15 +194,15 @@ def add_move(draft: Draft, stack: int, state: int, weight: float) -> None:
 
 @kernel
 def add_outcomes(
-    draft: Draft, rules: Rules, table: Table, stack: int, state: int, action: int
+    draft: Draft, rules: ControlRules, table: Table, stack: int, state: int, action: int
 ) -> None:
-    """Let the latest option go on with the top of the stack taking an action."""
-    option = draft.options[draft.used[0] - 1]
-    option.taker = rules.job[draft.stacks.right[stack]]
-    option.site = site = state * rules.actions + action
+    """Let the latest choice go on with the top of the stack taking an action."""
+    choice = draft.choices[draft.used[0] - 1]
+    choice.taker = rules.job[draft.stacks.right[stack]]
+    choice.site = site = state * rules.actions + action
     for outcome in range(table.first[site], table.first[site + 1]):
         chance, next_state = table.probability[outcome], int(table.next_state[outcome])
-        option.reward += chance * table.reward[outcome]
+        choice.reward += chance * table.reward[outcome]
         exit = ENDED
         if next_state != ENDED:
             rest = unwind(rules, draft.stacks, stack, next_state)
@@ -210,4 +210,4 @@ def add_outcomes(
                 add_move(draft, rest, next_state, chance * draft.discount)
                 continue
             exit = exit_code(rules.actions, next_state, NO_ACTION)
-        option.exit = exit if option.exit in (NOWHERE, exit) else SEVERAL
+        choice.exit = exit if choice.exit in (NOWHERE, exit) else SEVERAL

@@ -19,9 +19,9 @@ class Search(NamedTuple):
 
 
 def search_back(process: Process, goals: Bools, allowed: Bools, *, forced: bool = False) -> Search:
-    """The nodes from which allowed options may lead to taking one of the `goals`.
+    """The nodes from which allowed choices may lead to taking one of the `goals`.
 
-    With `forced`, only those from which that may happen whichever allowed options are taken.
+    With `forced`, only those from which that may happen whichever allowed choices are taken.
     """
     nodes = len(process.state)
     needed = process.count(allowed) if forced else np.ones(nodes, np.int64)
@@ -44,27 +44,27 @@ def _search(
     goal: Ints,
 ) -> int:
     found = visited = 0
-    for option in seeds:
-        needed[owner[option]] -= 1
-        if needed[owner[option]] == 0:
-            order[found], goal[owner[option]] = owner[option], option
+    for choice in seeds:
+        needed[owner[choice]] -= 1
+        if needed[owner[choice]] == 0:
+            order[found], goal[owner[choice]] = owner[choice], choice
             found += 1
     while visited < found:
         node = order[visited]
         visited += 1
         for arrival in range(first_arrival[node], first_arrival[node + 1]):
-            option = arrivals[arrival]
-            if unused[option]:
-                unused[option] = False
-                needed[owner[option]] -= 1
-                if needed[owner[option]] == 0:
-                    order[found], goal[owner[option]] = owner[option], goal[node]
+            choice = arrivals[arrival]
+            if unused[choice]:
+                unused[choice] = False
+                needed[owner[choice]] -= 1
+                if needed[owner[choice]] == 0:
+                    order[found], goal[owner[choice]] = owner[choice], goal[node]
                     found += 1
     return found
 
 
-def safe_options(process: Process, allowed: Bools) -> Bools:
-    """The allowed options after which it is still possible to finish with certainty."""
+def safe_choices(process: Process, allowed: Bools) -> Bools:
+    """The allowed choices after which it is still possible to finish with certainty."""
     while True:
         lost = ~search_back(process, process.ends, allowed).found
         risky = allowed & process.may_reach(lost)
@@ -76,12 +76,12 @@ def safe_options(process: Process, allowed: Bools) -> Bools:
 
 def exits_reached(process: Process) -> Ints:
     """For each node, the only exit that can be reached from it, or NOWHERE, or SEVERAL."""
-    own = process.options["exit"]
+    own = process.choices["exit"]
     every = np.ones(len(own), np.bool_)
     nearest = search_back(process, own != NOWHERE, every)
     exits = np.full(len(process.state), NOWHERE)
     exits[nearest.order] = own[nearest.goal[nearest.order]]
-    # A fork is an option that leads towards another exit than the one nearest to its node.
+    # A fork is an choice that leads towards another exit than the one nearest to its node.
     expected = exits[process.owner]
     forks = (own == SEVERAL) | ((own != NOWHERE) & (own != expected))
     mover, onward = movers(process), exits[process.moves.indices]
@@ -91,5 +91,5 @@ def exits_reached(process: Process) -> Ints:
 
 
 def movers(process: Process) -> Ints:
-    """The option that makes each of the process's moves."""
-    return np.repeat(np.arange(len(process.options)), np.diff(process.moves.indptr))
+    """The choice that makes each of the process's moves."""
+    return np.repeat(np.arange(len(process.choices)), np.diff(process.moves.indptr))

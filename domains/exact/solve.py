@@ -13,7 +13,7 @@ from domains.arrays import Bools, Floats, Ints, kernel
 from domains.errors import DomainError
 from domains.exact.chain import total_values
 from domains.exact.process import NONE, Process
-from domains.exact.reach import movers, safe_options, search_back
+from domains.exact.reach import movers, safe_choices, search_back
 
 SWEEPS = 100  # between two exact evaluations
 # As shares of the largest value: a gain that is more than rounding, and a gap that is a tie.
@@ -24,16 +24,16 @@ FLOOR_STEPS = 1000
 
 class Solution(NamedTuple):
     values: Floats  # -inf where no policy finishes, and inf where there is no bound
-    policy: Ints  # an option for each node whose value is finite, else NONE
+    policy: Ints  # an choice for each node whose value is finite, else NONE
 
 
 def solve(process: Process, among: Bools | None = None) -> Solution:
     """Solve the process, or only some nodes, which must lead to no others."""
-    rewards = process.options["reward"].copy()
+    rewards = process.choices["reward"].copy()
     allowed = rewards > -np.inf
     if among is not None:
         allowed &= among[process.owner]
-    allowed = safe_options(process, allowed)
+    allowed = safe_choices(process, allowed)
     values = np.full(len(process.state), -np.inf)
     endless = rewards == np.inf
     while True:
@@ -46,63 +46,63 @@ def solve(process: Process, among: Bools | None = None) -> Solution:
             return Solution(values, iteration.policy)
 
 
-def best_options(process: Process, values: Floats) -> Bools:
-    """The options that are worth as much as their node, where that is finite."""
+def best_choices(process: Process, values: Floats) -> Bools:
+    """The choices that are worth as much as their node, where that is finite."""
     finite = np.isfinite(values)
     slack = TIE * np.abs(values[finite]).max(initial=0)
     with np.errstate(invalid="ignore"):
-        worth = process.options["reward"] + process.moves @ values
+        worth = process.choices["reward"] + process.moves @ values
     best: Bools = finite[process.owner] & (worth >= values[process.owner] - slack)
     return best
 
 
 def made_to_finish(process: Process, policy: Ints, fallback: Ints) -> Ints:
     """The policy, but with the choice of `fallback`, which finishes, where it never would."""
-    finishes = search_back(process, process.ends, taken_options(process, policy)).found
+    finishes = search_back(process, process.ends, taken_choices(process, policy)).found
     return np.where(finishes, policy, fallback)
 
 
-def taken_options(process: Process, policy: Ints) -> Bools:
-    taken = np.zeros(len(process.options), np.bool_)
+def taken_choices(process: Process, policy: Ints) -> Bools:
+    taken = np.zeros(len(process.choices), np.bool_)
     taken[policy[policy != NONE]] = True
     return taken
 
 
 class _PolicyIteration:
-    """Works on the nodes that have an option whose reward is finite."""
+    """Works on the nodes that have an choice whose reward is finite."""
 
     def __init__(self, process: Process, rewards: Floats) -> None:
         self.process, self.rewards = process, rewards
         self.allowed = rewards > -np.inf
         self.order = search_back(process, process.ends, self.allowed).order
-        self.first_option = np.append(0, np.cumsum(process.count(np.ones_like(self.allowed))))
+        self.first_choice = np.append(0, np.cumsum(process.count(np.ones_like(self.allowed))))
         self.scale = float(np.abs(rewards[self.allowed]).max(initial=0))
         self.policy = self._direct_policy()
-        # Rising from far below, values favour options that finish, so the first guess is sound.
+        # Rising from far below, values favour choices that finish, so the first guess is sound.
         self.values = np.full(len(process.state), -self.scale * (FLOOR_STEPS + len(self.order)))
 
     def run(self) -> Bools:
-        """Improve the policy until it is the best, or return options that earn without bound."""
+        """Improve the policy until it is the best, or return choices that earn without bound."""
         process, direct = self.process, self.policy.copy()
         self._improve()
         self.policy = made_to_finish(process, self.policy, direct)
         while True:
             self._evaluate()
             changed = self._improve()
-            taken = taken_options(process, self.policy)
+            taken = taken_choices(process, self.policy)
             endless = taken & ~search_back(process, process.ends, taken).found[process.owner]
             if endless.any() or not changed:
                 return endless
 
     def _direct_policy(self) -> Ints:
-        """At each node, the option that is likeliest to leave or to come nearer to leaving."""
+        """At each node, the choice that is likeliest to leave or to come nearer to leaving."""
         process, moves, mover = self.process, self.process.moves, movers(self.process)
         rank = np.zeros(len(process.state), np.int64)
         rank[self.order] = np.arange(len(self.order))
         nearer = rank[moves.indices] < rank[process.owner[mover]]
-        options = len(self.allowed)
-        leaving = np.maximum(1 - np.bincount(mover, moves.data, options), np.finfo(float).tiny)
-        progress = np.bincount(mover, moves.data * nearer, options) + leaving * process.ends
+        choices = len(self.allowed)
+        leaving = np.maximum(1 - np.bincount(mover, moves.data, choices), np.finfo(float).tiny)
+        progress = np.bincount(mover, moves.data * nearer, choices) + leaving * process.ends
         most = np.zeros(len(rank))
         np.maximum.at(most, process.owner, progress * self.allowed)
         return process.first(self.allowed & (progress == most[process.owner]))
@@ -119,16 +119,16 @@ class _PolicyIteration:
         """Sweep the nodes, and say whether the policy changed."""
         gain = GAIN * np.abs(self.values[self.order]).max(initial=self.scale)
         before, moves = self.policy.copy(), self.process.moves
-        options = (self.first_option, self.rewards, moves.indptr, moves.indices, moves.data)
+        choices = (self.first_choice, self.rewards, moves.indptr, moves.indices, moves.data)
         for _ in range(SWEEPS):
-            if not _sweep(*options, self.order, self.values, self.policy, gain):
+            if not _sweep(*choices, self.order, self.values, self.policy, gain):
                 break
         return bool((self.policy != before).any())
 
 
 @kernel
 def _sweep(
-    first_option: Ints,
+    first_choice: Ints,
     rewards: Floats,
     first_move: Ints,
     target: Ints,
@@ -140,10 +140,10 @@ def _sweep(
 ) -> bool:
     moved = False
     for node in order:
-        for option in range(first_option[node], first_option[node + 1]):
-            worth = rewards[option]
-            for move in range(first_move[option], first_move[option + 1]):
+        for choice in range(first_choice[node], first_choice[node + 1]):
+            worth = rewards[choice]
+            for move in range(first_move[choice], first_move[choice + 1]):
                 worth += weight[move] * values[target[move]]
             if worth > values[node] + gain:
-                values[node], policy[node], moved = worth, option, True
+                values[node], policy[node], moved = worth, choice, True
     return moved

@@ -1,7 +1,7 @@
 """Lay out a job and all that it may call as one process.
 
 Call stacks multiply with depth. But a call that can end in only one way is the same whoever makes
-it, so it is solved once and *collapsed* into a single option. That does not hold with a discount,
+it, so it is solved once and *collapsed* into a single choice. That does not hold with a discount,
 where the caller's prospects decide how much the time taken matters.
 """
 
@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints, kernel
-from domains.control import EMPTY, NO_ACTION, Rules, pick, rules_for, unwind
+from domains.control import EMPTY, NO_ACTION, ControlRules, pick, rules_for, unwind
 from domains.exact.process import (
     NONE,
     NOWHERE,
     SEVERAL,
     Draft,
     Process,
+    add_choice,
     add_move,
-    add_option,
     add_outcomes,
     build,
     exit_code,
@@ -77,9 +77,9 @@ class Unfolder:
             if entries.any():
                 process = self.unfold(job, np.flatnonzero(entries))
                 yield process
-                options = process.options[process.options["slot"] != NONE]
-                caller, state = process.job[options["node"]], process.state[options["node"]]
-                callee = self.rules.child[caller, state, options["slot"]] - self.rules.actions
+                choices = process.choices[process.choices["slot"] != NONE]
+                caller, state = process.job[choices["node"]], process.state[choices["node"]]
+                callee = self.rules.child[caller, state, choices["slot"]] - self.rules.actions
                 callee, state = callee[callee >= 0], state[callee >= 0]
                 called[callee, state] |= self.calls.exit[callee, state] != SEVERAL
 
@@ -103,7 +103,7 @@ def _stacks(hierarchy: Hierarchy) -> int:
 
 
 @kernel
-def _expand(draft: Draft, rules: Rules, table: Table, calls: Calls) -> bool:
+def _expand(draft: Draft, rules: ControlRules, table: Table, calls: Calls) -> bool:
     node = 0
     while node < draft.nodes.used[0]:
         if is_full(draft):
@@ -111,7 +111,7 @@ def _expand(draft: Draft, rules: Rules, table: Table, calls: Calls) -> bool:
         job = draft.stacks.right[draft.nodes.left[node]]
         state = draft.nodes.right[node]
         if rules.done[job, state]:
-            add_option(draft, node, NONE, 0.0, exit_code(rules.actions, state, NO_ACTION))
+            add_choice(draft, node, NONE, 0.0, exit_code(rules.actions, state, NO_ACTION))
         for slot in range(rules.child.shape[2]):
             if rules.child[job, state, slot] != FORBIDDEN:
                 _add_slot(draft, rules, table, calls, node, slot)
@@ -120,7 +120,9 @@ def _expand(draft: Draft, rules: Rules, table: Table, calls: Calls) -> bool:
 
 
 @kernel
-def _add_slot(draft: Draft, rules: Rules, table: Table, calls: Calls, node: int, slot: int) -> None:
+def _add_slot(
+    draft: Draft, rules: ControlRules, table: Table, calls: Calls, node: int, slot: int
+) -> None:
     state = draft.nodes.right[node]
     stack, action = pick(rules, draft.stacks, draft.nodes.left[node], state, slot)
     reward = 0.0
@@ -128,19 +130,19 @@ def _add_slot(draft: Draft, rules: Rules, table: Table, calls: Calls, node: int,
         callee = action - rules.actions
         exit, reward = calls.exit[callee, state], calls.value[callee, state]
         if exit == SEVERAL:
-            add_option(draft, node, slot, 0.0, NOWHERE)
+            add_choice(draft, node, slot, 0.0, NOWHERE)
             add_move(draft, number(draft.stacks, stack, callee), state, 1.0)
             return
         if exit in (ENDED, NOWHERE):
-            add_option(draft, node, slot, reward, exit)
+            add_choice(draft, node, slot, reward, exit)
             return
         state, action = exit // (rules.actions + 1), exit % (rules.actions + 1) - 1
         if action == NO_ACTION:
             stack = unwind(rules, draft.stacks, stack, state)
     if stack == EMPTY:
-        add_option(draft, node, slot, reward, exit_code(rules.actions, state, action))
+        add_choice(draft, node, slot, reward, exit_code(rules.actions, state, action))
         return
-    add_option(draft, node, slot, reward, NOWHERE)
+    add_choice(draft, node, slot, reward, NOWHERE)
     if action == NO_ACTION:
         add_move(draft, stack, state, 1.0)
     else:

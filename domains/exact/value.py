@@ -7,9 +7,8 @@ import numpy as np
 from domains.arrays import kernel
 from domains.control import (
     EMPTY,
-    HORIZON,
     NO_ACTION,
-    Rules,
+    ControlRules,
     dead_end_reward,
     decide,
     rules_for,
@@ -22,8 +21,8 @@ from domains.exact.process import (
     NOWHERE,
     Draft,
     Process,
+    add_choice,
     add_move,
-    add_option,
     add_outcomes,
     build,
     is_full,
@@ -31,6 +30,7 @@ from domains.exact.process import (
 from domains.exact.reach import search_back
 from domains.exact.unfold import Unfolder
 from domains.hierarchy import Hierarchy
+from domains.sampling.horizons import HORIZON
 from domains.strategy import Strategy
 from domains.table import ENDED, Table
 
@@ -60,9 +60,9 @@ def appraise(
     if horizon is not None and horizon < 0:
         raise EhqError(f"the horizon must be 0 or more steps, not {horizon}")
     chain = _chain(hierarchy, table, vetted(hierarchy, strategy))
-    start, rewards = table.start[table.start > 0], chain.options["reward"].copy()
+    start, rewards = table.start[table.start > 0], chain.choices["reward"].copy()
     chain.moves.sum_duplicates()
-    stuck = (chain.options["taker"] == NONE) & (chain.options["exit"] == NOWHERE)
+    stuck = (chain.choices["taker"] == NONE) & (chain.choices["exit"] == NOWHERE)
     if horizon is not None:
         return Appraisal(value_within(chain.moves, rewards, start, horizon), not stuck.any())
     every = np.ones(len(rewards), np.bool_)
@@ -80,9 +80,9 @@ def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None)
 
     starts = np.flatnonzero(table.start)
     process = Unfolder(hierarchy.flattened(), table).unfold(0, starts)
-    owner, options = process.owner, np.arange(len(process.options))
-    mixture = csr_array((1 / np.bincount(owner)[owner], (owner, options)))
-    moves, rewards = mixture @ process.moves, mixture @ process.options["reward"]
+    owner, choices = process.owner, np.arange(len(process.choices))
+    mixture = csr_array((1 / np.bincount(owner)[owner], (owner, choices)))
+    moves, rewards = mixture @ process.moves, mixture @ process.choices["reward"]
     if horizon is not None:
         return value_within(moves, rewards, table.start[starts], horizon)
     # A random walk links too many states to factorise cheaply.
@@ -91,7 +91,7 @@ def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None)
 
 
 def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
-    """A process with one option at each node, which lasts one step."""
+    """A process with one choice at each node, which lasts one step."""
     rules = rules_for(hierarchy, strategy)
     penalty = dead_end_reward(float(np.abs(table.reward).max()))
     return build(
@@ -105,7 +105,9 @@ def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
 
 
 @kernel
-def _follow(draft: Draft, rules: Rules, table: Table, strategy: Strategy, penalty: float) -> bool:
+def _follow(
+    draft: Draft, rules: ControlRules, table: Table, strategy: Strategy, penalty: float
+) -> bool:
     node = 0
     while node < draft.nodes.used[0]:
         if is_full(draft):
@@ -114,7 +116,7 @@ def _follow(draft: Draft, rules: Rules, table: Table, strategy: Strategy, penalt
         stack, action = decide(rules, strategy, draft.stacks, draft.nodes.left[node], state)
         stuck = action == NO_ACTION and stack != EMPTY
         exit = ENDED if stack == EMPTY else NOWHERE
-        add_option(draft, node, NONE, penalty if stuck else 0.0, exit)
+        add_choice(draft, node, NONE, penalty if stuck else 0.0, exit)
         if stuck:
             add_move(draft, stack, state, draft.discount)
         elif stack != EMPTY:

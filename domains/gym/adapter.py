@@ -17,10 +17,10 @@ from domains.errors import DomainError
 from domains.gym.listing import Scout, require_same_listing, true_listing
 from domains.gym.live import Decoder, Env, GymSimulator, decoded, hushed
 from domains.gym.spaces import action_range, observations, ranges
-from domains.gym.translation import NO_STATE, Translation, parts
 from domains.space import MAX_STATES, StateSpace
 from domains.subtask import Subtask
 from domains.table import blame
+from domains.translation import NO_STATE, Translation, parts
 
 Variables = Mapping[str, int | Sequence[str]]
 Actions = Sequence[str] | Mapping[str, Sequence[str] | None]

@@ -15,10 +15,10 @@ from typing import Any
 from domains.control import dead_end_reward
 from domains.errors import DomainError
 from domains.gym.live import GymEpisode
-from domains.gym.translation import NO_STATE
-from domains.replay import FIXED_LAYOUT
+from domains.sampling.replay import FIXED_LAYOUT
 from domains.space import State
 from domains.table import END, ENDED, Outcome
+from domains.translation import NO_STATE
 
 Arrival = tuple[int, float]  # a next state, or ENDED, and a reward
 Chances = dict[Arrival, float]

@@ -11,10 +11,10 @@ import numpy as np
 
 from domains.errors import DomainError
 from domains.gym.answers import diagnosed, of_reset, of_step
-from domains.gym.translation import NO_STATE, Translation
 from domains.simulator import REFUSED, ImportPath, Transition
 from domains.space import State, StateSpace
 from domains.table import ENDED, blame
+from domains.translation import NO_STATE, Translation
 
 Env = gymnasium.Env[Any, Any]
 Decoder = Callable[[Any], State]

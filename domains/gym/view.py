@@ -8,8 +8,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from domains.control import dead_end_reward
 from domains.domain import Domain
-from domains.draws import TableEpisode, open_episode
 from domains.errors import EhqError
+from domains.sampling.outcomes import TableEpisode, open_episode
 from domains.simulator import REFUSED, SEEDS
 from domains.table import ENDED
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple, Protocol
 
 from domains.arrays import Floats
-from economy.messages import Notice, Posting
-from economy.snapshots import Snapshot
+from economy.learning.snapshots import Snapshot
+from economy.protocol.messages import Notice, Posting
 
 
 class Tables(NamedTuple):
@@ -21,10 +21,10 @@ class Agent(Protocol):
 
     def tables(self) -> Tables | None: ...
 
-    def bequest(self) -> Snapshot:
+    def warm_start(self) -> Snapshot:
         """What it has learned, for a copy of it to start from."""
 
-    def inherit(self, bequest: Snapshot) -> None: ...
+    def inherit(self, warm_start: Snapshot) -> None: ...
 
     def snapshot(self) -> Snapshot: ...
 

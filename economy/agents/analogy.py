@@ -12,7 +12,7 @@ import numpy as np
 
 from domains.arrays import Ints
 from economy.agents.model import ENDS, LEARNED, Model, learn
-from economy.messages import REPORT, Terms
+from economy.protocol.messages import REPORT, Terms
 
 MIN_AGREEMENTS = 5
 UNKNOWN = -1
@@ -21,7 +21,7 @@ UNKNOWN = -1
 def with_guesses(model: Model, terms: Terms) -> Model:
     """A copy of a deterministic model, in which each entry that can be guessed has one try."""
     lines, slots = model.examples.T
-    positions, actions = lines % terms.width, terms.options["target"][lines, slots]
+    positions, actions = lines % terms.width, terms.choices["target"][lines, slots]
     tried = model.entries["tries"] > 0
     shifts = model.outcomes["shift"][model.entries["outcome"]]
     # Complex numbers are the quickest way to find the distinct pairs.
@@ -41,7 +41,7 @@ def with_guesses(model: Model, terms: Terms) -> Model:
     reports["steps"] = 1
     possible = ends | (reached >= 0) & (reached < len(terms.declared))
     copy = model._replace(**{name: getattr(model, name).copy() for name in LEARNED})
-    return learn(copy, terms, reports[possible], tries=1, noisy=False)
+    return learn(copy, terms, reports[possible], tries=1, stochastic=False)
 
 
 def _spread(effects: Ints) -> None:

@@ -11,7 +11,7 @@ At beta = alpha that sum would be just as before. Subsidies move more than rewar
 more slowly. An agent that ignores its subsidies is rEHQ (4.2).
 
 The thesis explores by random choices alone. Here an agent also keeps the distances of
-`economy.agents.exploring`, and orders trials by them when its `Stance` says so. Its quotes and its
+`economy.learning.exploring`, and follows them when its `Stance` says so. Its quotes and its
 choices stay greedy.
 """
 
@@ -22,12 +22,14 @@ import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
 from economy.agents.agent import Tables
-from economy.agents.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
-from economy.members import Traits
-from economy.messages import (
+from economy.learning.cooling import cooled
+from economy.learning.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
+from economy.learning.snapshots import Snapshot, copy_of, overwrite
+from economy.protocol.members import Traits
+from economy.protocol.messages import (
     ACT,
     BARRED,
-    MAX_TRIALS,
+    MAX_TO_TRY,
     NOWHERE,
     ORDER,
     VISITS_PER_USE,
@@ -36,12 +38,11 @@ from economy.messages import (
     Stance,
     Terms,
 )
-from economy.snapshots import Snapshot, copy_of, overwrite
 
 SUBSIDY_COOLING = 4.0  # c_beta, as a multiple of c_alpha
 
 
-class Memory(NamedTuple):
+class EhqMemory(NamedTuple):
     q_v: Floats  # (lines, slots); NaN where barred
     q_c: Floats
     q_s: Floats
@@ -52,9 +53,9 @@ class Memory(NamedTuple):
     choice: Ints
     moved: Bools  # since it was last posted
     tracks: Records  # by line and slot, flattened
-    efforts: Records  # by tender
+    efforts: Records  # by context
     incomes: Floats  # (lines, slots): the latest
-    entrances: Ints  # by tender: the line where a contract last began; NOWHERE after an exit
+    entrances: Ints  # by context: the line where a contract last began; NOWHERE after an exit
 
 
 class Habits(NamedTuple):
@@ -74,14 +75,14 @@ class EhqAgent:
         rates = float(traits.c_alpha), SUBSIDY_COOLING * traits.c_alpha, float(traits.c_epsilon)
         self.habits = Habits(
             *(terms.discount, *rates, traits.kind == "ehq", traits.subsidy_table),
-            *(terms.options["kind"] == ACT, terms.is_exit.copy(), int(terms.width)),
+            *(terms.choices["kind"] == ACT, terms.is_exit.copy(), int(terms.width)),
         )
         self.cools_globally, self.lines = cools_globally, np.flatnonzero(~terms.is_exit)
-        allowed = terms.options["kind"] != BARRED
+        allowed = terms.choices["kind"] != BARRED
         blank = np.where(allowed, 0.0, np.nan)
-        tracks, tenders = np.zeros(allowed.size, TRACK), math.ceil(len(allowed) / terms.width)
+        tracks, contexts = np.zeros(allowed.size, TRACK), math.ceil(len(allowed) / terms.width)
         tracks["distance"][~allowed.ravel()] = np.inf
-        self.memory = Memory(
+        self.memory = EhqMemory(
             q_v=blank.copy(),
             q_c=blank.copy(),
             q_s=blank,
@@ -92,9 +93,9 @@ class EhqAgent:
             choice=np.where(allowed.any(axis=1), allowed.argmax(axis=1), -1),
             moved=np.zeros(len(allowed), np.bool_),
             tracks=tracks,
-            efforts=np.zeros(tenders, EFFORT),
+            efforts=np.zeros(contexts, EFFORT),
             incomes=np.zeros(allowed.shape),
-            entrances=np.full(tenders, NOWHERE),
+            entrances=np.full(contexts, NOWHERE),
         )
         self._orders = np.zeros(len(allowed), ORDER)
 
@@ -104,7 +105,7 @@ class EhqAgent:
             moved = len(self.lines)
             self._orders["line"][:moved], self.memory.moved[self.lines] = self.lines, True
         stance = notice.stance
-        moved, firsts, noisy, drift = _learn(
+        moved, firsts, stochastic, drift = _learn(
             self.memory,
             self.habits,
             stance,
@@ -114,21 +115,21 @@ class EhqAgent:
             moved,
             steps,
         )
-        return Posting(self._orders[:moved], firsts=firsts, noisy=noisy, drift=drift)
+        return Posting(self._orders[:moved], firsts=firsts, stochastic=stochastic, drift=drift)
 
     def tables(self) -> Tables:
         q_v, q_c, q_s = (table.copy() for table in self.memory[:3])
         return Tables(q_v, q_c, q_s if self.habits.subsidy_table else None)
 
-    def bequest(self) -> Snapshot:
+    def warm_start(self) -> Snapshot:
         return {name: getattr(self.memory, name).copy() for name in (*Tables._fields, "tries")}
 
-    def inherit(self, bequest: Snapshot) -> None:
+    def inherit(self, warm_start: Snapshot) -> None:
         memory = self.memory
         homes = memory.q_v, memory.q_c, memory.q_s if self.habits.subsidy_table else memory.q_c
         for home, name in zip(homes, Tables._fields, strict=True):
-            home += np.nan_to_num(bequest[name])
-        memory.tries[:], memory.visits[:] = bequest["tries"], bequest["tries"].sum(axis=1)
+            home += np.nan_to_num(warm_start[name])
+        memory.tries[:], memory.visits[:] = warm_start["tries"], warm_start["tries"].sum(axis=1)
         _revalue_all(memory)
 
     def snapshot(self) -> Snapshot:
@@ -140,14 +141,8 @@ class EhqAgent:
 
 
 @kernel
-def cooled(time: float, constant: float) -> float:
-    """The thesis's schedule for both alpha and epsilon (chapter 5)."""
-    return 1.0 / (1.0 + time / constant)
-
-
-@kernel
 def _learn(
-    memory: Memory,
+    memory: EhqMemory,
     habits: Habits,
     stance: Stance,
     scale: float,
@@ -161,11 +156,11 @@ def _learn(
     Returns how many those are, how many choices were new, whether an action has shown chance, and
     how far the quotes moved.
     """
-    firsts, noisy, drift, allowance = 0, False, 0.0, stance.allowance
+    firsts, stochastic, drift, allowance = 0, False, 0.0, stance.allowance
     for report in reports:
         line, acts = report.line, habits.acts[report.line, report.choice]
         is_first, varies = _track(memory, habits, report)
-        firsts, noisy = firsts + is_first, noisy or (varies and acts)
+        firsts, stochastic = firsts + is_first, stochastic or (varies and acts)
         if acts or stance.trusts_calls:
             before = memory.value[line]
             _update(memory, habits, stance, report, scale, steps)
@@ -183,11 +178,11 @@ def _learn(
         explores = may_explore(memory.efforts[order.line // habits.width], allowance)
         is_idle = steps < 0 and stance.charge > 0 and _is_indifferent(memory, order.line)
         _write(memory, habits, order, explores or is_idle)
-    return moved, firsts, noisy, drift
+    return moved, firsts, stochastic, drift
 
 
 @kernel
-def _is_indifferent(memory: Memory, line: int) -> bool:
+def _is_indifferent(memory: EhqMemory, line: int) -> bool:
     """Whether the line has been tried, and yet every choice there is worth exactly 0."""
     for slot in range(memory.q_v.shape[1]):
         if abs(memory.q_v[line, slot] + memory.q_c[line, slot] + memory.q_s[line, slot]) > 0:
@@ -196,7 +191,7 @@ def _is_indifferent(memory: Memory, line: int) -> bool:
 
 
 @kernel
-def _mark(memory: Memory, habits: Habits, orders: Records, moved: int, line: int) -> int:
+def _mark(memory: EhqMemory, habits: Habits, orders: Records, moved: int, line: int) -> int:
     """Put a line among the first `moved` orders, and return how many those now are."""
     if memory.moved[line] or habits.is_exit[line]:
         return moved
@@ -205,7 +200,7 @@ def _mark(memory: Memory, habits: Habits, orders: Records, moved: int, line: int
 
 
 @kernel
-def _track(memory: Memory, habits: Habits, report: Record) -> tuple[bool, bool]:
+def _track(memory: EhqMemory, habits: Habits, report: Record) -> tuple[bool, bool]:
     """Update a distance. Returns whether the choice is new, and whether its outcome varies."""
     slots, onward = memory.q_v.shape[1], report.next_line
     track = memory.tracks[report.line * slots + report.choice]
@@ -214,18 +209,18 @@ def _track(memory: Memory, habits: Habits, report: Record) -> tuple[bool, bool]:
         memory.incomes[report.line, report.choice] != report.income,
     )
     memory.incomes[report.line, report.choice] = report.income
-    tender = report.line // habits.width
-    if memory.entrances[tender] == NOWHERE:
-        memory.entrances[tender] = report.line
+    context = report.line // habits.width
+    if memory.entrances[context] == NOWHERE:
+        memory.entrances[context] = report.line
     if habits.is_exit[onward]:
-        onward, memory.entrances[tender] = memory.entrances[tender], NOWHERE
+        onward, memory.entrances[context] = memory.entrances[context], NOWHERE
     follow(track, report.next_line, memory.tracks, onward * slots, slots)
     return is_first, track.varies or (differs and not is_first)
 
 
 @kernel
 def _update(
-    memory: Memory, habits: Habits, stance: Stance, report: Record, scale: float, steps: int
+    memory: EhqMemory, habits: Habits, stance: Stance, report: Record, scale: float, steps: int
 ) -> None:
     """Cool by `steps` or, if that is negative, by the entry's own tries."""
     line, slot, onward = report.line, report.choice, report.next_line
@@ -254,17 +249,17 @@ def _update(
 
 
 @kernel
-def _write(memory: Memory, habits: Habits, order: Record, explores: bool) -> None:
+def _write(memory: EhqMemory, habits: Habits, order: Record, explores: bool) -> None:
     line, slots = order.line, memory.q_v.shape[1]
-    order.quote, order.choice, order.trials = memory.value[line], memory.choice[line], 0
+    order.quote, order.choice, order.to_try = memory.value[line], memory.choice[line], 0
     if not habits.subsidy_table:  # its Q_S holds only tie-breaks, which nobody will pay
         order.quote -= memory.expected[line]
     order.epsilon, experience = cooled(memory.visits[line], habits.c_epsilon), memory.visits[line]
     if explores and order.choice >= 0:
         slot = nearest(memory.tracks, line * slots, slots)
         experience = int(memory.tracks[line * slots + slot].distance)
-        if slot < MAX_TRIALS:
-            order.trials = 1 << slot
+        if slot < MAX_TO_TRY:
+            order.to_try = 1 << slot
         else:
             order.epsilon = 1
     order.uses = 1 + min(experience // VISITS_PER_USE, 1 << 30)
@@ -272,7 +267,7 @@ def _write(memory: Memory, habits: Habits, order: Record, explores: bool) -> Non
 
 
 @kernel
-def _revalue(memory: Memory, line: int) -> None:
+def _revalue(memory: EhqMemory, line: int) -> None:
     best = -np.inf
     for slot in range(memory.q_v.shape[1]):
         worth = memory.q_v[line, slot] + memory.q_c[line, slot] + memory.q_s[line, slot]
@@ -282,7 +277,7 @@ def _revalue(memory: Memory, line: int) -> None:
 
 
 @kernel
-def _revalue_all(memory: Memory) -> None:
+def _revalue_all(memory: EhqMemory) -> None:
     for line in range(len(memory.choice)):
         if memory.choice[line] >= 0:
             _revalue(memory, line)

@@ -1,7 +1,7 @@
 """A planner's private model of its own actions: counts of outcomes, and mean rewards.
 
 An *entry* is an action together with the values of the variables that it declares, so one entry
-can serve many positions, in every tender. An outcome is kept as a shift of the view's index, which
+can serve many positions, in every context. An outcome is kept as a shift of the view's index, which
 is the same for all of them.
 """
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Ints, Records, inlined, kernel
-from economy.messages import ACT, NOWHERE, STEP, Terms
+from economy.protocol.messages import ACT, NOWHERE, STEP, Terms
 
 NONE = -1
 ENDS = np.iinfo(np.int32).min  # the shift of an outcome that ends the episode
@@ -39,8 +39,8 @@ TALLY = np.dtype(
             "lessons",
             "discoveries",
             "firsts",
-            "was_noisy",  # in the economy that its doubted entries come from
-            "noisy",
+            "was_stochastic",  # in the economy that its doubted entries come from
+            "stochastic",
             "untried",
         )
     ]
@@ -61,9 +61,9 @@ def grouped(groups: Ints, members: Ints, count: int) -> Groups:
 
 
 class Model(NamedTuple):
-    entry_at: Ints  # (positions, actions); NONE where the action is never an option
+    entry_at: Ints  # (positions, actions); NONE where the action is never an choice
     positions: Groups  # by entry
-    examples: Ints  # (entries, 2) a line and a slot at which each is an option
+    examples: Ints  # (entries, 2) a line and a slot at which each is an choice
     entries: Records
     outcomes: Records  # a linked list for each entry
     first_link: Ints  # by view state
@@ -76,17 +76,17 @@ LEARNED = ("entries", "outcomes", "first_link", "links", "stale", "tally")  # th
 
 
 def empty_model(terms: Terms) -> Model:
-    lines, slots = np.nonzero(terms.options["kind"] == ACT)
+    lines, slots = np.nonzero(terms.choices["kind"] == ACT)
     possible = np.zeros((terms.width, terms.declared.shape[1]), np.bool_)
-    possible[lines % terms.width, terms.options["target"][lines, slots]] = True
+    possible[lines % terms.width, terms.choices["target"][lines, slots]] = True
     positions, actions = np.nonzero(possible)
     keys = terms.declared[terms.seen[positions], actions] * np.int64(possible.shape[1]) + actions
     distinct, entry = np.unique(keys, return_inverse=True)
     entry_at = np.full(possible.shape, NONE, np.int32)
     entry_at[positions, actions] = entry
     examples = np.zeros((len(distinct), 2), np.int32)
-    at_options = entry_at[lines % terms.width, terms.options["target"][lines, slots]]
-    examples[at_options] = np.stack([lines, slots], axis=1)
+    at_choices = entry_at[lines % terms.width, terms.choices["target"][lines, slots]]
+    examples[at_choices] = np.stack([lines, slots], axis=1)
     entries = np.zeros(len(distinct), ENTRY)
     entries["outcome"] = NONE
     return Model(
@@ -102,9 +102,9 @@ def empty_model(terms: Terms) -> Model:
     )
 
 
-def learn(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool) -> Model:
+def learn(model: Model, terms: Terms, reports: Records, tries: int, stochastic: bool) -> Model:
     """Count the reports, in a model that has been given more room if it needed any."""
-    while (counted := _count(model, terms, reports, tries, noisy)) < len(reports):
+    while (counted := _count(model, terms, reports, tries, stochastic)) < len(reports):
         reports = reports[counted:]
         outcomes, links = (np.resize(pool, 2 * len(pool)) for pool in (model.outcomes, model.links))
         model = model._replace(outcomes=outcomes, links=links)
@@ -123,9 +123,11 @@ def as_steps(model: Model, terms: Terms) -> Records:
         steps["next_state"] = np.where(
             outcomes["shift"] == ENDS, NOWHERE, states + outcomes["shift"]
         )
-        steps["action"] = terms.options["target"][lines, slots]
+        steps["action"] = terms.choices["target"][lines, slots]
         steps["reward"] = model.entries["reward"][entries]
-        steps["times"] = np.minimum(outcomes["count"], MAX_TIMES) if model.tally["noisy"] else 1
+        steps["times"] = (
+            np.minimum(outcomes["count"], MAX_TIMES) if model.tally["stochastic"] else 1
+        )
         parts.append(steps)
         more = outcomes["next"] != NONE
         entries, places = entries[more], outcomes["next"][more]
@@ -133,11 +135,11 @@ def as_steps(model: Model, terms: Terms) -> Records:
 
 
 @kernel
-def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool) -> int:
+def _count(model: Model, terms: Terms, reports: Records, tries: int, stochastic: bool) -> int:
     """Returns how many of the reports there was room for."""
     tally = model.tally[0]
     for counted, report in enumerate(reports):
-        action = terms.options[report.line, report.choice].target
+        action = terms.choices[report.line, report.choice].target
         position, reached = report.line % terms.width, report.next_line % terms.width
         index = model.entry_at[position, action]
         entry, shift = model.entries[index], ENDS
@@ -146,11 +148,18 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
         outcome = entry.outcome
         while outcome != NONE and model.outcomes[outcome].shift != shift:
             outcome = model.outcomes[outcome].next
-        is_trial = entry.tries < tries or entry.doubted
+        is_wanted = entry.tries < tries or entry.doubted
         if entry.doubted:
-            is_refuted = outcome == NONE or (report.income != entry.reward and not tally.was_noisy)
-            if is_refuted or not tally.noisy:
-                _retract(model, terms, index, is_refuted and not (tally.was_noisy or tally.noisy))
+            is_refuted = outcome == NONE or (
+                report.income != entry.reward and not tally.was_stochastic
+            )
+            if is_refuted or not tally.stochastic:
+                _retract(
+                    model,
+                    terms,
+                    index,
+                    is_refuted and not (tally.was_stochastic or tally.stochastic),
+                )
                 outcome = NONE
             entry.doubted = False
         is_new = outcome == NONE
@@ -159,7 +168,7 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
                 return counted
             outcome = entry.outcome
         if entry.tries > 0 and (is_new or report.income != entry.reward):
-            tally.noisy = True
+            tally.stochastic = True
         if is_new:
             _meet(model, terms, report.line)
             _meet(model, terms, report.next_line)
@@ -169,8 +178,8 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
         entry.tries += report.steps
         entry.reward += (report.income - entry.reward) / (entry.tries / report.steps)
         tally.discoveries += is_new
-        has_doubled = noisy and entry.tries & (entry.tries - 1) == 0
-        if is_new or is_trial or has_doubled:
+        has_doubled = stochastic and entry.tries & (entry.tries - 1) == 0
+        if is_new or is_wanted or has_doubled:
             tally.lessons += 1
             if not entry.stale:
                 entry.stale, model.stale[tally.stale] = True, index
@@ -182,10 +191,10 @@ def _count(model: Model, terms: Terms, reports: Records, tries: int, noisy: bool
 def _retract(model: Model, terms: Terms, tested: int, everywhere: bool) -> None:
     """A doubted entry gives way to experience, unless both are of chance and so can be pooled.
     Where the world has plainly changed for its action, all that is doubted of that action goes."""
-    action = terms.options[model.examples[tested, 0], model.examples[tested, 1]].target
+    action = terms.choices[model.examples[tested, 0], model.examples[tested, 1]].target
     for index in range(len(model.entries)) if everywhere else range(tested, tested + 1):
         entry, (line, slot) = model.entries[index], model.examples[index]
-        if entry.doubted and terms.options[line, slot].target == action:
+        if entry.doubted and terms.choices[line, slot].target == action:
             entry.tries, entry.reward, entry.outcome = 0, 0.0, NONE
             entry.doubted = entry.met = False
 
@@ -193,9 +202,9 @@ def _retract(model: Model, terms: Terms, tested: int, everywhere: bool) -> None:
 @kernel
 def _meet(model: Model, terms: Terms, line: int) -> None:
     """Count the line's actions as untried, unless they have been met before."""
-    for option in terms.options[line]:
-        if option.kind == ACT:
-            entry = model.entries[model.entry_at[line % terms.width, option.target]]
+    for choice in terms.choices[line]:
+        if choice.kind == ACT:
+            entry = model.entries[model.entry_at[line % terms.width, choice.target]]
             model.tally[0].untried += not entry.met
             entry.met = True
 

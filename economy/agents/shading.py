@@ -7,11 +7,11 @@ It moves to the one that has lately earned most for each tender.
 import numpy as np
 
 from domains.arrays import Records
-from economy.messages import SHADE_STEP
-from economy.snapshots import Snapshot
+from economy.learning.snapshots import Snapshot
+from economy.protocol.messages import SHADE_STEP
 
 MOST_STEPS = 10  # either way; with no rival, nothing else would bound the margin
-MEMORY = 0.7  # the weight that a reckoning leaves to those before it, as rivals learn too
+DECAY = 0.7  # the weight that a reckoning leaves to those before it, as rivals learn too
 NOISE = 1e-4  # in steps: earnings this close are equal
 
 
@@ -23,8 +23,8 @@ class Shader:
     def learn(self, takings: Records, scale: float) -> int:
         shades = self.shade + np.arange(-1, 2)
         arms = shades + MOST_STEPS + 1
-        self.tenders *= MEMORY
-        self.profit *= MEMORY
+        self.tenders *= DECAY
+        self.profit *= DECAY
         self.tenders[arms] += takings["tenders"]
         self.profit[arms] += takings["profit"]
         if not takings["tenders"].any():  # its callers have gone elsewhere

@@ -12,8 +12,8 @@ import numpy as np
 from domains.arrays import Ints
 from domains.space import View
 from economy.agents.agent import Agent, Tables
-from economy.messages import ACT, Notice, Posting, Terms
-from economy.snapshots import Snapshot
+from economy.learning.snapshots import Snapshot
+from economy.protocol.messages import ACT, Notice, Posting, Terms
 
 
 def narrowed(terms: Terms, view: View) -> Terms:
@@ -33,13 +33,13 @@ class Lens:
     still told which children are allowed and whether it has finished."""
 
     def __init__(self, terms: Terms, view: View, create: Callable[[Terms], Agent]) -> None:
-        tenders, positions = np.divmod(np.arange(len(terms.options)), terms.width)
+        contexts, positions = np.divmod(np.arange(len(terms.choices)), terms.width)
         seen = np.append(_shown(terms, view)[terms.seen], -1)[positions]
-        kinds, targets = terms.options["kind"], terms.options["target"]
-        signs = np.column_stack([tenders, seen, terms.is_exit, kinds, targets * (kinds == ACT)])
+        kinds, targets = terms.choices["kind"], terms.choices["target"]
+        signs = np.column_stack([contexts, seen, terms.is_exit, kinds, targets * (kinds == ACT)])
         _, firsts, self.row_of = np.unique(signs, axis=0, return_index=True, return_inverse=True)
         self.learner = create(
-            terms._replace(options=terms.options[firsts], is_exit=terms.is_exit[firsts])
+            terms._replace(choices=terms.choices[firsts], is_exit=terms.is_exit[firsts])
         )
         self.rows = len(firsts)
 
@@ -59,11 +59,11 @@ class Lens:
         own = self.learner.tables()
         return own and Tables._make(None if each is None else each[self.row_of] for each in own)
 
-    def bequest(self) -> Snapshot:
-        return self.learner.bequest()
+    def warm_start(self) -> Snapshot:
+        return self.learner.warm_start()
 
-    def inherit(self, bequest: Snapshot) -> None:
-        self.learner.inherit(bequest)
+    def inherit(self, warm_start: Snapshot) -> None:
+        self.learner.inherit(warm_start)
 
     def snapshot(self) -> Snapshot:
         return self.learner.snapshot()

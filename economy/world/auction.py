@@ -7,12 +7,12 @@ if there is no other.
 import numpy as np
 
 from domains.arrays import Floats, Ints, Record, inlined, kernel
-from economy.messages import HOPELESS, PROBING, SHADE_STEP
-from economy.world.chance import below, uniform
+from domains.sampling.generator import below, uniform
+from economy.protocol.messages import NO_PRICE, PROBING, SHADE_STEP
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
 from economy.world.pricing import TIE, first_line, money
 from economy.world.scores import score_auction
-from economy.world.state import AS_POSTED, RULE_FAILED, Book, Floor
+from economy.world.state import AS_POSTED, RULE_FAILED, Book, Venue
 
 
 @inlined
@@ -22,46 +22,46 @@ def invited(book: Book, subtask: int) -> Ints:
 
 
 @kernel
-def auction(floor: Floor, world: Record, frame: Record, epsilon: float) -> None:
+def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
     """Award the contract to the highest bidder, or with chance epsilon to any."""
-    layout, book, status = floor.layout, floor.book, floor.status[0]
-    tender = layout.tenders[frame.tender]
-    agents, width = invited(book, tender.subtask), layout.subtasks[tender.subtask].width
-    bids, hook = floor.journal.numbers[: len(agents)], floor.journal.hooks[AUCTION_HOOK]
-    hopeless = HOPELESS * status.scale
+    layout, book, status = venue.layout, venue.book, venue.status[0]
+    context = layout.contexts[frame.context]
+    agents, width = invited(book, context.subtask), layout.subtasks[context.subtask].width
+    bids, hook = venue.journal.numbers[: len(agents)], venue.journal.hooks[AUCTION_HOOK]
+    no_price = NO_PRICE * status.scale
     for place, agent in enumerate(agents):
-        bids[place] = book.quotes[first_line(book, agent, tender, width) + frame.position]
+        bids[place] = book.quotes[first_line(book, agent, context, width) + frame.position]
         if book.agents[agent].contextual:
             bids[place] -= frame.shift
         if status.is_open:
             bids[place] -= _margin(world, book.agents[agent], status.scale)
-        if bids[place] > hopeless and _is_traced(world.episode, status.opened_at):
-            _trace(floor, world, frame, agent, bids[place])
-    epsilon = max(epsilon, book.panels[tender.subtask].lottery)
+        if bids[place] > no_price and _is_traced(world.episode, status.opened_at):
+            _trace(venue, world, frame, agent, bids[place])
+    epsilon = max(epsilon, book.panels[context.subtask].lottery)
     at_random = len(agents) > 1 and epsilon > 0 and uniform(world) < epsilon
     if at_random or hook == NO_HOOK:
         winner = below(world, len(agents)) if at_random else _highest(world, bids, status.scale)
-        price = _second_price(bids, winner, hopeless) if status.second_price else bids[winner]
+        price = _second_price(bids, winner, no_price) if status.second_price else bids[winner]
     else:
-        outcome = floor.journal.numbers[len(agents) : 2 * len(agents)]  # the hook writes in it
+        outcome = venue.journal.numbers[len(agents) : 2 * len(agents)]  # the hook writes in it
         for place in range(len(agents)):
             outcome[place] = bids[place]
         winner, price = run_hook(hook, outcome, len(bids)), outcome[0]
         if winner == FAILED:
             winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
-    frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], tender, width)
-    frame.bid = price if price > hopeless else 0.0
-    score_auction(floor, frame, agents, bids, winner)
+    frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], context, width)
+    frame.bid = price if price > no_price else 0.0
+    score_auction(venue, frame, agents, bids, winner)
 
 
 @kernel
-def going_price(book: Book, subtask: int, line: int, second: bool, hopeless: float) -> float:
+def going_price(book: Book, subtask: int, line: int, second: bool, no_price: float) -> float:
     """What an auction on this line would fetch with exploration off, before any shift."""
     highest = runner_up = -np.inf
     for agent in invited(book, subtask):
         bid = book.quotes[book.agents[agent].first_line + line] - book.agents[agent].margin
         highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
-    return runner_up if second and runner_up > hopeless else highest
+    return runner_up if second and runner_up > no_price else highest
 
 
 @kernel
@@ -87,13 +87,13 @@ def _highest(world: Record, bids: Floats, scale: float) -> int:
 
 
 @kernel
-def _second_price(bids: Floats, winner: int, hopeless: float) -> float:
+def _second_price(bids: Floats, winner: int, no_price: float) -> float:
     """Never more than the winner's own bid, which matters if it won by lot."""
     runner_up = -np.inf
     for place in range(len(bids)):
         if place != winner:
             runner_up = max(runner_up, bids[place])
-    return float(min(runner_up, bids[winner]) if runner_up > hopeless else bids[winner])
+    return float(min(runner_up, bids[winner]) if runner_up > no_price else bids[winner])
 
 
 @kernel
@@ -103,10 +103,10 @@ def _is_traced(episode: int, opened_at: int) -> bool:
 
 
 @kernel
-def _trace(floor: Floor, world: Record, frame: Record, agent: int, bid: float) -> None:
-    status = floor.status[0]
-    if status.offers < len(floor.journal.offers):
-        offer = floor.journal.offers[status.offers]
+def _trace(venue: Venue, world: Record, frame: Record, agent: int, bid: float) -> None:
+    status = venue.status[0]
+    if status.offers < len(venue.journal.offers):
+        offer = venue.journal.offers[status.offers]
         offer.episode, offer.contract = world.episode, frame.contract
-        offer.bidder, offer.amount = floor.book.agents[agent].account, money(floor, bid)
+        offer.bidder, offer.amount = venue.book.agents[agent].account, money(venue, bid)
         status.offers += 1

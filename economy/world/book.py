@@ -8,19 +8,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from domains.arrays import Records, kernel
-from economy.members import Member
-from economy.tenders import Tenders
+from economy.protocol.contexts import Contexts
+from economy.protocol.members import Member
 from economy.world.state import AGENT, AS_POSTED, NO_LEAD, PANEL, STANDING, Book
 
 # Planners never award a contract at random, so a learner among them could otherwise never learn.
 LEARNERS_LOTTERY = 0.1
 
 
-def open_book(tenders: Tenders, members: Sequence[Member], contextual: bool) -> Book:
+def open_book(contexts: Contexts, members: Sequence[Member], contextual: bool) -> Book:
     """An empty book with a page for each seat. Nobody has been invited to bid."""
-    spans = tenders.layout.subtasks
+    spans = contexts.layout.subtasks
     subtasks = np.array([member.subtask for member in members])
-    lines = np.array([len(tenders.of(each, contextual)) for each in range(len(spans))])
+    lines = np.array([len(contexts.of(each, contextual)) for each in range(len(spans))])
     lines = (lines * spans["width"])[subtasks]
     quotes = spans["quotes"][subtasks] * contextual
     agents = np.zeros(len(members), AGENT)
@@ -69,5 +69,5 @@ def post(book: Book, agent: int, orders: Records) -> None:
     for order in orders:
         standing = book.orders[first + order.line]
         book.quotes[first + order.line] = order.quote
-        standing.choice, standing.trials = order.choice, order.trials
+        standing.choice, standing.to_try = order.choice, order.to_try
         standing.uses, standing.epsilon = order.uses, order.epsilon

@@ -5,19 +5,27 @@ from contextlib import ExitStack
 from typing import Protocol
 
 from domains.arrays import Records, kernel
-from domains.draws import Starts, outcome_at, start_at, starts_of
 from domains.hierarchy import Hierarchy
-from domains.replay import Recorder, difference, from_array, not_restored, opened, record, to_array
+from domains.sampling.generator import uniform
+from domains.sampling.outcomes import Starts, outcome_at, start_at, starts_of
+from domains.sampling.replay import (
+    Recorder,
+    difference,
+    from_array,
+    not_restored,
+    opened,
+    record,
+    to_array,
+)
 from domains.simulator import REFUSED, Simulator, Transition, episode_seed
 from domains.table import ENDED, Table
-from economy.snapshots import Snapshot
-from economy.world.chance import uniform
+from economy.learning.snapshots import Snapshot
 from economy.world.control import WAIT, begin, decide, observe
-from economy.world.state import BETWEEN_EPISODES, SOUND, Floor
+from economy.world.state import BETWEEN_EPISODES, SOUND, Venue
 
 
 class Dynamics(Protocol):
-    def play(self, floor: Floor, turns: int, until: int) -> None:
+    def play(self, venue: Venue, turns: int, until: int) -> None:
         """Give each world up to `turns` turns, in order, stopping at step `until`."""
 
     def snapshot(self) -> Snapshot: ...
@@ -32,8 +40,8 @@ class Tabulated:
     def __init__(self, table: Table) -> None:
         self.table, self.starts = table, starts_of(table)
 
-    def play(self, floor: Floor, turns: int, until: int) -> None:
-        _play(floor, self.table, self.starts, turns, until)
+    def play(self, venue: Venue, turns: int, until: int) -> None:
+        _play(venue, self.table, self.starts, turns, until)
 
     def snapshot(self) -> Snapshot:
         return {}
@@ -46,27 +54,27 @@ class Tabulated:
 
 
 @kernel
-def _play(floor: Floor, table: Table, starts: Starts, turns: int, until: int) -> None:
-    status = floor.status[0]
-    for _ in range(len(floor.worlds)):
+def _play(venue: Venue, table: Table, starts: Starts, turns: int, until: int) -> None:
+    status = venue.status[0]
+    for _ in range(len(venue.worlds)):
         index = status.next_world
-        world = floor.worlds[index]
+        world = venue.worlds[index]
         for _ in range(turns):
             if status.steps >= until or status.fault != SOUND:
                 return
             if world.depth == BETWEEN_EPISODES:
-                begin(floor, index, start_at(starts, uniform(world)))
-            action = decide(floor, index)
+                begin(venue, index, start_at(starts, uniform(world)))
+            action = decide(venue, index)
             if action == WAIT:
                 break
             if action >= 0:
-                site = world.state * floor.layout.actions + action
+                site = world.state * venue.layout.actions + action
                 outcome, last = table.first[site], table.first[site + 1] - 1
                 if outcome < last:
                     outcome = outcome_at(table.probability, outcome, last, uniform(world))
                 state, reward = table.next_state[outcome], table.reward[outcome]
-                observe(floor, index, action, state, reward, False)
-        status.next_world = (index + 1) % len(floor.worlds)
+                observe(venue, index, action, state, reward, False)
+        status.next_world = (index + 1) % len(venue.worlds)
 
 
 class Simulated:
@@ -93,21 +101,21 @@ class Simulated:
     def step(self, index: int, action: int) -> Transition:
         return self.episodes[index].step(action)
 
-    def play(self, floor: Floor, turns: int, until: int) -> None:
-        status = floor.status[0]
+    def play(self, venue: Venue, turns: int, until: int) -> None:
+        status = venue.status[0]
         for _ in self.episodes:
             index = int(status["next_world"])
-            world = floor.worlds[index]
+            world = venue.worlds[index]
             for _ in range(turns):
                 if status["steps"] >= until or status["fault"] != SOUND:
                     return
                 if world["depth"] == BETWEEN_EPISODES:
-                    begin(floor, index, self.reset(index, int(status["episodes"])))
-                action = decide(floor, index)
+                    begin(venue, index, self.reset(index, int(status["episodes"])))
+                action = decide(venue, index)
                 if action == WAIT:
                     break
                 if action >= 0:
-                    observe(floor, index, action, *self.step(index, action))
+                    observe(venue, index, action, *self.step(index, action))
             status["next_world"] = (index + 1) % len(self.episodes)
 
     def snapshot(self) -> Snapshot:

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from domains.annotations import unannotated
 from domains.arrays import Floats, kernel
 from domains.errors import EhqError
-from economy.extensions import Extensions
+from economy.protocol.extensions import Extensions
 
 AUCTION_HOOK, SUBSIDY_HOOK = range(2)
 NO_HOOK, FAILED = 0, -1

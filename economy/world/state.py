@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Records
-from economy.layout import Layout
+from economy.protocol.layout import Layout
 
 # What stopped the market.
 SOUND, OVERFLOW, UNSEEN_CHANGE, ENDED_IN_SHARED, NO_FIRST_MOVE, RULE_FAILED = range(6)
@@ -48,7 +48,7 @@ WORLD = np.dtype(
         ("reward", np.float64),
         ("state", np.int32),
         ("depth", np.int32),  # of the open contract in control, or BETWEEN_EPISODES
-        ("spent_in", np.int64),  # the last round in which it used up an order's trials
+        ("spent_in", np.int64),  # the last round in which it used up an order's slots to try
         ("trail", np.int32, (TRAIL,)),  # a ring of the states in which the last steps were taken
     ],
     align=True,
@@ -64,7 +64,7 @@ FRAME = np.dtype(
         ("shift", np.float64),  # the bases of this contract and of all above it
         ("profit", np.float64),  # so far, if it is scored
         ("first_line", np.int64),  # in the book
-        ("tender", np.int32),
+        ("context", np.int32),
         ("position", np.int32),
         ("agent", np.int16),
         ("choice", np.int16),
@@ -96,7 +96,7 @@ AGENT = np.dtype(
 
 SCORE = np.dtype(
     [
-        *((name, np.int64) for name in ("tenders", "bids", "won")),  # `bids` are not hopeless
+        *((name, np.int64) for name in ("tenders", "bids", "won")),  # `bids` are not no_price
         ("behind", np.float64),  # how far its bids were below the highest, by a scale at most
         ("surplus", np.float64),  # how far the prices that it paid were below its bids
         ("squares", np.float64),  # of its profits
@@ -119,7 +119,7 @@ PANEL = np.dtype(
 
 STANDING = np.dtype(
     [
-        ("trials", np.int64),
+        ("to_try", np.int64),
         ("uses", np.int32),
         ("used", np.int32),
         ("round", np.int32),  # in which it was last used
@@ -129,7 +129,7 @@ STANDING = np.dtype(
     align=True,
 )
 
-# Of a tender's exits, the first `counted` decide its base.
+# Of a context's exits, the first `counted` decide its base.
 SCHEDULE = np.dtype([("lowest", np.float64), ("round", np.int32), ("counted", np.int32)])
 
 
@@ -155,8 +155,8 @@ class Journal(NamedTuple):
     hooks: Ints  # the addresses of the user's own rules
 
 
-class Floor(NamedTuple):
-    """The trading floor: all that the rules read and write."""
+class Venue(NamedTuple):
+    """The place of trade: all that the rules read and write."""
 
     layout: Layout
     book: Book
@@ -164,9 +164,9 @@ class Floor(NamedTuple):
     status: Records  # one element
     worlds: Records
     frames: Records  # (worlds, depth)
-    schedules: Records  # by tender
+    schedules: Records  # by context
     scores: Records  # by seat, since the last reckoning
-    exit_rows: Ints  # as in the layout, but with each tender's counted exits first
+    exit_rows: Ints  # as in the layout, but with each context's counted exits first
     counted: Bools  # by row
     starts: Ints  # how many episodes began at each of the root's positions
     hidden: Bools  # by variable: whether it is kept from every agent

@@ -1,28 +1,28 @@
 """Many episodes at once, played from the book one round at a time."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError
-from domains.hierarchy import Hierarchy
+from domains.sampling.generator import streams
+from domains.sampling.horizons import horizon
 from domains.simulator import Simulator
 from domains.space import View
 from domains.table import Table
-from economy import books
-from economy.members import Member
-from economy.messages import REPORT
-from economy.rules import Rules, roster
-from economy.snapshots import Snapshot, copy_of, nest, overwrite, unnest
-from economy.tenders import Tenders
+from economy.learning.episodes import CUT, EPISODE, OPEN
+from economy.learning.snapshots import Snapshot, copy_of, nest, overwrite, unnest
+from economy.protocol import accounting
+from economy.protocol.contexts import Contexts
+from economy.protocol.members import Member
+from economy.protocol.messages import REPORT
+from economy.protocol.rules import Rules, roster
 from economy.world import state
 from economy.world.book import open_book
-from economy.world.chance import streams
 from economy.world.dynamics import Dynamics, Simulated, Tabulated
 from economy.world.hooks import Hooks, rule_failed
-from economy.world.state import Floor, Journal
+from economy.world.state import Journal, Venue
 
 MAX_TURNS = 131_072  # in one round, over all worlds
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
@@ -34,30 +34,21 @@ class MisfitError(DomainError):
     """A step has shown that the hierarchy does not fit the domain. That step is in the ledger."""
 
 
-def horizon(hierarchy: Hierarchy) -> int:
-    """The step at which an episode is cut short, so that a trap or a loop is never a hang."""
-    if hierarchy.step_limit is not None:
-        return hierarchy.step_limit
-    if hierarchy.discount < 1:
-        return min(math.ceil(20 / (1 - hierarchy.discount)), 1_000_000)  # e^-20 of value is left
-    return max(10_000, 10 * len(hierarchy.space))
-
-
 class World:
-    def __init__(self, tenders: Tenders, source: Table | Simulator, rules: Rules) -> None:
-        self.tenders, self.hierarchy = tenders, tenders.hierarchy
+    def __init__(self, contexts: Contexts, source: Table | Simulator, rules: Rules) -> None:
+        self.contexts, self.hierarchy = contexts, contexts.hierarchy
         self.hooks = Hooks(rules.extensions)
-        self.floor = _open_floor(tenders, rules, self.hooks)
-        self.status = self.floor.status[0]
+        self.venue = _open_venue(contexts, rules, self.hooks)
+        self.status = self.venue.status[0]
         self.dynamics: Dynamics = (
             Tabulated(source)
             if isinstance(source, Table)
             else Simulated(source, self.hierarchy, rules.worlds, rules.seed)
         )
         self._entries: tuple[list[bytes], ...] = ([], [], [])
-        self._sorted = np.zeros(len(self.floor.journal.reports), REPORT)
-        self._ends = np.zeros(len(self.floor.book.agents), np.int64)
-        self.unbooked = 0  # transfers that have not been collected
+        self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
+        self._ends = np.zeros(len(self.venue.book.agents), np.int64)
+        self.uncollected = 0  # transfers that have not been collected
 
     @property
     def steps(self) -> int:
@@ -75,17 +66,17 @@ class World:
 
     def play(self, turns: int, until: int) -> dict[int, Records]:
         """Play one round, and return each agent's reports. They last until the next round."""
-        status, journal = self.status, self.floor.journal
+        status, journal = self.status, self.venue.journal
         status["round"] += 1
         status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
         status["spare_reports"] = SPARE_REPORTS
-        self.dynamics.play(self.floor, min(turns, MAX_TURNS // len(self.floor.worlds)), until)
+        self.dynamics.play(self.venue, min(turns, MAX_TURNS // len(self.venue.worlds)), until)
         if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
             raise self.fault()
         counts = status["transfers"], status["closed"], status["offers"]
         for kept, rows, count in zip(self._entries, journal, counts, strict=False):
             kept.append(rows[:count].tobytes())
-        self.unbooked += int(status["transfers"])
+        self.uncollected += int(status["transfers"])
         _sort_by_agent(journal.reports[: status["reports"]], self._sorted, self._ends)
         ends = self._ends.tolist()
         spans = enumerate(zip([0, *ends], ends, strict=False))
@@ -105,7 +96,7 @@ class World:
 
     def hide_unseen_changes(self, member: Member, reports: Records) -> bool:
         """The same, for a planner's own view and the reports of its actions."""
-        width = self.tenders.positions.width(member.subtask)
+        width = self.contexts.positions.width(member.subtask)
         moves = np.stack([reports["line"], reports["next_line"]]) % width
         return self._hide(
             member.subtask, moves[:, moves[1] < width - 1], member.sees(self.hierarchy)
@@ -113,33 +104,35 @@ class World:
 
     def _hide(self, subtask: int, moves: Ints, seen: View) -> bool:
         """Hide what differs, outside `seen`, between the two rows of positions."""
-        positions = self.tenders.positions
+        positions = self.contexts.positions
         states = positions.embed[subtask][positions.places(subtask).seen[moves]]
         values = np.array(np.unravel_index(states, self.hierarchy.space.sizes))
-        changed = (values[:, 0] != values[:, 1]).any(axis=1) & ~self.floor.hidden
+        changed = (values[:, 0] != values[:, 1]).any(axis=1) & ~self.venue.hidden
         changed[list(seen)] = False
         if changed.any():
-            self.floor.hidden[changed] = True
+            self.venue.hidden[changed] = True
             self._apply_hiding()
         return bool(changed.any())
 
     def _apply_hiding(self) -> None:
-        shown = self.hierarchy.space.restrict(tuple(np.flatnonzero(~self.floor.hidden)))
+        shown = self.hierarchy.space.restrict(tuple(np.flatnonzero(~self.venue.hidden)))
         views = np.ascontiguousarray(self.hierarchy.views[:, shown])
-        self.floor = self.floor._replace(layout=self.floor.layout._replace(views=views))
+        self.venue = self.venue._replace(layout=self.venue.layout._replace(views=views))
 
-    def collect(self) -> books.Entries:
+    def collect(self) -> accounting.Entries:
         """Hand over what has been traded since the last collection."""
-        entries, self._entries, self.unbooked = self._entries, ([], [], []), 0
-        journal = zip(entries, self.floor.journal, strict=False)
-        return books.Entries(*(np.frombuffer(b"".join(kept), rows.dtype) for kept, rows in journal))
+        entries, self._entries, self.uncollected = self._entries, ([], [], []), 0
+        journal = zip(entries, self.venue.journal, strict=False)
+        return accounting.Entries(
+            *(np.frombuffer(b"".join(kept), rows.dtype) for kept, rows in journal)
+        )
 
     @property
     def last_transfers(self) -> Records:
         """Those of the latest round."""
-        return self.floor.journal.transfers[: self.status["transfers"]]
+        return self.venue.journal.transfers[: self.status["transfers"]]
 
-    def book_transfers(self, transfers: Records) -> None:
+    def add_transfers(self, transfers: Records) -> None:
         """Add transfers that are made between rounds."""
         self._entries[0].append(transfers.tobytes())
 
@@ -147,18 +140,18 @@ class World:
         """Cut short every episode in which one of these agents holds a contract."""
         if not seats:
             return
-        worlds, frames = self.floor.worlds, self.floor.frames
+        worlds, frames = self.venue.worlds, self.venue.frames
         is_open = np.arange(frames.shape[1]) <= worlds["depth"][:, None]
         doomed = np.asarray((is_open & np.isin(frames["agent"], seats)).any(axis=1))
-        self._entries[1].append(self._episodes(doomed, books.CUT).tobytes())
+        self._entries[1].append(self._episodes(doomed, CUT).tobytes())
         worlds["depth"][doomed] = state.BETWEEN_EPISODES
 
     def open_episodes(self) -> Records:
-        return self._episodes(self.floor.worlds["depth"] != state.BETWEEN_EPISODES, books.OPEN)
+        return self._episodes(self.venue.worlds["depth"] != state.BETWEEN_EPISODES, OPEN)
 
     def _episodes(self, chosen: Bools, ending: int) -> Records:
-        worlds = self.floor.worlds[chosen]
-        episodes = np.zeros(len(worlds), books.EPISODE)
+        worlds = self.venue.worlds[chosen]
+        episodes = np.zeros(len(worlds), EPISODE)
         for field in ("episode", "steps", "reward"):
             episodes[field] = worlds[field]
         episodes["ending"] = ending
@@ -170,7 +163,7 @@ class World:
     def restore(self, snapshot: Snapshot) -> None:
         overwrite(self._arrays(), snapshot)
         self._apply_hiding()
-        worlds = enumerate(self.floor.worlds[["depth", "state"]].tolist())
+        worlds = enumerate(self.venue.worlds[["depth", "state"]].tolist())
         states = {index: at for index, (depth, at) in worlds if depth != state.BETWEEN_EPISODES}
         self.dynamics.restore(unnest("dynamics", snapshot), states)
 
@@ -178,8 +171,8 @@ class World:
         self.dynamics.close()
 
     def _arrays(self) -> Snapshot:
-        own = {name: part for name, part in self.floor._asdict().items() if hasattr(part, "dtype")}
-        return own | nest("book", self.floor.book._asdict())
+        own = {name: part for name, part in self.venue._asdict().items() if hasattr(part, "dtype")}
+        return own | nest("book", self.venue.book._asdict())
 
     @property
     def is_sound(self) -> bool:
@@ -189,7 +182,7 @@ class World:
         fault = self.status["fault"]
         if fault == state.OVERFLOW:
             cause = "prices have diverged, so cool faster with a smaller c_alpha"
-            if self.scale > books.MAX_AMOUNT / books.UNIT * SAFE_SCALE:
+            if self.scale > accounting.MAX_AMOUNT / accounting.UNIT * SAFE_SCALE:
                 cause = "scale the rewards down"
             return EhqError(f"a transfer overflows the ledger's 64 bits: {cause}")
         if fault == state.RULE_FAILED:
@@ -209,8 +202,8 @@ class World:
         )
 
 
-def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
-    hierarchy, layout = tenders.hierarchy, tenders.layout
+def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
+    hierarchy, layout = contexts.hierarchy, contexts.layout
     depth = max(hierarchy.levels) + 1
     status = np.zeros(1, state.STATUS)
     status["horizon"], status["discount"] = horizon(hierarchy), hierarchy.discount
@@ -222,22 +215,22 @@ def _open_floor(tenders: Tenders, rules: Rules, hooks: Hooks) -> Floor:
     worlds = np.zeros(rules.worlds, state.WORLD)
     worlds["random"] = streams(rules.seed, rules.worlds)
     worlds["depth"] = state.BETWEEN_EPISODES
-    schedules = np.zeros(len(layout.tenders), state.SCHEDULE)
+    schedules = np.zeros(len(layout.contexts), state.SCHEDULE)
     counted = np.zeros_like(layout.is_exit)
     if rules.contextual or rules.minimum == "all":
         # END counts only once it has happened, since most subtasks can never end an episode.
-        schedules["counted"] = layout.tenders["exits"] - 1
+        schedules["counted"] = layout.contexts["exits"] - 1
         counted[:] = layout.is_exit
-        counted[layout.exit_rows[layout.tenders["first_exit"] + schedules["counted"]]] = False
+        counted[layout.exit_rows[layout.contexts["first_exit"] + schedules["counted"]]] = False
     most = MAX_TURNS * 3 * depth  # in one turn, control can go down, up by an exit, and up again
     members = roster(hierarchy, rules)
-    return Floor(
+    return Venue(
         layout,
-        open_book(tenders, members, rules.contextual),
+        open_book(contexts, members, rules.contextual),
         Journal(
-            np.zeros(most, books.TRANSFER),
-            np.zeros(MAX_TURNS, books.EPISODE),
-            np.zeros(MAX_OFFERS, books.OFFER),
+            np.zeros(most, accounting.TRANSFER),
+            np.zeros(MAX_TURNS, EPISODE),
+            np.zeros(MAX_OFFERS, accounting.OFFER),
             np.zeros(most + SPARE_REPORTS, REPORT),
             np.zeros(2 * len(members)),
             hooks.addresses,

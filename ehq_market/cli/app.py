@@ -10,7 +10,7 @@ from pydantic_core import PydanticSerializationError
 from domains.errors import EhqError
 from ehq_market.cli import check, discover, domains, experiments, ledger, runs
 from ehq_market.cli.console import standard_streams
-from ehq_market.settings import explain
+from ehq_market.config.settings import explain
 
 BAD_INPUT, INTERRUPTED = 2, 130
 # Raised by a name or a path whose bytes the locale could not decode.

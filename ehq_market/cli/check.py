@@ -6,7 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from ehq_market.cli.console import plain_console
-from ehq_market.settings import Algorithm, Settings
+from ehq_market.config.settings import Algorithm, Settings
 
 if TYPE_CHECKING:
     from domains.check import Finding
@@ -39,8 +39,8 @@ def check(
     from domains.check import Finding, Severity, all_findings
     from domains.errors import DomainError
     from ehq_market.cli.display import users_output_to_stderr
-    from ehq_market.loading import find_domain
-    from ehq_market.safety import learner_for
+    from ehq_market.config.loading import find_domain
+    from ehq_market.running.safety import learner_for
 
     settings = Settings.of({"algorithm": algorithm, "option": option or []})
     with users_output_to_stderr():

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from domains.errors import EhqError
-from ehq_market.settings import Settings
+from ehq_market.config.settings import Settings
 
 
 def discover(
@@ -45,11 +45,11 @@ def discover(
         Print the figures as one JSON object.
     """
     from ehq_market.cli.display import users_output_to_stderr
-    from ehq_market.hexq import discovery, text
-    from ehq_market.hexq.layers import Coarseness
+    from ehq_market.config.loading import anchored, find_domain
+    from ehq_market.learners.hexq import discovery, text
+    from ehq_market.learners.hexq.layers import Coarseness
     from ehq_market.ledger.storage import explained
     from ehq_market.ledger.text import printable
-    from ehq_market.loading import anchored, find_domain
 
     coarseness = Coarseness(search_depth, merge_depth, combine_depth)
     depths = {name: depth for name, depth in coarseness._asdict().items() if name.endswith("depth")}
@@ -72,7 +72,7 @@ def discover(
 
 
 def _vacant_path(name: str) -> Path:
-    from ehq_market.folder import file_word
+    from ehq_market.store.folder import file_word
 
     stem = file_word(name, "_")[:60]
     paths = (Path("runs", f"{stem}_hierarchy_{number}.py") for number in count(1))

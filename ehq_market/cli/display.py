@@ -15,8 +15,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ehq_market.cli.console import plain_console
-from ehq_market.manifest import Manifest
-from ehq_market.watcher import Watcher
+from ehq_market.running.watcher import Watcher
+from ehq_market.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from ehq_market.results import Run

@@ -5,7 +5,7 @@ import math
 from typing import Literal
 
 from domains.errors import EhqError
-from ehq_market.settings import Settings
+from ehq_market.config.settings import Settings
 
 
 def solve(
@@ -33,8 +33,8 @@ def solve(
     from domains.exact.decomposition import decompose
     from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
     from ehq_market.cli.display import users_output_to_stderr
-    from ehq_market.loading import find_domain
-    from ehq_market.optima import Optima
+    from ehq_market.config.loading import find_domain
+    from ehq_market.running.optima import Optima
 
     with users_output_to_stderr():
         task = find_domain(domain, Settings.of({"option": option or []}).options)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ehq_market.cli.console import plain_console
+from ehq_market.config.settings import Runtime
 from ehq_market.reproduce import Bench, experiment
-from ehq_market.settings import Runtime
 
 if TYPE_CHECKING:
     from ehq_market.compare import Comparison
@@ -121,9 +121,9 @@ def reproduce(
     from ehq_market.compare.comparison import write_rows
     from ehq_market.compare.journal import require_journal_or_vacant
     from ehq_market.compare.trial import require_runtime
-    from ehq_market.folder import RunFolder
     from ehq_market.ledger.text import Rows, write_table
     from ehq_market.report.style import Chart, save
+    from ehq_market.store.folder import RunFolder
 
     run = experiment(name)
     require_runtime(runtime, address)

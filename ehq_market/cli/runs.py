@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ehq_market.settings import Runtime, Settings
+from ehq_market.config.settings import Runtime, Settings
 
 DEFAULTS = Settings.of({})
 

@@ -9,20 +9,20 @@ from typing import Any
 
 from domains.domain import Domain
 from domains.errors import EhqError
-from ehq_market import stored
 from ehq_market.api import resolve_domain
 from ehq_market.compare.entrants import Axis, entrants_of
 from ehq_market.compare.journal import complete, key_of, require_journal_or_vacant
 from ehq_market.compare.statistics import Median, median_of
 from ehq_market.compare.trial import Point, Trial, each_result, require_runtime, run_trial
-from ehq_market.folder import RunFolder
+from ehq_market.config.settings import Runtime, Settings
 from ehq_market.ledger.storage import explained
 from ehq_market.ledger.text import Rows, write_csv
-from ehq_market.measuring import Yardstick
-from ehq_market.plans import plan_for
-from ehq_market.safety import unsafe_views
-from ehq_market.settings import Runtime, Settings
-from ehq_market.watcher import Watcher
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.safety import unsafe_views
+from ehq_market.running.setups import setup_for
+from ehq_market.running.watcher import Watcher
+from ehq_market.store import stored_domain
+from ehq_market.store.folder import RunFolder
 
 DEFAULT_ALGORITHMS = ("planner", "q", "rmax", "maxq")
 MAX_TRIALS = 100_000
@@ -106,18 +106,18 @@ def compare(
     if out is not None:
         require_journal_or_vacant(Path(out))
     task = resolve_domain(domain, entrants[0].settings)
-    yardstick, unsafe, cells = Yardstick(task, seed=0), {}, {}
+    evaluator, unsafe, cells = Evaluator(task, seed=0), {}, {}
     for label, settings in entrants:
-        filled = plan_for(task, settings).settings
+        filled = setup_for(task, settings).settings
         unsafe[label] = unsafe_views(task, settings, Watcher())
         cells[label] = [filled.model_copy(update={"seed": seed}) for seed in range(seeds)]
-    optima = (yardstick.optimum, yardstick.recursive_optimum)  # once, before it is sent anywhere
+    optima = (evaluator.optimum, evaluator.recursive_optimum)  # once, before it is sent anywhere
     folder = RunFolder.named_after(f"compare-{task.name}") if out is None else RunFolder(Path(out))
-    key = partial(_key, stored.fingerprint(task), thin)
+    key = partial(_key, stored_domain.fingerprint(task), thin)
     wanted = {key(settings): settings for own in cells.values() for settings in own}
     with folder.locked():
         run_all = partial(
-            each_result, partial(run_trial, yardstick, thin), runtime=runtime, address=address
+            each_result, partial(run_trial, evaluator, thin), runtime=runtime, address=address
         )
         done = complete(folder.path, wanted, Trial, run_all, on_progress)
         trials = {label: [done[key(each)] for each in own] for label, own in cells.items()}

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from domains.errors import EhqError
-from ehq_market.settings import Settings
+from ehq_market.config.settings import Settings
 
 MAX_ENTRANTS = 1000
 # These say what is compared and where, so they are the same for all.

@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from domains.source import SOURCE_DIGEST
-from ehq_market.folder import RunFolder
 from ehq_market.ledger.storage import explained
+from ehq_market.store.folder import RunFolder
 
 TRIALS = "trials.jsonl"
 

@@ -14,12 +14,12 @@ from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
 from economy.market import Progress
-from ehq_market.engines import Engine
-from ehq_market.manifest import Status
-from ehq_market.measuring import Measure, Yardstick
-from ehq_market.plans import plan_for
-from ehq_market.settings import Runtime, Settings
-from ehq_market.stopping import Pacing, Review, Verdict
+from ehq_market.config.settings import Runtime, Settings
+from ehq_market.running.engines import Engine
+from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.running.setups import setup_for
+from ehq_market.running.stopping import Pacing, Review, Verdict
+from ehq_market.store.manifest import Status
 
 
 class Point(NamedTuple):
@@ -103,25 +103,25 @@ def _milestones(
             episodes = []
 
 
-def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
+def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
     """The curve gets one check in `thin`. The settings must ask for the local runtime."""
-    domain, judge = yardstick.domain, _Judge(yardstick := yardstick.for_run(settings))
+    domain, judge = evaluator.domain, _Judge(evaluator := evaluator.for_run(settings))
     # Episodes record their rewards undiscounted, which a discounted optimum cannot be set against.
     # Discovery's are not recorded at all, and a regret without them would flatter it.
     has_regret = domain.discount == 1 and not (settings.discover or settings.algorithm == "hexq")
-    optimum = yardstick.optima.within_limit if has_regret else None
+    optimum = evaluator.optima.within_limit if has_regret else None
     regret, curve = None, []
-    plan = plan_for(domain, settings)
-    with closing(plan.start(lambda *_: None)) as engine:
-        stops = _milestones(engine, Pacing(settings), partial(_review, yardstick, engine))
+    setup = setup_for(domain, settings)
+    with closing(setup.start(lambda *_: None)) as engine:
+        stops = _milestones(engine, Pacing(settings), partial(_review, evaluator, engine))
         for count, stop in enumerate(stops):
             if optimum is not None:
                 regret = (regret or 0.0) + float((optimum - stop.episodes["reward"]).sum())
             began, is_last = time.perf_counter(), stop.status != "running"
             strategy = engine.strategy()
-            seconds = plan.seconds + stop.seconds + time.perf_counter() - began
+            seconds = setup.seconds + stop.seconds + time.perf_counter() - began
             judge.held.append(_Check(stop.steps, seconds, engine.hierarchy, strategy))
-            if is_last or (count % thin == 0 and yardstick.is_due(stop.steps)):
+            if is_last or (count % thin == 0 and evaluator.is_due(stop.steps)):
                 measure = judge.review(is_last)
                 curve.append(Point(stop.steps, measure.value, regret))
         entries = _entries(engine)
@@ -135,17 +135,17 @@ def run_trial(yardstick: Yardstick, thin: int, settings: Settings) -> Trial:
         steps_to_optimum=solved.steps if solved else None,
         seconds_to_optimum=solved.seconds if solved else None,
         steps_to_recursive=recursive.steps if recursive else None,
-        learn_seconds=plan.seconds + stop.seconds,
+        learn_seconds=setup.seconds + stop.seconds,
         regret=regret,
         entries=entries,
         curve=curve,
     )
 
 
-def _review(yardstick: Yardstick, engine: Engine, progress: Progress) -> Verdict:
+def _review(evaluator: Evaluator, engine: Engine, progress: Progress) -> Verdict:
     strategy = engine.strategy()
-    measure = yardstick.measure(engine.hierarchy, strategy, True, progress.steps)
-    review = Review(yardstick, has_extensions=False, is_unsafe=yardstick.settings.allow_unsafe)
+    measure = evaluator.measure(engine.hierarchy, strategy, True, progress.steps)
+    review = Review(evaluator, has_extensions=False, is_unsafe=evaluator.settings.allow_unsafe)
     return review.of(engine.hierarchy, strategy, measure, progress)
 
 
@@ -153,21 +153,21 @@ class _Judge:
     """Finds since when each optimum has held. A check before one that fails cannot matter, so
     checks are held back and measured from the latest, only as far as they pass."""
 
-    def __init__(self, yardstick: Yardstick) -> None:
-        self.yardstick = yardstick
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator = evaluator
         self.held: list[_Check] = []
         self.since: list[_Check | None] = [None, None]  # the hierarchical one, and the recursive
 
     def review(self, final: bool) -> Measure:
         """Go through the held checks, and return the measure of the latest."""
-        yardstick, measures, unbroken = self.yardstick, list[Measure](), [True, True]
+        evaluator, measures, unbroken = self.evaluator, list[Measure](), [True, True]
         since: list[_Check | None] = [None, None]
         while self.held and any(unbroken):
             check = self.held.pop()
             is_last = final and not measures
-            measure = yardstick.measure(check.hierarchy, check.strategy, is_last, check.steps)
+            measure = evaluator.measure(check.hierarchy, check.strategy, is_last, check.steps)
             measures.append(measure)
-            is_recursive = yardstick.reaches(measure.value, yardstick.recursive_optimum)
+            is_recursive = evaluator.reaches(measure.value, evaluator.recursive_optimum)
             passes = (measure.solved, measure.complete and is_recursive)
             unbroken = [was and is_ for was, is_ in zip(unbroken, passes, strict=True)]
             since = [check if holds else was for holds, was in zip(unbroken, since, strict=True)]

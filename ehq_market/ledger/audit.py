@@ -13,7 +13,7 @@ import duckdb
 import numpy as np
 
 from domains.errors import EhqError
-from economy.books import ENDOWMENT, KINDS, UNIT, WORLD
+from economy.protocol.accounting import ENDOWMENT, KINDS, UNIT, WORLD
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, Segment
 from ehq_market.ledger.reader import Ledger

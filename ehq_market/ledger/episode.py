@@ -21,7 +21,7 @@ MOST_RIVALS = 4  # named on a line of the tree
 ROUNDING = Decimal("0.000001")
 CANDIDATES = 16  # the sampled episodes of the last two doublings
 
-# The latest of the last few in which agents competed, since a licence holder bids alone.
+# The latest of the last few in which agents competed, since an explorer bids alone.
 TYPICAL = f"""
     WITH sampled AS (
         SELECT episode, count(*) > count(DISTINCT contract) AS contested FROM offers GROUP BY ALL

@@ -9,11 +9,11 @@ import numpy as np
 from domains.arrays import Records
 from domains.hierarchy import Hierarchy
 from domains.space import StateSpace, View
-from economy.books import RECKONING, UNIT
+from economy.protocol.accounting import RECKONING, UNIT
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.storage import explained, literal
-from ehq_market.manifest import AgentRecord
 
 END = "END"
 

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
-from economy.books import KINDS
+from economy.protocol.accounting import KINDS
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
 

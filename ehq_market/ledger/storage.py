@@ -18,7 +18,8 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.errors import EhqError
-from economy.books import ENDINGS, ENDOWMENT, EPISODE, KINDS, OFFER, OUTSIDE, REWARD, TRANSFER
+from economy.learning.episodes import ENDINGS, EPISODE
+from economy.protocol.accounting import ENDOWMENT, KINDS, OFFER, OUTSIDE, REWARD, TRANSFER
 from ehq_market.ledger.index import Segment, Table
 
 # Delta encoding beats dictionaries in both time and size, but for columns of a few values.

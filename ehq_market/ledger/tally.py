@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from domains.arrays import Records, kernel
 from domains.errors import EhqError
-from economy.books import KINDS
+from economy.protocol.accounting import KINDS
 from ehq_market.ledger.digest import as_digest, row_hash
 
 _row_hash = kernel(row_hash)

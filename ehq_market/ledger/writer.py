@@ -15,7 +15,7 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.errors import EhqError
-from economy.books import Entries
+from economy.protocol.accounting import Entries
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, LedgerIndex, Segment, Table
 from ehq_market.ledger.storage import (

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 
 from domains.arrays import Bools, Floats
-from ehq_market.manifest import AgentRecord
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.report import style
 from ehq_market.report.history import Periods
 from ehq_market.report.markup import Figure, shorten
@@ -41,7 +41,7 @@ def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) 
     shown = [each for each in shown if each is not shown[0] or won[each.members].any()]
     panels = [_shares(each, steps, taken.contracts) for each in shown]
     caption = (
-        "Who won a subtask's tenders. Among planners, a solid block is a term in which one agent "
+        "Who won a subtask's tenders. Among planners, a solid block is a phase in which one agent "
         "explores and bids alone; a mixed one is an open market."
     )
     figures.append(Figure("share", "Share of contracts", caption + note, grid(panels)))

@@ -9,12 +9,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from domains.hierarchy import Hierarchy
-from economy.books import UNIT
+from economy.protocol.accounting import UNIT
 from ehq_market.ledger.statements import has_outside_money
 from ehq_market.report import style
 from ehq_market.report.markup import Figure, render
 from ehq_market.report.summary import agents_present
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 MOST_EDGES = 40
 COLUMN, ROW, MARGIN = 210, 82, 44
@@ -48,7 +48,7 @@ class Flows(NamedTuple):
         )
 
 
-def flow_figures(run: Run) -> list[Figure]:
+def flow_figures(run: SavedRun) -> list[Figure]:
     legend = (
         " A child pays its bid up to its parent, which pays a subsidy down when the child stops."
         " Rewards come from the world. Thicker edges carry more contracts."
@@ -67,7 +67,7 @@ def flow_figures(run: Run) -> list[Figure]:
     return figures
 
 
-def flows_of(run: Run, where: str = "episode NOT NULL", episodes: int = 1) -> Flows:
+def flows_of(run: SavedRun, where: str = "episode NOT NULL", episodes: int = 1) -> Flows:
     hierarchy = run.domain.hierarchy
     flows = Flows(*(defaultdict[Any, float](float) for _ in Flows._fields))
     for kind, subtask, job, transfers, total in run.named_ledger().rows(FLOWS.format(where=where)):
@@ -85,7 +85,7 @@ def flows_of(run: Run, where: str = "episode NOT NULL", episodes: int = 1) -> Fl
     return flows
 
 
-def _draw(run: Run, flows: Flows) -> str:
+def _draw(run: SavedRun, flows: Flows) -> str:
     hierarchy, nodes = run.domain.hierarchy, run.domain.hierarchy.subtasks
     every = [(node.name, nodes[callee].name) for node in nodes for callee in node.callees]
     busiest = set(sorted(every, key=lambda edge: -flows.contracts.get(edge, 0))[:MOST_EDGES])

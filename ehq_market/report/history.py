@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints
-from economy.books import UNIT, WORLD
+from economy.protocol.accounting import UNIT, WORLD
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger

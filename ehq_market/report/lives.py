@@ -8,11 +8,11 @@ from typing import Any
 
 import altair as alt
 
-from ehq_market.manifest import AgentRecord
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.report import style
 from ehq_market.report.markup import Figure, shorten
 from ehq_market.report.panels import Population, steps_axis
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 MOST_LIVES = 1500  # in all panels; those that lasted longest
 MOST_COLOURS = 6
@@ -21,7 +21,7 @@ OTHER = "other"
 MARKS = {"bankrupt": "M-1,-1L1,1M-1,1L1,-1", "outbid": "circle"}
 
 
-def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
+def lives_figure(run: SavedRun, populations: list[Population]) -> Figure | None:
     views = run.sql("SELECT sees FROM agents ORDER BY id")["sees"]
     agents = [
         agent.model_copy(update={"sees": list(view)})
@@ -45,7 +45,7 @@ def lives_figure(run: Run, populations: list[Population]) -> Figure | None:
     return Figure("lives", "Entry and exit", caption, style.to_svg(chart))
 
 
-def _terms(run: Run) -> dict[str, list[tuple[int, int]]]:
+def _terms(run: SavedRun) -> dict[str, list[tuple[int, int]]]:
     """When each agent led: from the reckoning before each one at which it was the incumbent."""
     query = """
         SELECT agent, greatest(entered, lag(steps) OVER (PARTITION BY subtask ORDER BY steps)),

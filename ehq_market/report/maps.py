@@ -10,11 +10,11 @@ import numpy as np
 
 from domains.arrays import Ints
 from domains.domain import Cell, Grid
-from economy.books import UNIT
+from economy.protocol.accounting import UNIT
 from ehq_market.ledger.episode import Episode, Event
 from ehq_market.report import style
 from ehq_market.report.markup import render
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 CELL = 56  # units of the drawing, which is then scaled to fit
 LONGEST_SIDE, LARGEST_SCALE = 400, 1.25
@@ -33,7 +33,7 @@ class Price(NamedTuple):
 
 
 class Map:
-    def __init__(self, run: Run, grid: Grid) -> None:
+    def __init__(self, run: SavedRun, grid: Grid) -> None:
         self.run, self.grid, self.hierarchy = run, grid, run.domain.hierarchy
         space = self.hierarchy.space
         self.places = space.names.index(grid.row), space.names.index(grid.col)

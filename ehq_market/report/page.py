@@ -19,7 +19,7 @@ from ehq_market.report.population import population_figures, traits_of
 from ehq_market.report.subsidies import subsidy_figure
 from ehq_market.report.summary import facts_of
 from ehq_market.report.value import value_figure
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 
 class Market(NamedTuple):
@@ -39,7 +39,7 @@ class Market(NamedTuple):
         return [self.subsidies, *self.flows, *self.population, *self.agents, *maps]
 
 
-def write_report(run: Run, path: Path, folder: Path | None = None) -> None:
+def write_report(run: SavedRun, path: Path, folder: Path | None = None) -> None:
     """Write the page to `path`, and each figure in every format to `folder` if one is given."""
     if path.suffix.lower() not in (".html", ".htm"):  # so that no slip replaces a file of the run
         raise EhqError(f"cannot write {path}: a report's name ends in .html")
@@ -68,7 +68,7 @@ def write_report(run: Run, path: Path, folder: Path | None = None) -> None:
                 style.save(figure.svg, folder / f"{figure.name}.{suffix}")
 
 
-def _market(run: Run) -> Market:
+def _market(run: SavedRun) -> Market:
     ledger, agents = run.named_ledger(), run.manifest.agents
     clock = history.clock_of(ledger, run.steps)
     taken, made = history.takings(ledger, clock), history.profits(ledger, clock)

@@ -12,7 +12,7 @@ import altair as alt
 import numpy as np
 
 from domains.arrays import Floats, Ints
-from ehq_market.manifest import AgentRecord
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.report import style
 from ehq_market.report.markup import shorten
 

@@ -9,7 +9,7 @@ from ehq_market.ledger.names import END
 from ehq_market.ledger.text import figure, printable
 from ehq_market.report.maps import Map
 from ehq_market.report.markup import Figure
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 MOST_EVENTS = 600  # of an episode
 
@@ -25,7 +25,7 @@ class Replay(NamedTuple):
     map: Figure | None
 
 
-def replays_of(run: Run) -> list[Replay]:
+def replays_of(run: SavedRun) -> list[Replay]:
     """A late episode, then an early one and the first."""
     late = run.episode()
     [(early,)] = run.ledger.rows(HALFWAY, [late.number])

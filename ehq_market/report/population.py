@@ -12,7 +12,7 @@ from ehq_market.report.history import PERIODS
 from ehq_market.report.lives import lives_figure
 from ehq_market.report.markup import Figure
 from ehq_market.report.panels import drawn_populations, grid, lines, symmetric_log
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 CAPTIONS = {
     "funds": "What each agent had at each reckoning, after its open-market trade and its rent.",
@@ -22,7 +22,7 @@ DEEP_DEBT = 10  # times the most that anyone had
 TRAITS = ("kind", "sees", "bidding", "firm", "origin", "entered", "left", "fate")
 
 
-def population_figures(run: Run, contracts: Floats) -> list[Figure]:
+def population_figures(run: SavedRun, contracts: Floats) -> list[Figure]:
     """`contracts` are by (period, agent), so that these panels name the same agents as the rest."""
     agents, reckonings = run.manifest.agents, run.reckonings()
     shown, note = drawn_populations(agents, contracts)
@@ -60,7 +60,7 @@ def by_reckoning(reckonings: Frame, column: str, names: list[str]) -> tuple[Floa
     return steps.astype(np.float64), values
 
 
-def traits_of(run: Run) -> dict[str, list[Any]]:
+def traits_of(run: SavedRun) -> dict[str, list[Any]]:
     """Columns for the table of agents: those in which their records differ."""
     agents, listed = run.manifest.agents, run.agents()
     return {

@@ -10,7 +10,7 @@ import numpy as np
 
 from domains.arrays import Floats
 from domains.hierarchy import Hierarchy
-from economy.books import UNIT
+from economy.protocol.accounting import UNIT
 from ehq_market.ledger.names import END
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.text import distinct, figure
@@ -18,7 +18,7 @@ from ehq_market.report import style
 from ehq_market.report.history import LOG_PERIOD, Clock
 from ehq_market.report.markup import Figure, shorten
 from ehq_market.report.value import log_steps
-from ehq_market.results import Run
+from ehq_market.store.saved_run import SavedRun
 
 MOST_PANELS, MOST_NAMED, MOST_FAINT = 6, 5, 12
 CANDIDATES = 200  # exits of each job
@@ -48,7 +48,7 @@ class Series(NamedTuple):
     amounts: Floats
 
 
-def subsidy_figure(run: Run, clock: Clock) -> Figure | None:
+def subsidy_figure(run: SavedRun, clock: Clock) -> Figure | None:
     hierarchy, offered = run.domain.hierarchy, _offered(run)
     used = run.sql(USED_EXITS).records()
     named: dict[str, list[Exit]] = {}
@@ -86,12 +86,12 @@ def subsidy_figure(run: Run, clock: Clock) -> Figure | None:
     caption = (
         "What a parent pays its child for stopping in each exit state. Coloured lines are the most "
         "used exits with different prices; grey ones are a sample of the root's other offers. "
-        "A triangle marks a price above the axis, as one set on hope may be."
+        "A triangle marks a price above the axis, as one set on optimism may be."
     )
     return Figure("subsidies", "Subsidies over time", caption, style.to_svg(chart))
 
 
-def _offered(run: Run) -> dict[Exit, Series]:
+def _offered(run: SavedRun) -> dict[Exit, Series]:
     saved, steps = run.schedules(), run.curve()["steps"]
     exits = map(Exit, saved["job"].tolist(), saved["state"].tolist(), strict=True)
     return {
@@ -101,7 +101,7 @@ def _offered(run: Run) -> dict[Exit, Series]:
     }
 
 
-def _paid(run: Run, clock: Clock, exits: list[Exit]) -> dict[Exit, Series]:
+def _paid(run: SavedRun, clock: Clock, exits: list[Exit]) -> dict[Exit, Series]:
     """The last payment of each period."""
     if not exits:
         return {}

@@ -1,15 +1,14 @@
 """A run at a glance, as the head of its report and as a notebook shows it."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.text import figure
-from ehq_market.manifest import AgentRecord, Manifest
 from ehq_market.report.markup import render
-
-if TYPE_CHECKING:
-    from ehq_market.results import Run
+from ehq_market.store.manifest import Manifest
+from ehq_market.store.saved_run import SavedRun
 
 STATUSES = {
     "running": "not finished",
@@ -58,7 +57,7 @@ def agents_present(manifest: Manifest) -> list[AgentRecord]:
     ]
 
 
-def notebook_summary(run: Run) -> str:
+def notebook_summary(run: SavedRun) -> str:
     manifest = run.manifest
     has_money = manifest.agents and manifest.ledger
     balances = run.balances("subtask") if has_money else Frame()

@@ -7,9 +7,9 @@ import numpy as np
 
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.text import figure
-from ehq_market.manifest import Manifest
 from ehq_market.report import style
 from ehq_market.report.markup import Figure
+from ehq_market.store.manifest import Manifest
 
 DEPTH = 3  # how far the axis may reach below what matters, in multiples of its size
 LEARNED = "Learned policy"

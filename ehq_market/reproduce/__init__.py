@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 from domains.errors import EhqError
-from ehq_market.settings import Runtime
+from ehq_market.config.settings import Runtime
 
 if TYPE_CHECKING:
     from ehq_market.ledger.text import Rows

@@ -15,14 +15,14 @@ import numpy as np
 
 from domains.builtin.building import PRIZE
 from ehq_market.compare.trial import milestones
-from ehq_market.hexq.layers import Coarseness
-from ehq_market.hexq.plan import DiscoveredPlan
-from ehq_market.hexq.text import figures
+from ehq_market.config.settings import Settings
+from ehq_market.learners.hexq.layers import Coarseness
+from ehq_market.learners.hexq.text import figures
 from ehq_market.ledger.text import Rows
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.seeds import Sample, draw_seeds, results_of
-from ehq_market.reproduce.traces import yardstick_of
-from ehq_market.settings import Settings
+from ehq_market.reproduce.traces import evaluator_of
+from ehq_market.running.discovered.setup import DiscoveredSetup
 
 SEEDS, STEPS, POINTS = 5, 250_000, 20
 LOWEST_SHOWN = 0.0  # reward per step; a policy that may never finish is far below
@@ -86,26 +86,26 @@ def reproduce(bench: Bench, seeds: int = SEEDS, steps: int = STEPS, points: int 
 
 def learn(run: tuple[Coarseness, int, tuple[int, ...]]) -> Outcome:
     """Discovery's steps count. Until it is over there is no policy, and the curve is NaN."""
-    (coarseness, seed, stops), yardstick = run, yardstick_of("building")
-    plan, curve = copy.copy(_discovered(seed, stops[-1])), []
-    plan.coarseness = coarseness
-    with closing(plan.start(lambda *_: None)) as engine:
+    (coarseness, seed, stops), evaluator = run, evaluator_of("building")
+    setup, curve = copy.copy(_discovered(seed, stops[-1])), []
+    setup.coarseness = coarseness
+    with closing(setup.start(lambda *_: None)) as engine:
         for stop in stops:
             if stop <= engine.steps:
                 curve.append(np.nan)
                 continue
             list(milestones(engine, stop))
-            value = yardstick.measure(engine.hierarchy, engine.strategy(), final=True).value
+            value = evaluator.measure(engine.hierarchy, engine.strategy(), final=True).value
             curve.append(reward_per_step(value))
     counts = figures(engine.discovery, coarseness)
     return Outcome(counts["storage"], counts["lookups"], curve)
 
 
 @lru_cache(maxsize=1)
-def _discovered(seed: int, steps: int) -> DiscoveredPlan:
+def _discovered(seed: int, steps: int) -> DiscoveredSetup:
     """Discovery takes no notice of coarseness, so the variants of one seed share it."""
     settings = Settings.of({"algorithm": "hexq", "seed": seed, "steps": steps})
-    return DiscoveredPlan(yardstick_of("building").domain, settings, FULL.coarseness)
+    return DiscoveredSetup(evaluator_of("building").domain, settings, FULL.coarseness)
 
 
 def reward_per_step(value: float) -> float:
@@ -141,6 +141,6 @@ def _draw(table: int, outcomes: Outcomes, stops: Sequence[int], bench: Bench) ->
         samples,
         alt.Title(f"Figure {number}: {subject}", subtitle=note),
         axes=(x, y),
-        dashed=[reward_per_step(yardstick_of("building").optimum or 0.0)],
+        dashed=[reward_per_step(evaluator_of("building").optimum or 0.0)],
         columns=["variant", "seed", "steps", "performance"],
     )

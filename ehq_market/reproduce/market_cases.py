@@ -73,7 +73,7 @@ def _bankruptcy() -> Iterator[Case]:
         "steps from entry to bankruptcy": measures.lifetime("Navigate/1"),
         "lowest value after entry": measures.lowest_value_since("Navigate/1"),
         "ends at the optimum": measures.is_optimal,
-        "books are sound": measures.is_sound,
+        "ledger is sound": measures.is_sound,
     }
     overbidders: dict[str, dict[str, Any]] = {
         "a planner, 5 over": {"margin": -5},

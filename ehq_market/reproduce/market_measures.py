@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.audit import audit
-from ehq_market.manifest import AgentRecord
-from ehq_market.optima import UNDER_CHANCE
 from ehq_market.results import Run
+from ehq_market.running.optima import UNDER_CHANCE
 
 LAST_RECKONINGS = 20
 

@@ -8,12 +8,12 @@ lengths of its runs nor the steps at which subsidies were turned on, so those ar
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ehq_market.config.settings import MARKETS, Settings
 from ehq_market.ledger.text import Rows
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.seeds import results_of
 from ehq_market.reproduce.thesis_figures import Figure, Series, draw, findings
-from ehq_market.reproduce.traces import Setup, Trace, trace
-from ehq_market.settings import MARKETS, Settings
+from ehq_market.reproduce.traces import Experiment, Trace, trace
 
 
 class _Arena(NamedTuple):
@@ -29,7 +29,7 @@ class _Arena(NamedTuple):
         minimum = {"minimum": "all"} if algorithm == "ehq" else {}
         common = {"algorithm": algorithm, "steps": self.steps, "runtime": "local"}
         settings = Settings.of(common | rates | own | minimum | changes)
-        return Series(label, Setup(self.domain, settings.model_dump_json()), self.seeds)
+        return Series(label, Experiment(self.domain, settings.model_dump_json()), self.seeds)
 
     def delayed(self, *starts: int) -> list[Series]:
         return [self.series(f"from step {at:,}", "ehq", subsidies_from=at) for at in starts]
@@ -69,10 +69,13 @@ def reproduce(bench: Bench, wanted: Sequence[Figure] | None = None) -> Rows:
     return findings(wanted, traces)
 
 
-def _traces(bench: Bench, series: Sequence[Series]) -> Mapping[Setup, list[Trace]]:
+def _traces(bench: Bench, series: Sequence[Series]) -> Mapping[Experiment, list[Trace]]:
     """Figures that show the same runs share them. The longest go first."""
-    seeds = {each.setup: each.seeds for each in series}
-    longest = sorted(seeds, key=lambda setup: -(setup.settings.steps or 0))
-    runs = [(setup, seed) for setup in longest for seed in range(seeds[setup])]
+    seeds = {each.experiment: each.seeds for each in series}
+    longest = sorted(seeds, key=lambda experiment: -(experiment.settings.steps or 0))
+    runs = [(experiment, seed) for experiment in longest for seed in range(seeds[experiment])]
     found = results_of(bench, trace, Trace, runs)
-    return {setup: [found[setup, seed] for seed in range(seeds[setup])] for setup in seeds}
+    return {
+        experiment: [found[experiment, seed] for seed in range(seeds[experiment])]
+        for experiment in seeds
+    }

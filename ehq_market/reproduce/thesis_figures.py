@@ -10,16 +10,16 @@ from domains.arrays import Floats, Ints
 from ehq_market.ledger.text import Rows
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.seeds import Sample, draw_seeds
-from ehq_market.reproduce.traces import Setup, Trace, yardstick_of
+from ehq_market.reproduce.traces import Experiment, Trace, evaluator_of
 
 POINTS = 150
 
-Traces = Mapping[Setup, list[Trace]]
+Traces = Mapping[Experiment, list[Trace]]
 
 
 class Series(NamedTuple):
     label: str
-    setup: Setup
+    experiment: Experiment
     seeds: int
 
 
@@ -46,8 +46,8 @@ def draw(figure: Figure, traces: Traces, bench: Bench) -> None:
         ticks = [0, *(sign * 10**power for power in range(1, 7) for sign in (1, -1))]
         y = alt.Y("amount:Q", title=f"mean return of the last {figure.window} episodes")
         y = y.scale(type="symlog", constant=10, nice=False).axis(values=ticks, format=",d")
-        yardstick = yardstick_of(figure.series[0].setup.domain)
-        optima = [yardstick.optimum, yardstick.recursive_optimum]
+        evaluator = evaluator_of(figure.series[0].experiment.domain)
+        optima = [evaluator.optimum, evaluator.recursive_optimum]
         note += "; dashed: the optima"
     draw_seeds(
         bench,
@@ -77,8 +77,8 @@ def findings(figures: Sequence[Figure], traces: Traces) -> Rows:
 
 
 def _policies(series: Series, traces: Traces) -> tuple[float, str]:
-    values = np.array([each.value for each in traces[series.setup]])
-    optimal = np.isclose(values, yardstick_of(series.setup.domain).optimum or 0.0)
+    values = np.array([each.value for each in traces[series.experiment]])
+    optimal = np.isclose(values, evaluator_of(series.experiment.domain).optimum or 0.0)
     return round(float(np.median(values)), 2), f"{optimal.sum()}/{len(values)}"
 
 
@@ -87,11 +87,11 @@ def _samples(figure: Figure, traces: Traces) -> list[Sample]:
 
 
 def _returns(figure: Figure, traces: Traces) -> list[Sample]:
-    steps = np.linspace(0, figure.series[0].setup.settings.steps or 0, POINTS + 1).astype(int)
+    steps = np.linspace(0, figure.series[0].experiment.settings.steps or 0, POINTS + 1).astype(int)
     return [
         Sample(series.label, seed, step, amount)
         for series in figure.series
-        for seed, trace in enumerate(traces[series.setup])
+        for seed, trace in enumerate(traces[series.experiment])
         for step, amount in zip(
             steps.tolist(), recent_mean(trace, figure.window, steps).tolist(), strict=True
         )
@@ -100,11 +100,11 @@ def _returns(figure: Figure, traces: Traces) -> list[Sample]:
 
 def _subsidies(figure: Figure, traces: Traces) -> list[Sample]:
     [series] = figure.series
-    space = yardstick_of(series.setup.domain).domain.hierarchy.space
+    space = evaluator_of(series.experiment.domain).domain.hierarchy.space
     return [
         Sample(label, seed, step, prices[space.index(state)])
         for label, state in figure.exits.items()
-        for seed, trace in enumerate(traces[series.setup])
+        for seed, trace in enumerate(traces[series.experiment])
         for step, prices in trace.subsidies.items()
         if space.index(state) in prices
     ]

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ehq_market.compare.trial import milestones
-from ehq_market.loading import find_domain
-from ehq_market.measuring import Yardstick
-from ehq_market.plans import plan_for
-from ehq_market.settings import Settings
+from ehq_market.config.loading import find_domain
+from ehq_market.config.settings import Settings
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.setups import setup_for
 
 SUBSIDISED = "LeaveLeftRoom"
 
 
-class Setup(NamedTuple):
+class Experiment(NamedTuple):
     domain: str
-    settings_json: str  # as text, so that equal setups hash alike
+    settings_json: str  # as text, so that equal experiments hash alike
 
     @property
     def settings(self) -> Settings:
@@ -32,24 +32,24 @@ class Trace(NamedTuple):
 
 
 @cache
-def yardstick_of(domain: str) -> Yardstick:
-    return Yardstick(find_domain(domain, {}), seed=0)
+def evaluator_of(domain: str) -> Evaluator:
+    return Evaluator(find_domain(domain, {}), seed=0)
 
 
-def trace(run: tuple[Setup, int]) -> Trace:
-    setup, seed = run
-    yardstick, settings = yardstick_of(setup.domain), setup.settings
-    plan = plan_for(yardstick.domain, settings.model_copy(update={"seed": seed}))
+def trace(run: tuple[Experiment, int]) -> Trace:
+    experiment, seed = run
+    evaluator, settings = evaluator_of(experiment.domain), experiment.settings
+    setup = setup_for(evaluator.domain, settings.model_copy(update={"seed": seed}))
     jobs = [
-        node.first_job for node in yardstick.domain.hierarchy.subtasks if node.name == SUBSIDISED
+        node.first_job for node in evaluator.domain.hierarchy.subtasks if node.name == SUBSIDISED
     ]
     parts, subsidies = [], {}
-    with closing(plan.start(lambda *_: None)) as engine:
+    with closing(setup.start(lambda *_: None)) as engine:
         for stop in milestones(engine, settings.steps):
             parts.append(stop.episodes)
             prices = engine.subsidies().tolist()
             subsidies[stop.steps] = {state: amount for job, state, amount in prices if job in jobs}
-        value = yardstick.measure(engine.hierarchy, engine.strategy(), final=True).value
+        value = evaluator.measure(engine.hierarchy, engine.strategy(), final=True).value
     episodes = np.concatenate(parts)
     return Trace(
         np.cumsum(episodes["steps"]).tolist(), episodes["reward"].tolist(), subsidies, value

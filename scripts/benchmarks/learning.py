@@ -4,9 +4,9 @@ import dataclasses
 import math
 
 from ehq_market import Domain, Settings, builtin
-from ehq_market.measuring import Yardstick
-from ehq_market.plans import plan_for
-from ehq_market.settings import STEP_CAP
+from ehq_market.config.settings import STEP_CAP
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.setups import setup_for
 from scripts.benchmarks.bench import Bench, median, say
 from tests.random_domains import random_domain
 
@@ -88,7 +88,7 @@ def random_hierarchies(bench: Bench) -> None:
 def _ends_solved(domain: Domain, seed: int) -> bool:
     """A default run with no folder and no checks on the way, which would take most of the time."""
     settings = Settings.of({"seed": seed, "runtime": "local"})
-    engine = plan_for(domain, settings).start(lambda ready, actors: None)
+    engine = setup_for(domain, settings).start(lambda ready, actors: None)
     while not ((now := engine.advance(STEP_CAP, True)).settled or now.steps == STEP_CAP):
         pass
-    return Yardstick(domain, seed).measure(domain.hierarchy, engine.strategy(), final=True).solved
+    return Evaluator(domain, seed).measure(domain.hierarchy, engine.strategy(), final=True).solved

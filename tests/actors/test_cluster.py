@@ -76,7 +76,7 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
         assert node() == first
 
         def look():
-            import actors.cluster, domains.errors, economy.books, helper
+            import actors.cluster, domains.errors, economy.protocol.accounting, helper
             return helper.ANSWER, os.environ["OPENBLAS_NUM_THREADS"]
         print(*in_worker(look))
 

@@ -14,8 +14,8 @@ from domains.simulator import Transition
 from domains.table import ENDED
 from economy.runtime import ProcessLostError
 from ehq_market import Domain, EhqError, Extensions, Trader, run
-from ehq_market.market_plan import MarketPlan
-from ehq_market.settings import Settings
+from ehq_market.config.settings import Settings
+from ehq_market.running.market_setup import MarketSetup
 from tests.processes import driver, output, survivors, tree
 
 TIMEOUT = 1.5
@@ -56,7 +56,7 @@ def economy(folder, pauses=(), runtime="ray"):
 
     domain = Domain(variables={"only": 1}, actions=["stop"], simulator=Simulator())
     settings = {"algorithm": "ehq", "worlds": 2, "timeout": TIMEOUT, "runtime": runtime}
-    return MarketPlan(domain, Settings.of(settings)).start(lambda *_: None)
+    return MarketSetup(domain, Settings.of(settings)).start(lambda *_: None)
 
 
 def test_a_slow_call_is_waited_for_and_the_copies_are_closed(tmp_path):
@@ -119,7 +119,8 @@ def test_tasks_that_are_frozen_are_reported(monkeypatch):
 
 def test_a_run_that_ray_keeps_killing_for_memory_says_so(tmp_path):
     code = """
-        from ehq_market import Watcher, driver, run
+        from ehq_market.running import driver
+        from ehq_market import Watcher, run
 
         class Stages(Watcher):
             def stage(self, doing):

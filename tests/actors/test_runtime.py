@@ -10,7 +10,8 @@ import psutil
 import pytest
 
 from actors.cluster import disconnect
-from ehq_market import Watcher, driver, load, resume, run
+from ehq_market import Watcher, load, resume, run
+from ehq_market.running import driver
 from tests import processes
 from tests.processes import hosts, survivors, tree
 

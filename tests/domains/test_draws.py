@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from domains.draws import open_episode, outcome_at, start_at, starts_of
+from domains.sampling.outcomes import open_episode, outcome_at, start_at, starts_of
 from domains.table import END
 from tests.domains.small import listed
 

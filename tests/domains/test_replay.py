@@ -9,7 +9,7 @@ import pytest
 from domains.check import Learner, quick_findings
 from domains.domain import Domain
 from domains.errors import DomainError
-from domains.replay import Pinned
+from domains.sampling.replay import Pinned
 from domains.simulator import SEEDS, Sampler, episode_seed
 from domains.subtask import Child, Subtask
 from domains.table import END

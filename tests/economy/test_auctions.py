@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from domains.exact.optima import hierarchical_optimum
 from economy.agents.shading import Shader
-from economy.books import BID, FINISHED, UNIT, WORLD
-from economy.messages import TAKINGS
+from economy.learning.episodes import FINISHED
+from economy.protocol.accounting import BID, UNIT, WORLD
+from economy.protocol.messages import TAKINGS
 from ehq_market import END, Domain, Subtask
 from tests.markets import builtin, economy_for, learned, trade, value_of
 from tests.random_domains import random_domain

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from domains.exact.optima import hierarchical_optimum
-from economy.books import BID, SUBSIDY, UNIT
+from economy.protocol.accounting import BID, SUBSIDY, UNIT
 from ehq_market import END, Child, Domain, Subtask
 from tests.markets import builtin, economy_for, learned, trade
 

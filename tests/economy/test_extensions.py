@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from economy.books import BID, SUBSIDY, UNIT
+from economy.protocol.accounting import BID, SUBSIDY, UNIT
 from ehq_market import EhqError, Extensions, Trader, resume, run
 from tests.markets import builtin, economy_for, learned, trade, value_of
 

@@ -3,8 +3,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from economy.books import BID, CUT, FINISHED, REWARD, SUBSIDY, UNIT
-from economy.messages import ORDER, PRICE, REPORT
+from economy.learning.episodes import CUT, FINISHED
+from economy.protocol.accounting import BID, REWARD, SUBSIDY, UNIT
+from economy.protocol.messages import ORDER, PRICE, REPORT
 from ehq_market import END, Child, Domain, DomainError, EhqError, Sampler, Subtask
 from tests.markets import builtin, economy_for, trade
 from tests.random_domains import random_domain
@@ -88,7 +89,9 @@ def as_simulator(domain):
 
 CASES = {
     "planner": lambda: economy_for(builtin("taxi-fuel"), worlds=16),
-    "noisy": lambda: economy_for(random_domain(3, stochastic=True, discounted=False), worlds=3),
+    "stochastic": lambda: economy_for(
+        random_domain(3, stochastic=True, discounted=False), worlds=3
+    ),
     "ehq": lambda: economy_for(builtin("ho-fuel"), "ehq", worlds=5),
     "views": lambda: economy_for(builtin("taxi"), worlds=16, competing_views="Navigate"),
     "open": lambda: economy_for(

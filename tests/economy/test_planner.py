@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domains.exact.optima import hierarchical_optimum
-from economy import tenders
-from economy.books import BID, UNIT
+from economy.protocol import contexts
+from economy.protocol.accounting import BID, UNIT
 from ehq_market import END, Child, Domain, DomainError, Subtask
 from tests.markets import builtin, economy_for, learned, steps_to_reach, trade, value_of
 from tests.random_domains import random_domain
@@ -25,7 +25,7 @@ def test_it_settles_at_the_hierarchical_optimum(name, worlds):
     assert learned(builtin(name), worlds=worlds) == pytest.approx(OPTIMA[name], abs=1e-9)
 
 
-@pytest.mark.parametrize("discs", [3, 7], ids=["a tender for each caller", "shared tenders"])
+@pytest.mark.parametrize("discs", [3, 7], ids=["a context for each caller", "shared contexts"])
 def test_it_solves_subtasks_that_end_on_exits(discs):
     assert learned(builtin("hanoi", discs=discs)) == pytest.approx(-(2 * (2**discs - 1) / 3 + 1))
 
@@ -161,12 +161,12 @@ def test_calls_for_each_contract_do_not_grow_with_the_population():
     assert calls_per_contract(32) <= 2 * calls_per_contract(2)
 
 
-def test_an_episode_that_ends_inside_a_shared_tender_is_an_error_not_a_wrong_answer(monkeypatch):
+def test_an_episode_that_ends_inside_a_shared_context_is_an_error_not_a_wrong_answer(monkeypatch):
     walk = Subtask("Walk", ["stop", Child("on", exits=lambda s: s.cell == 1)])
     domain = dataclasses.replace(corridor(3, [(1.0, END, 9.0)]), root=Subtask("Root", [walk, "on"]))
     assert value_of(trade(economy_for(domain)).economy, domain) == 7
-    monkeypatch.setattr(tenders, "SHARE_ABOVE_ROWS", 0)
-    monkeypatch.setattr(tenders, "SHARE_ABOVE_ROWS_PER_STATE", 0)
+    monkeypatch.setattr(contexts, "SHARE_ABOVE_ROWS", 0)
+    monkeypatch.setattr(contexts, "SHARE_ABOVE_ROWS_PER_STATE", 0)
     with pytest.raises(DomainError, match="ended inside Walk"):
         trade(economy_for(domain))
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from economy.books import BID, ENDOWMENT, ESTATE, RENT, UNIT
-from economy.society.mutation import neighbours
+from economy.population.mutation import neighbours
+from economy.protocol.accounting import BID, ENDOWMENT, ESTATE, RENT, UNIT
 from ehq_market import END, Domain, Subtask
 from tests.markets import builtin, economy_for, learned, trade, value_of
 from tests.random_domains import random_domain

@@ -9,9 +9,9 @@ import sys
 import pytest
 
 import ehq_market
-from actors.luggage import pack
+from actors.payload import pack
 from ehq_market import EhqError, run
-from ehq_market.loading import find_domain, find_in_file
+from ehq_market.config.loading import find_domain, find_in_file
 
 TASK = """
 import functools
@@ -142,9 +142,9 @@ def test_a_factory_its_conditions_a_trader_and_a_rule_run(task, tmp_path):
 
 def test_they_reach_a_process_that_cannot_import_them(task):
     everything = find_in_file(f"{task}:everything")
-    [luggage] = pack([everything], with_code=True)
+    [payload] = pack([everything], with_code=True)
     command = [sys.executable, "-c", ELSEWHERE]
-    printed = subprocess.check_output(command, input=luggage.contents)
+    printed = subprocess.check_output(command, input=payload.contents)
     assert printed.split() == [b"-1.0", b"1.0", b"-100", b"first_price"]
 
 
@@ -160,5 +160,5 @@ def test_annotations_that_can_be_evaluated_travel():
     def double(number: int) -> float:
         return 2.0 * number
 
-    [luggage] = pack([double], with_code=False)
-    assert pickle.loads(luggage.contents).__annotations__ == {"number": int, "return": float}
+    [payload] = pack([double], with_code=False)
+    assert pickle.loads(payload.contents).__annotations__ == {"number": int, "return": float}

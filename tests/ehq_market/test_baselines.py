@@ -13,9 +13,9 @@ from domains.subtask import Subtask
 from domains.table import END, ENDED
 from ehq_market import resume, run
 from ehq_market.compare.trial import milestones
-from ehq_market.loading import find_domain
-from ehq_market.plans import plan_for
-from ehq_market.settings import Settings
+from ehq_market.config.loading import find_domain
+from ehq_market.config.settings import Settings
+from ehq_market.running.setups import setup_for
 from tests.builtin_domains import builtin
 from tests.random_domains import random_domain
 
@@ -27,7 +27,7 @@ AIMS = (
 
 
 def start(domain, algorithm, **settings):
-    return plan_for(domain, Settings.of({"algorithm": algorithm, **settings})).start(print)
+    return setup_for(domain, Settings.of({"algorithm": algorithm, **settings})).start(print)
 
 
 def learned(domain, algorithm, steps, **settings):
@@ -143,20 +143,20 @@ def corridor():
 def test_maxq_updates_the_completion_of_every_state_that_a_call_passed():
     # With values starting at 4, the root's best in cell 3 is C(Root, Ring) + C(Ring, ring) = 8.
     engine = learned(corridor(), "maxq", 3, initial_value=4)
-    calls = engine.layout.options["entry"][:6:2]
+    calls = engine.schema.options["entry"][:6:2]
     assert engine.memory.entries["q_c"][calls].tolist() == [8 / 8, 8 / 4, 8 / 2]
 
 
 def test_hsmq_learns_a_call_from_its_discounted_rewards():
     engine = learned(corridor(), "hsmq", 3, initial_value=4)
-    calls = engine.layout.options["entry"][:6:2]
+    calls = engine.schema.options["entry"][:6:2]
     assert engine.memory.entries["q_c"][calls].tolist() == [-1.75 + 4 / 8, 4, 4]
 
 
 def test_hocq_learns_where_a_choice_leads_and_how_likely_that_is():
     engine = learned(gamble(), "hocq", 100_000, c_epsilon=1e9, c_alpha=1)
-    cross = engine.layout.contexts[1]
-    jump, walk = engine.layout.options["entry"][cross["first_option"] :][:2]
+    cross = engine.schema.contexts[1]
+    jump, walk = engine.schema.options["entry"][cross["first_option"] :][:2]
     chances = engine.memory.exits["weight"].sum(axis=1)
     assert (chances[jump], chances[walk]) == pytest.approx((0.5, 1), abs=0.03)
 
@@ -242,4 +242,4 @@ def test_a_resumed_run_is_the_undisturbed_one(tmp_path, algorithm, sampled):
 )
 def test_settings_that_would_do_nothing_are_refused(settings, message):
     with pytest.raises(EhqError, match=message):
-        plan_for(builtin("ho1"), Settings.of(settings))
+        setup_for(builtin("ho1"), Settings.of(settings))

@@ -1,7 +1,7 @@
 import pytest
 
 from ehq_market import EhqError
-from ehq_market.settings import Settings, read_config
+from ehq_market.config.settings import Settings, read_config
 
 
 @pytest.mark.parametrize(

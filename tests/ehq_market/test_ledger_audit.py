@@ -7,18 +7,8 @@ import numpy as np
 import pytest
 
 from domains.errors import EhqError
-from economy.books import (
-    CUT,
-    EPISODE,
-    FINISHED,
-    KINDS,
-    OFFER,
-    OPEN,
-    OUTSIDE,
-    TRANSFER,
-    UNIT,
-    Entries,
-)
+from economy.learning.episodes import CUT, EPISODE, FINISHED, OPEN
+from economy.protocol.accounting import KINDS, OFFER, OUTSIDE, TRANSFER, UNIT, Entries
 from ehq_market.ledger import audit as audit_module
 from ehq_market.ledger import writer as writer_module
 from ehq_market.ledger.audit import audit

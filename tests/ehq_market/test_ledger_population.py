@@ -7,16 +7,17 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from economy.books import EPISODE, FINISHED, KINDS, OFFER, OPEN, RECKONING, TRANSFER, UNIT, Entries
+from economy.learning.episodes import EPISODE, FINISHED, OPEN
+from economy.protocol.accounting import KINDS, OFFER, RECKONING, TRANSFER, UNIT, Entries
 from ehq_market import EhqError, load, resume, run
 from ehq_market.cli.app import main
-from ehq_market.folder import numbered
+from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.index import TABLES
 from ehq_market.ledger.writer import LedgerWriter
-from ehq_market.manifest import AgentRecord
 from ehq_market.report import history
 from ehq_market.report.agents import agent_table
 from ehq_market.report.flows import flows_of
+from ehq_market.store.folder import numbered
 from tests.plain_sums import read
 
 AGENTS = {
@@ -60,9 +61,9 @@ def transfer(line):
 
 
 @pytest.fixture(scope="module")
-def books(tmp_path_factory):
+def written(tmp_path_factory):
     """A run of ho1, with its agents, ledger and reckonings replaced by those above."""
-    real = run("ho1", runtime="local", steps=2, out=tmp_path_factory.mktemp("books"))
+    real = run("ho1", runtime="local", steps=2, out=tmp_path_factory.mktemp("written"))
     for table in TABLES:
         shutil.rmtree(real.folder / table)
     transfers = np.array([transfer(line) for line in TRANSFERS.strip().splitlines()], TRANSFER)
@@ -86,12 +87,12 @@ def ehq(capsys):
     return printed
 
 
-def test_the_books_are_sound(books, ehq):
-    assert ehq("check", books.folder) == "The ledger is sound: 12 transfers.\n"
+def test_the_ledger_is_sound(written, ehq):
+    assert ehq("check", written.folder) == "The ledger is sound: 12 transfers.\n"
 
 
-def test_a_firms_account_is_the_sum_of_its_members(books, ehq):
-    rows = json.loads(ehq("balance", books.folder, "--by", "firm", "--json"))
+def test_a_firms_account_is_the_sum_of_its_members(written, ehq):
+    rows = json.loads(ehq("balance", written.folder, "--by", "firm", "--json"))
     assert [row["firm"] for row in rows] == ["Root/0", "Root/1", "A", "LeaveLeftRoom/1"]
     assert rows[2] == {
         **{"firm": "A", "agents": 2, "contracts": 2, "rewards": -2, "bids_paid": 14},
@@ -100,16 +101,16 @@ def test_a_firms_account_is_the_sum_of_its_members(books, ehq):
     }
 
 
-def test_a_register_runs_from_the_endowment_to_the_estate(books, ehq):
-    rows = books.register("LeaveLeftRoom/0").records()
+def test_a_register_runs_from_the_endowment_to_the_estate(written, ehq):
+    rows = written.register("LeaveLeftRoom/0").records()
     assert [row["balance"] for row in rows] == [2, -6, -7, -4, -3, -5, 0]
-    [rent] = json.loads(ehq("register", books.folder, "LeaveLeftRoom/0", "--kind=rent", "--json"))
+    [rent] = json.loads(ehq("register", written.folder, "LeaveLeftRoom/0", "--kind=rent", "--json"))
     assert list(rent.values()) == [6, None, None, "rent", "world", None, None, -2, -2]
-    assert list(books.register("Root/1", counterparty="A")["amount"]) == [8, -3, 6]
+    assert list(written.register("Root/1", counterparty="A")["amount"]) == [8, -3, 6]
 
 
-def test_an_episode_tells_the_roots_bid_and_its_second_price(books):
-    assert list(books.episode(0).lines()) == [
+def test_an_episode_tells_the_roots_bid_and_its_second_price(written):
+    assert list(written.episode(0).lines()) == [
         "Episode 0: 1 steps, return -1, ended; Root/1 nets 1",
         "world tenders Root at row=0, col=0",
         "   Root/1 wins at 5, the highest bid, and pays 4",
@@ -119,38 +120,38 @@ def test_an_episode_tells_the_roots_bid_and_its_second_price(books):
         "│  north at row=0, col=0: reward -1",
         "└ exit at row=0, col=0: Root/1 pays a subsidy of 3; LeaveLeftRoom/0 nets -6",
     ]
-    events = books.episode(0).as_json()["events"][:3]
+    events = written.episode(0).as_json()["events"][:3]
     auction = [(each["kind"], each["amount"]) for each in events]
     assert auction == [("bid", 4), ("winning bid", 5), ("losing bid", 4)]
-    assert books.episode(1).heading.endswith("still under way")
+    assert written.episode(1).heading.endswith("still under way")
 
 
-def test_agents_are_listed_with_their_lives_and_their_trade(books):
-    _, root, bankrupt, _, entrant = (list(row.values()) for row in books.agents().records())
+def test_agents_are_listed_with_their_lives_and_their_trade(written):
+    _, root, bankrupt, _, entrant = (list(row.values()) for row in written.agents().records())
     plain = ["planner", "row, col", "truthful"]
     assert root == ["Root/1", *plain, None, None, 0, None, None, 2, 1, 0.25, None]
     assert bankrupt == ["LeaveLeftRoom/0", *plain, "A", None, 0, 1, "bankrupt", 1, -6, -3, -5]
     assert entrant[2:7] == ["row", "truthful", None, "LeaveLeftRoom/0", 1]
-    assert list(books.sql("FROM agents WHERE sees = ['row']")["id"]) == [4]
+    assert list(written.sql("FROM agents WHERE sees = ['row']")["id"]) == [4]
     with pytest.raises(EhqError, match="has no tables: it left at step 1, bankrupt"):
-        books.tables("LeaveLeftRoom/0")
+        written.tables("LeaveLeftRoom/0")
 
 
-def test_reckonings_stop_at_the_commit_that_is_read(books, ehq):
-    assert list(books.reckonings()["steps"]) == [1, 1, 2]
-    header, _, *rows = ehq("reckonings", books.folder, "Root").splitlines()
+def test_reckonings_stop_at_the_commit_that_is_read(written, ehq):
+    assert list(written.reckonings()["steps"]) == [1, 1, 2]
+    header, _, *rows = ehq("reckonings", written.folder, "Root").splitlines()
     assert header.split() == ["steps", "agent", "tenders", "won", "profit", "margin", "leads"]
     assert [row.split()[5] for row in rows] == ["0.50", "0.25"]
 
 
-def test_profits_and_flows_leave_out_the_money_outside_contracts(books):
-    clock = history.clock_of(books.ledger, books.steps)
-    made = history.profits(books.ledger, clock)
-    table = agent_table(books.manifest.agents, history.takings(books.ledger, clock), made)
+def test_profits_and_flows_leave_out_the_money_outside_contracts(written):
+    clock = history.clock_of(written.ledger, written.steps)
+    made = history.profits(written.ledger, clock)
+    table = agent_table(written.manifest.agents, history.takings(written.ledger, clock), made)
     assert [row["balance"] for row in table] == [0, 0, 0, -7, 2]
     assert [row["profit"] for row in table] == [None, 1, -6, None, None]
     assert made.contracts.sum() == 2
-    flows = flows_of(books)
+    flows = flows_of(written)
     assert flows.to_world == {"Root": 11}
     assert [flows.net(name) for name in ("Root", "LeaveLeftRoom", "ReachGoal")] == [0, -6, -7]
 
@@ -170,11 +171,11 @@ def test_a_real_economy_accounts_for_all_its_money(tmp_path, ehq, domain, settin
     assert ehq("check", tmp_path).startswith("The ledger is sound")
     for row in read(tmp_path):
         expected.update({row.payer: -row.amount / UNIT, row.payee: row.amount / UNIT})
-    for agent, books in zip(result.agents().records(), result.balances().records(), strict=True):
-        assert books["balance"] == pytest.approx(expected[agent["agent"]], abs=1e-4)
+    for agent, written in zip(result.agents().records(), result.balances().records(), strict=True):
+        assert written["balance"] == pytest.approx(expected[agent["agent"]], abs=1e-4)
         if agent["fate"]:
-            assert books["balance"] == 0
-            assert books["estate"] == pytest.approx(agent["funds"] or 0, abs=1e-5)
+            assert written["balance"] == 0
+            assert written["estate"] == pytest.approx(agent["funds"] or 0, abs=1e-5)
     assert result.balances()["endowment"].max() == 100
 
 

@@ -282,8 +282,8 @@ def test_no_command_imports_ray_numba_or_the_domain(odd, tmp_path):
 
 
 def test_a_run_can_be_read_while_it_commits(tmp_path, monkeypatch):
-    monkeypatch.setattr("ehq_market.driver.MIN_COMMIT_INTERVAL", 0)
-    monkeypatch.setattr("ehq_market.driver.COMMIT_SHARE", float("inf"))
+    monkeypatch.setattr("ehq_market.running.driver.MIN_COMMIT_INTERVAL", 0)
+    monkeypatch.setattr("ehq_market.running.driver.COMMIT_SHARE", float("inf"))
     seen = []
 
     class Reader(Watcher):

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from domains.errors import EhqError
-from economy.books import BID, EPISODE, FINISHED, OFFER, OPEN, REWARD, TRANSFER, Entries
+from economy.learning.episodes import EPISODE, FINISHED, OPEN
+from economy.protocol.accounting import BID, OFFER, REWARD, TRANSFER, Entries
 from ehq_market.ledger import writer as writer_module
 from ehq_market.ledger.digest import digest_rows
 from ehq_market.ledger.index import LedgerIndex

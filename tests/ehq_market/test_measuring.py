@@ -9,8 +9,8 @@ from pytest import approx
 
 from ehq_market import END, Domain, Sampler, from_gymnasium, run
 from ehq_market.cli.app import main
-from ehq_market.measuring import Yardstick
-from ehq_market.optima import Optima
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.optima import Optima
 from tests.domains.small import listed, picking
 
 
@@ -21,7 +21,7 @@ def corridor(**fields):
 
 
 def measured(domain, slots):
-    return Yardstick(domain, 0).measure(domain.hierarchy, picking(domain.hierarchy, slots), True)
+    return Evaluator(domain, 0).measure(domain.hierarchy, picking(domain.hierarchy, slots), True)
 
 
 class Counted:

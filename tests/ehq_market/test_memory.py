@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from ehq_market import EhqError, run
-from ehq_market.memory import free_bytes
+from ehq_market.running.free_memory import free_bytes
 
 MB = 2**20
 
@@ -51,6 +51,6 @@ def test_with_no_limit_the_machines_memory_counts(tmp_path):
 
 def test_actors_that_would_not_fit_the_container_are_refused(tmp_path, monkeypatch):
     root = machine(tmp_path, "0::/", version_2(".", 235 * MB))
-    monkeypatch.setattr("ehq_market.market_plan.free_bytes", partial(free_bytes, root))
+    monkeypatch.setattr("ehq_market.running.market_setup.free_bytes", partial(free_bytes, root))
     with pytest.raises(EhqError, match=r"processes need more than the 0\.2 GB that is free"):
         run("ho1", out=tmp_path / "run")

@@ -108,7 +108,7 @@ def test_firms_hear_only_of_their_own_and_reach_the_optimum_sooner():
     deliver, listeners = economy.market.exchange, set()
 
     def eavesdrop(notices):
-        listeners.update(seat for seat, notice in notices.items() if len(notice.hearsay))
+        listeners.update(seat for seat, notice in notices.items() if len(notice.shared_experience))
         return deliver(notices)
 
     economy.market.exchange = eavesdrop

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ehq_market import builtin, run
-from ehq_market.loading import find_domain
+from ehq_market.config.loading import find_domain
 
 EHQ = Path(sys.executable).with_name("ehq")
 TASK = """

@@ -6,7 +6,7 @@ import pytest
 
 from ehq_market import END, Domain, EhqError, Sampler, Subtask, Watcher, load, resume, run
 from ehq_market.cli.app import main
-from ehq_market.folder import RunFolder
+from ehq_market.store.folder import RunFolder
 from tests.markets import builtin
 
 

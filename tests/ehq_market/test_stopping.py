@@ -8,9 +8,10 @@ import pytest
 from pytest import approx
 
 from economy.runtime import LocalEconomy, ProcessLostError
-from ehq_market import END, Domain, Sampler, Watcher, load, resume, run, signals, stopping
+from ehq_market import END, Domain, Sampler, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.compare import compare
+from ehq_market.running import signals, stopping
 from tests.domains.small import listed
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ehq_market import EhqError, Watcher, resume, run
-from ehq_market.folder import RunFolder
+from ehq_market.store.folder import RunFolder
 
 RELEASED = Path(__file__).parents[1] / "formats/1"  # whose segments have no checksums
 FILES = ["domain.npz", "checkpoint-*.npz", "results-*.npz"]

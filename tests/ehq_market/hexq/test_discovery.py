@@ -11,11 +11,11 @@ from domains.exact import flat_optimum, hierarchical_optimum
 from domains.simulator import Sampler
 from domains.table import END
 from ehq_market.cli.app import main
-from ehq_market.hexq import text
-from ehq_market.hexq.discovery import Discovery, discover
-from ehq_market.hexq.layers import Coarseness, exit_labels
-from ehq_market.hexq.plan import discovered_domain
-from ehq_market.loading import find_domain
+from ehq_market.config.loading import find_domain
+from ehq_market.learners.hexq import text
+from ehq_market.learners.hexq.discovery import Discovery, discover
+from ehq_market.learners.hexq.layers import Coarseness, exit_labels
+from ehq_market.running.discovered.setup import discovered_domain
 from tests.builtin_domains import builtin
 from tests.factored_domains import corridors, layered
 

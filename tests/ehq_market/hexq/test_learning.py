@@ -8,14 +8,14 @@ from domains.errors import EhqError
 from domains.exact import appraise, flat_optimum
 from domains.simulator import Sampler
 from domains.table import END
-from economy import tenders
+from economy.protocol import contexts
 from ehq_market import resume, run
 from ehq_market.compare.trial import milestones
-from ehq_market.hexq.plan import plan_for
-from ehq_market.hexq.values import deepen
+from ehq_market.config.settings import Settings
+from ehq_market.learners.hexq.values import deepen
 from ehq_market.ledger.audit import audit
 from ehq_market.reproduce import Bench, hexq
-from ehq_market.settings import Settings
+from ehq_market.running.discovered.setup import setup_for
 from tests.builtin_domains import builtin
 from tests.factored_domains import corridors, layered
 
@@ -24,7 +24,7 @@ both = pytest.mark.parametrize("learner", [MARKET, HEXQ], ids=["market", "hexq"]
 
 
 def started(domain, **settings):
-    return plan_for(domain, Settings.of({"runtime": "local"} | settings)).start(lambda *_: None)
+    return setup_for(domain, Settings.of({"runtime": "local"} | settings)).start(lambda *_: None)
 
 
 def learned(domain, steps=None, **settings):
@@ -109,7 +109,7 @@ def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, tmp_pat
 
 def test_an_ending_inside_a_shared_job_becomes_an_exit(tmp_path, monkeypatch):
     for limit in ("SHARE_ABOVE_ROWS", "SHARE_ABOVE_ROWS_PER_STATE"):
-        monkeypatch.setattr(tenders, limit, 0)
+        monkeypatch.setattr(contexts, limit, 0)
     domain = rare_exit(lambda s: END, 0.0)
     assert len(started(domain, **MARKET).discovery.levels[0].exits) == 3
     result = run(domain, out=tmp_path, steps=30_000, runtime="local", **MARKET)

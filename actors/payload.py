@@ -1,0 +1,91 @@
+"""Send the user's own code to an actor, which may be on a machine that cannot import it."""
+
+import io
+import pickle
+import sys
+import sysconfig
+from annotationlib import ForwardRef
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from types import FunctionType
+from typing import Any, NamedTuple, TypeAliasType, TypeVar
+
+from actors.cluster import ray
+from domains.annotations import unannotated
+from domains.errors import DomainError
+from domains.source import PACKAGES
+
+cloudpickle: Any = ray.cloudpickle
+
+
+class Payload(NamedTuple):
+    """Pickled by us, since Ray would hand the actor read-only arrays."""
+
+    contents: bytes
+    folders: tuple[
+        str, ...
+    ]  # where that code may look for modules that it imports only when it runs
+
+    def unpack(self) -> Any:
+        sys.path.extend(folder for folder in self.folders if folder not in sys.path)
+        return pickle.loads(self.contents)
+
+
+def pack(things: Sequence[object], *, with_code: bool) -> list[Payload]:
+    """`with_code` sends along the modules that they use and that are not installed."""
+    modules = _uninstalled_modules() if with_code else []
+    folders = sorted(
+        {str(Path(module.__file__).parent) for module in modules if not module.__package__}
+    )
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return [Payload(_pickled(thing), tuple(folders)) for thing in things]
+    except Exception as error:
+        remedy = "create that object where it is used, or use --runtime local"
+        raise DomainError(f"your code cannot be sent to Ray ({error}): {remedy}") from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves behind what Python evaluates lazily, since its names may exist only for a checker."""
+
+    def reducer_override(self, thing: object) -> Any:
+        match thing:
+            case ForwardRef():  # as in a dataclass's fields; it holds its whole module
+                return ForwardRef, (thing.__forward_arg__,)
+            case TypeVar():
+                return TypeVar, (thing.__name__,)
+            case TypeAliasType():
+                return partial(TypeAliasType, type_params=thing.__type_params__), (
+                    thing.__name__,
+                    Any,
+                )
+            case FunctionType():
+                try:
+                    return super().reducer_override(thing)
+                except Exception:  # an annotation is any expression, so it may raise anything
+                    return super().reducer_override(unannotated(thing))
+        return super().reducer_override(thing)
+
+
+def _pickled(thing: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
+
+
+def _uninstalled_modules() -> list[Any]:
+    standard = Path(sysconfig.get_path("stdlib"))
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if (file := vars(module).get("__file__") if hasattr(module, "__dict__") else None)
+        and name == module.__name__
+        and name.partition(".")[0] not in PACKAGES
+        and file.endswith(".py")
+        and not Path(file).is_relative_to(standard)
+        and not {"site-packages", "dist-packages"} & set(Path(file).parts)
+    ]

@@ -1,0 +1,1 @@
+"""How outcomes are drawn, episodes are cut short, and play is repeated."""

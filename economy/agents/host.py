@@ -1,0 +1,82 @@
+"""A home for one or more agents. They share a process and their terms, and nothing else."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from domains.errors import EhqError
+from domains.table import blame
+from economy.agents.agent import Tables
+from economy.agents.hosted import HostedAgent, create
+from economy.learning.snapshots import Snapshot
+from economy.protocol.members import Member, Traits, member_from
+from economy.protocol.messages import Notice, Outlook, Posting, Terms
+from economy.protocol.rules import Rules
+
+
+class AgentError(EhqError):
+    """An agent broke a rule of the market, or failed. The message names it."""
+
+
+class HostBrief(NamedTuple):
+    """All that a host is told. It holds nothing of the domain's dynamics."""
+
+    members: Mapping[int, Member]  # by seat
+    terms: Mapping[int, Terms]  # by subtask
+    rules: Rules
+
+
+class Host:
+    def __init__(self, brief: HostBrief) -> None:
+        self.brief = brief
+        self.hosted: dict[int, HostedAgent] = {}
+        for member in brief.members.values():
+            self.install(member)
+
+    def install(self, member: Member, warm_start: Snapshot | None = None) -> None:
+        """Seat a new agent, in place of any that was there."""
+        with _blaming(member):
+            each = HostedAgent(member, self.brief.terms[member.subtask], self.brief.rules)
+            if warm_start is not None:
+                each.agent.inherit(warm_start)
+        self.hosted[member.seat] = each
+
+    def warm_start(self, seat: int) -> Snapshot:
+        return self.hosted[seat].agent.warm_start()
+
+    def inherit(self, warm_starts: Mapping[int, Snapshot]) -> None:
+        for seat, warm_start in warm_starts.items():
+            self.install(self.brief.members[seat], warm_start)
+
+    def warm_up(self) -> None:
+        """Load the compiled loops, on an agent that is then thrown away."""
+        spare = create(next(iter(self.brief.terms.values())), Traits(self.brief.rules.kind))
+        spare.receive(Notice(0, 1.0, afresh=True, outlook=Outlook(0, 1, False)))
+        spare.tables()
+
+    def exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
+        postings = {}
+        for seat, notice in notices.items():
+            with _blaming(self.hosted[seat].member):
+                postings[seat] = self.hosted[seat].receive(notice)
+        return postings
+
+    def tables(self) -> dict[int, Tables | None]:
+        return {seat: each.agent.tables() for seat, each in self.hosted.items()}
+
+    def snapshot(self) -> dict[int, Snapshot]:
+        return {seat: each.snapshot() for seat, each in self.hosted.items()}
+
+    def restore(self, snapshots: Mapping[int, Snapshot]) -> None:
+        for seat, snapshot in snapshots.items():
+            self.install(member := member_from(str(snapshot["member"])))
+            with _blaming(member):
+                self.hosted[seat].restore(snapshot)
+
+
+@contextmanager
+def _blaming(member: Member) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise AgentError(str(blame(f"the agent {member.name}", error))) from error

@@ -1,0 +1,60 @@
+"""One seated agent: a planner or a learner, with the view and the way of bidding in its traits."""
+
+import json
+from functools import cached_property
+
+import numpy as np
+
+from economy.agents.agent import Agent
+from economy.agents.ehq import EhqAgent
+from economy.agents.guest import Guest
+from economy.agents.planner import Planner
+from economy.agents.shading import Shader
+from economy.agents.sharing import Retelling
+from economy.agents.views import Lens, narrowed
+from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.protocol.members import Member, Traits
+from economy.protocol.messages import REPORT, Notice, Posting, Terms
+from economy.protocol.rules import Rules
+
+
+def create(terms: Terms, traits: Traits, cools_globally: bool = False) -> Agent:
+    """One of the built-in agents."""
+    if traits.plans:
+        return Planner(terms if traits.view is None else narrowed(terms, traits.view))
+    if traits.view is None:
+        return EhqAgent(terms, traits, cools_globally)
+    return Lens(terms, traits.view, lambda own: EhqAgent(own, traits, cools_globally))
+
+
+class HostedAgent:
+    def __init__(self, member: Member, terms: Terms, rules: Rules) -> None:
+        self.member, self.terms, traits = member, terms, member.traits
+        self.shader = Shader() if traits.shades else None
+        self.agent = (
+            create(terms, traits, rules.cooling == "global")
+            if traits.guest is None
+            else Guest(rules.extensions.agents[member.trade][traits.guest], terms)
+        )
+
+    @cached_property
+    def _retelling(self) -> Retelling:
+        return Retelling(self.terms, on_every_line=not self.member.traits.plans)
+
+    def receive(self, notice: Notice) -> Posting:
+        if self.shader and len(notice.takings):
+            return Posting(shade=self.shader.learn(notice.takings, notice.scale))
+        if len(notice.shared_experience):
+            reports = notice.reports, self._retelling.reports(notice.shared_experience)
+            notice = notice._replace(reports=np.concatenate(reports, dtype=REPORT))
+        return self.agent.receive(notice)
+
+    def snapshot(self) -> Snapshot:
+        bidding = nest("shader", self.shader.snapshot()) if self.shader else {}
+        who = {"member": np.array(json.dumps(self.member))}
+        return who | bidding | nest("agent", self.agent.snapshot())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if self.shader:
+            self.shader.restore(unnest("shader", snapshot))
+        self.agent.restore(unnest("agent", snapshot))

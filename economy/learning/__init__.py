@@ -1,0 +1,1 @@
+"""What any tabular learner needs, in a market or not."""

@@ -1,0 +1,1 @@
+"""What everyone in the market agrees on: messages, transfers, terms of trade and rules."""

@@ -1,0 +1,75 @@
+"""The records that the world emits, and from which the ledger is written.
+
+Money is a 64-bit count of millionths of a reward, so that accounts balance exactly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.arrays import Records
+
+UNIT = 1_000_000
+MAX_AMOUNT = 2.0**62
+WORLD = 0  # the account that pays rewards; agent i has account i + 1
+
+KINDS = ("reward", "bid", "subsidy", "endowment", "grant", "rent", "estate")
+REWARD, BID, SUBSIDY, ENDOWMENT, GRANT, RENT, ESTATE = range(len(KINDS))
+
+# An episode is a contract of the root. It has no subsidy, and a bid, paid to the world, only where
+# roots compete. Every other contract opens with a bid from child to parent and closes with a
+# subsidy, perhaps of 0, from parent to child, unless its episode is cut short or still under way.
+# Episodes and contracts are numbered from 0 as they open. The transfers of one episode are in
+# order, but those of different episodes interleave.
+#
+# The last four kinds belong to no contract: their episode, contract, state and detail are OUTSIDE.
+# The world pays endowments and grants, and is paid rents and estates.
+OUTSIDE = -1
+TRANSFER = np.dtype(
+    [
+        ("episode", np.int64),
+        ("contract", np.int64),  # of a reward: the contract of the agent that acted
+        ("amount", np.int64),
+        ("state", np.int32),  # where the action was taken or the contract opened or closed; -1: END
+        ("detail", np.int16),  # of a reward: the action; otherwise the contract's job
+        ("payer", np.int16),
+        ("payee", np.int16),
+        ("kind", np.int8),
+    ],
+    align=True,
+)
+
+# Every bid made, losing ones too, in a sample of the episodes.
+OFFER = np.dtype(
+    [
+        ("episode", np.int64),
+        ("contract", np.int64),
+        ("amount", np.int64),
+        ("bidder", np.int16),
+    ],
+    align=True,
+)
+
+
+# How one bidder fared in the open market since the last reckoning.
+RECKONING = np.dtype(
+    [
+        ("steps", np.int64),
+        ("tenders", np.int64),  # that it bid for
+        ("won", np.int64),
+        ("profit", np.float64),  # in units of reward; open contracts count at its own quotes
+        ("margin", np.float64),  # by which it now bids under its quotes
+        ("funds", np.float64),  # NaN where nobody can go broke
+        ("agent", np.int16),
+        ("leads", np.bool_),  # whether it is its subtask's incumbent
+    ],
+    align=True,
+)
+
+
+class Entries(NamedTuple):
+    """What a stretch of trading adds to the ledger."""
+
+    transfers: Records
+    episodes: Records
+    offers: Records

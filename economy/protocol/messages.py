@@ -1,0 +1,152 @@
+"""All that passes between the world and an agent.
+
+An agent is given its `Terms` once. After that it answers each `Notice` with a `Posting`, which
+updates its page of the world's book: for each *line*, a quote and a standing order. The world
+trades on the book alone, so it calls an agent only when there is something to tell it.
+
+A line is one *position* of one context, numbered `context * width + position`. The positions are
+the states of the agent's view, then the points at which an exit is completed, then END.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.arrays import Bools, Ints, Records
+
+BARRED, ACT, CALL, LEAVE = range(4)
+NOWHERE = -1
+
+CHOICE = np.dtype(
+    [
+        ("kind", np.int8),
+        ("target", np.int32),  # ACT: the action; CALL: which quote; LEAVE: the exit's position
+        ("resume", np.int32),  # of a call to a shared context: where control comes back
+    ],
+    align=True,
+)
+
+
+class Terms(NamedTuple):
+    """What an agent may do and where it is finished. It says nothing of what actions do."""
+
+    choices: Records  # (lines, slots)
+    is_exit: Bools  # (lines,)
+    width: int  # positions in a context
+    view: Ints  # the variables that the subtask sees
+    sizes: Ints  # of those
+    seen: Ints  # (width - 1,) the view state at each position
+    declared: Ints  # (view states, actions) the same state with undeclared variables at 0
+    quotes: int  # how many lines of its children it can call
+    discount: float
+
+
+# One decision and what came of it.
+REPORT = np.dtype(
+    [
+        ("income", np.float64),  # a reward, or a child's bid less its discounted subsidy
+        ("subsidy", np.float64),  # received, if the decision finished the agent's contract
+        ("line", np.int32),
+        ("next_line", np.int32),
+        ("steps", np.int32),  # that a call took; or how many times an action gave this outcome
+        ("choice", np.int16),
+        ("agent", np.int16),
+    ],
+    align=True,
+)
+
+# An action that another agent took, between states of this agent's view.
+STEP = np.dtype(
+    [
+        ("reward", np.float64),
+        ("state", np.int32),
+        ("next_state", np.int32),  # or NOWHERE, if the episode ended
+        ("times", np.int32),
+        ("action", np.int32),
+    ]
+)
+
+# What a bidder made with one margin: a step smaller than it posted, the same, or a step larger.
+TAKINGS = np.dtype([("tenders", np.int64), ("profit", np.float64)])
+SHADE_STEP = 0.01  # in scales
+PROBING = 0.2  # the share of its bids that are a step off
+
+PRICE = np.dtype([("value", np.float64), ("line", np.int32)], align=True)
+
+UNLIMITED = np.iinfo(np.int32).max
+GIVE_UP = 0
+
+ORDER = np.dtype(
+    [
+        ("quote", np.float64),  # the line's value, and so the bid for a contract that opens there
+        ("to_try", np.int64),  # a bit for each slot to try in turn, in place of `choice`
+        ("line", np.int32),
+        ("uses", np.int32),  # how often it may be followed in one round; or GIVE_UP
+        ("epsilon", np.float32),  # the chance of a random slot, and of a random winner
+        ("choice", np.int16),
+    ],
+    align=True,
+)
+MAX_TO_TRY = 63
+# A learner's order stands for one use, and one more for each so many visits. A well-tried line
+# then need not be asked about at every turn, yet never acts on much less than all its experience.
+VISITS_PER_USE = 16
+
+NO_REPORTS = np.zeros(0, REPORT)
+NO_PRICES = np.zeros(0, PRICE)
+NO_ORDERS = np.zeros(0, ORDER)
+NO_STEPS = np.zeros(0, STEP)
+NO_TAKINGS = np.zeros(0, TAKINGS)
+
+FLOOR = -1e6  # in scales: the quote for what an agent does not know how to finish
+NO_PRICE = FLOOR / 100  # a value below this is no price, and nothing is paid on it
+
+
+class Outlook(NamedTuple):
+    """On what assumptions a planner is asked to quote."""
+
+    optimism: float  # in scales: the worth of an untried action; 0 asks for greedy quotes
+    tries: int  # an action is untried until it has been taken this often
+    stochastic: bool  # whether any agent has seen an action give two outcomes
+    # A rival must not outbid the lead on a guess or on luck, so only it is asked for caution.
+    rival: bool = False
+
+
+class Stance(NamedTuple):
+    """What the market's present phase asks of a model-free agent."""
+
+    charge: float = 0.0  # in scales, for a free step
+    allowance: int = 0  # for exploring, as `may_explore` reads it
+    trusts_calls: bool = True  # to show what its children do at their best
+    has_caller: bool = False
+
+
+class Notice(NamedTuple):
+    steps: int
+    scale: float  # the largest reward in size so far
+    reports: Records = NO_REPORTS
+    afresh: bool = False  # forget all prices, and post every line
+    outlook: Outlook | None = None  # none: only learn
+    schedule: Records = NO_PRICES  # the caller's values that moved, by exit line
+    quotes: Records = NO_PRICES  # the children's quotes that moved
+    forget: bool = False  # drop the model, as its view has narrowed
+    shared_experience: Records = NO_STEPS  # from the rest of its firm
+    takings: Records = NO_TAKINGS
+    stance: Stance = Stance()
+
+
+class Posting(NamedTuple):
+    orders: Records = NO_ORDERS
+    lessons: int = 0  # how many of the reports gave it reason to plan again
+    discoveries: int = 0  # how many showed an outcome for the first time
+    firsts: int = 0  # how many were an action's first try
+    stochastic: bool = False
+    curious: bool = False  # whether it has been somewhere with an action that it has never tried
+    drift: float = 0.0  # how far the reports moved its quotes, in all
+    shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
+    capped: bool = False  # whether its planning was cut off by the limit on work
+
+
+Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]
+"""Delivers one notice to each of some seats, and waits for all their postings."""

@@ -1,0 +1,1 @@
+"""Learners that are not markets: the baselines and HEXQ."""

@@ -1,0 +1,58 @@
+"""The checks of a run's policy, and what the run folder keeps of them."""
+
+import time
+
+import numpy as np
+
+from domains.arrays import Records
+from domains.strategy import Strategy
+from economy.learning.snapshots import nest
+from economy.protocol.accounting import RECKONING
+from ehq_market.running.engines import Engine
+from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.store import stored_domain
+from ehq_market.store.folder import Arrays
+from ehq_market.store.manifest import Check, Manifest
+
+CHECKED = ("strategy/", "subsidies/", "domain/")
+RECKONINGS = "reckonings/rows"
+
+
+class CheckLog:
+    def __init__(self, evaluator: Evaluator, results: Arrays) -> None:
+        self.evaluator = evaluator
+        self._checked = {name: each for name, each in results.items() if name.startswith(CHECKED)}
+        self._reckonings = [results.get(RECKONINGS, np.zeros(0, RECKONING))]
+
+    @property
+    def results(self) -> Arrays:
+        """The policy of the last check, the root's subsidies at every check, and the reckonings."""
+        return self._checked | {RECKONINGS: np.concatenate(self._reckonings, dtype=RECKONING)}
+
+    def note(self, reckonings: Records) -> None:
+        if len(reckonings):
+            self._reckonings.append(reckonings)
+
+    def check(
+        self, engine: Engine, manifest: Manifest, episodes: int, final: bool
+    ) -> tuple[Strategy, Measure]:
+        """Measure the policy, and add the check to the manifest."""
+        began = time.perf_counter()
+        strategy = engine.strategy()
+        seconds = manifest.learn_seconds + time.perf_counter() - began
+        self._checked = nest("strategy", strategy._asdict()) | self._subsidies(engine, manifest)
+        if engine.hierarchy is not (domain := self.evaluator.domain).hierarchy:
+            self._checked |= nest("domain", stored_domain.to_arrays(engine.hierarchy, domain.grid))
+        measure = self.evaluator.measure(engine.hierarchy, strategy, final, manifest.steps)
+        so_far = {"steps": manifest.steps, "calls": manifest.calls, "episodes": episodes}
+        fields = measure._asdict() | so_far | {"seconds": seconds}
+        manifest.checks.append(Check.model_validate(fields))
+        return strategy, measure
+
+    def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
+        exits, earlier = engine.subsidies(), self._checked.get("subsidies/amount")
+        amounts = np.full((len(manifest.checks) + 1, len(exits)), np.nan, np.float32)
+        if earlier is not None and earlier.shape[1] == len(exits):  # or the hierarchy has changed
+            amounts[:-1] = earlier
+        amounts[-1] = exits["subsidy"]
+        return nest("subsidies", {"job": exits["job"], "state": exits["state"], "amount": amounts})

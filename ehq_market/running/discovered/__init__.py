@@ -1,0 +1,1 @@
+"""Running on a hierarchy that HEXQ has found."""

@@ -1,0 +1,123 @@
+"""From settings to a learner on a discovered hierarchy: HEXQ's own, a market, or any other."""
+
+import copy
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from domains.domain import Domain
+from domains.errors import DomainError, EhqError
+from economy.agents.agent import Tables
+from economy.learning.snapshots import Snapshot
+from economy.runtime import Economy
+from ehq_market.config.settings import MARKETS, Settings
+from ehq_market.learners.hexq.discovery import MOST_STEPS, Discovery
+from ehq_market.learners.hexq.layers import Coarseness, hierarchy_of, layers_of
+from ehq_market.learners.hexq.learner import DEFAULTS, Learner
+from ehq_market.ledger.agents import AgentRecord
+from ehq_market.running import setups
+from ehq_market.running.discovered.briefing import brief
+from ehq_market.running.discovered.supervisor import CentralSupervisor, Supervisor
+from ehq_market.running.engines import Engine, Setup
+from ehq_market.running.market_setup import MarketSetup
+
+DEPTHS = ("search_depth", "merge_depth", "combine_depth")
+log = logging.getLogger(__name__)
+
+
+def setup_for(domain: Domain, settings: Settings) -> Setup:
+    depths = settings.model_dump(include=set(DEPTHS), exclude_none=True)
+    if depths and settings.algorithm != "hexq":
+        raise EhqError(f"{min(depths)} has no effect on {settings.algorithm}: leave it out")
+    return DiscoveredSetup(domain, settings, Coarseness(**depths))
+
+
+class DiscoveredSetup:
+    """Discovery comes first, since a market's agents are named before it opens."""
+
+    def __init__(self, domain: Domain, settings: Settings, coarseness: Coarseness) -> None:
+        self.settings, self.coarseness = settings, coarseness
+        self.sketch = sketch = Discovery(domain, settings.seed)
+        began = time.perf_counter()
+        if settings.algorithm == "hexq" and domain.discount < 1:
+            log.warning("HEXQ's values add up only without a discount, so the run goes on flat.")
+        else:
+            sketch.sketch(settings.steps or MOST_STEPS)
+            self._vet(sketch)
+        self.seconds = time.perf_counter() - began
+        self.latest: Setup = self.learner_for(sketch, 0)
+        self.agents = self.latest.agents
+        if self.latest.settings.algorithm == settings.algorithm:
+            self.settings = self.latest.settings.model_copy(update={"discover": settings.discover})
+
+    def start(self, on_start: Callable[[int, int], None]) -> Supervisor:
+        kind = Supervisor if self.agents else CentralSupervisor
+
+        def start_learner(discovery: Discovery, restarts: int) -> Engine:
+            setup = self.learner_for(discovery, restarts)
+            engine = setup.start(on_start)
+            if self.settings.algorithm == "planner":
+                assert isinstance(setup, MarketSetup) and isinstance(engine, Economy)
+                brief(engine, setup.blueprint, discovery)
+            return engine
+
+        return kind(copy.copy(self.sketch), start_learner)
+
+    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
+        return self.latest.describe_tables(tables)
+
+    def learner_for(self, discovery: Discovery, restarts: int) -> Setup:
+        changes = {"discover": False, "seed": (self.settings.seed + restarts) % 2**63}
+        settings, is_flat = self.settings.model_copy(update=changes), len(discovery.levels) == 1
+        if settings.algorithm == "hexq" and not is_flat:
+            self.latest = _OwnSetup(discovery, settings.with_defaults(**DEFAULTS), self.coarseness)
+            return self.latest
+        if settings.algorithm == "hexq":  # of the flat learners, R-max is the surest
+            kept = settings.model_dump(include={"seed", "steps"})
+            settings = Settings.of(kept | {"algorithm": "rmax"})
+        elif is_flat and settings.algorithm in MARKETS:
+            settings = settings.model_copy(update={"agents": []})
+        try:
+            self.latest = setups.setup_for(discovered_domain(discovery), settings)
+        except DomainError as error:
+            if is_flat:
+                raise
+            log.warning(
+                "The discovered hierarchy cannot be run, so the run goes on flat: %s", error
+            )
+            discovery.flatten()
+            return self.learner_for(discovery, restarts)
+        return self.latest
+
+    def _vet(self, sketch: Discovery) -> None:
+        if sketch.steps == self.settings.steps:
+            spent = f"discovery needs more than {sketch.steps:,} steps"
+            if self.settings.algorithm in MARKETS:
+                raise EhqError(f"{spent}, and no market can open before it is done: raise --steps")
+            log.warning("Nothing is learned, as %s.", spent)
+        elif len(sketch.levels) == 1:
+            log.warning("Discovery found no usable structure, so the run goes on flat.")
+
+
+def discovered_domain(discovery: Discovery) -> Domain:
+    """The domain, with the discovered hierarchy in place of its own."""
+    domain = copy.copy(discovery.domain)
+    # Set where the compiler's result is cached: the arrays are to hand, and compiling is slow.
+    vars(domain)["hierarchy"] = hierarchy_of(layers_of(discovery), discovery.domain.hierarchy)
+    return domain
+
+
+@dataclass
+class _OwnSetup:
+    discovery: Discovery
+    settings: Settings
+    coarseness: Coarseness
+    agents: list[AgentRecord] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def start(self, on_start: Callable[[int, int], None]) -> Engine:
+        return Learner(self.discovery, self.settings, self.coarseness)
+
+    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
+        return {}

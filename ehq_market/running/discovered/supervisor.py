@@ -1,0 +1,208 @@
+"""Run a learner on a discovered hierarchy, and keep that hierarchy true.
+
+Every step that the learner takes is a further sample. From time to time, and in full before the run
+may settle, discovery tries what is still untried and looks again. If it finds another exit, a new
+learner starts on the new hierarchy; steps, episodes and contracts are numbered on from the last.
+"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from domains.arrays import Records
+from domains.strategy import Strategy
+from economy.agents.agent import Tables
+from economy.learning.episodes import CUT, EPISODE
+from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.market import Progress
+from economy.protocol import accounting
+from economy.world.world import MisfitError
+from ehq_market.learners.central import Central, without_trade
+from ehq_market.learners.hexq.discovery import MOST_STEPS, PATIENCE, Discovery
+from ehq_market.learners.hexq.learner import Learner
+from ehq_market.running.discovered.tracing import trace
+from ehq_market.running.engines import Engine
+
+REVIEW_GROWTH = 1.25  # of the steps, from one review to the next
+REVIEW_SHARE = 0.02  # of the steps so far: what a passing review may spend
+MOST_UNHEARD = 500_000  # steps held back from the samples, which are costly to add to
+MOST_MISFITS = 4  # before the hierarchy is given up
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Tally:
+    steps: int = 0  # these two are the present learner's
+    calls: int = 0
+    past_steps: int = 0  # and these, those of the learners before it
+    past_calls: int = 0
+    past_episodes: int = 0
+    past_contracts: int = 0
+    episodes: int = 0  # numbers used in all
+    contracts: int = 0
+    restarts: int = 0
+    misfits: int = 0
+    reviewed_at: int = 0
+    audited: int = 0  # whether the present learner has had a full review, to its end
+
+
+class Supervisor:
+    def __init__(self, discovery: Discovery, start: Callable[[Discovery, int], Engine]) -> None:
+        self.discovery, self._start = discovery, start
+        self.tally = _Tally(reviewed_at=discovery.steps)
+        self.learner = start(discovery, 0)
+        self.pids = self.learner.pids
+        self.hierarchy = self.learner.hierarchy
+        self.under_way = np.zeros(0, EPISODE)
+        self.waiting = np.zeros(0, accounting.TRANSFER)
+        self.unheard: list[Records] = []
+
+    @property
+    def steps(self) -> int:
+        return self.discovery.steps + self.tally.past_steps + self.tally.steps
+
+    def advance(self, budget: int, stop_if_settled: bool) -> Progress:
+        tally = self.tally
+        try:
+            progress = self.learner.advance(budget - self.steps + tally.steps, stop_if_settled)
+        except MisfitError:
+            if len(self.discovery.levels) == 1:
+                raise
+            return self._recover(budget)
+        tally.steps, tally.calls = progress.steps, progress.calls
+        entries = self._renumbered(progress)
+        self._overhear(entries)
+        # Where a batch ends depends on the clock, so reviews wait for a milestone.
+        may_review = progress.at_milestone or (progress.settled and stop_if_settled)
+        if may_review and self._review(budget, progress.settled):
+            return self._restart(entries)
+        calls = tally.past_calls + tally.calls
+        reckonings = progress.reckonings.copy()
+        reckonings["steps"] += self.steps - tally.steps
+        return progress._replace(
+            reckonings=reckonings,
+            entries=entries,
+            open_episodes=self.under_way,
+            steps=self.steps,
+            calls=calls,
+            settled=progress.settled and (bool(tally.audited) or len(self.discovery.levels) == 1),
+        )
+
+    def strategy(self) -> Strategy:
+        return self.learner.strategy()
+
+    def subsidies(self) -> Records:
+        return self.learner.subsidies()
+
+    def tables(self) -> list[Tables | None]:
+        return self.learner.tables()
+
+    def snapshot(self) -> Snapshot:
+        self._flush()
+        own = {"tally": np.array(astuple(self.tally))}
+        own |= {"under_way": self.under_way, "waiting": self.waiting}
+        parts = nest("discovery", self.discovery.snapshot())
+        return own | parts | nest("learner", self.learner.snapshot())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        tally = _Tally(*snapshot["tally"].tolist())
+        if tally.steps + tally.restarts == 0:
+            return  # its budget ran out during discovery, which has since been taken further
+        self.tally, self.unheard = tally, []
+        self.under_way = snapshot["under_way"].astype(EPISODE)
+        self.waiting = snapshot["waiting"].astype(accounting.TRANSFER)
+        self.discovery.restore(unnest("discovery", snapshot))
+        if tally.restarts:
+            self._replace_learner()
+        self.learner.restore(unnest("learner", snapshot))
+
+    def close(self) -> None:
+        self.learner.close()
+
+    def _renumbered(self, progress: Progress) -> accounting.Entries:
+        tally = self.tally
+        tables = [rows.copy() for rows in (*progress.entries, progress.open_episodes)]
+        for rows in tables:
+            rows["episode"] += tally.past_episodes
+            tally.episodes = int(rows["episode"].max(initial=tally.episodes - 1)) + 1
+            if rows.dtype != EPISODE:
+                rows["contract"] += tally.past_contracts
+                tally.contracts = int(rows["contract"].max(initial=tally.contracts - 1)) + 1
+        self.under_way = tables.pop()
+        return accounting.Entries(*tables)
+
+    def _overhear(self, entries: accounting.Entries) -> None:
+        if isinstance(self.learner, Learner):
+            self.unheard.append(self.learner.collect())
+        elif len(self.discovery.levels) > 1:
+            steps, self.waiting = trace(self.waiting, entries)
+            # The ledger shows a refused action as one that paid nothing.
+            samples = self.discovery.samples
+            self.unheard.append(steps[~np.isin(samples.pair(steps), samples.refused)])
+        if sum(map(len, self.unheard)) > MOST_UNHEARD:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self.unheard:
+            self.discovery.hear(np.concatenate(self.unheard))
+        self.unheard = []
+
+    def _review(self, budget: int, settled: bool) -> bool:
+        """Returns whether the hierarchy has changed."""
+        tally, is_full = self.tally, settled and not self.tally.audited
+        is_due = is_full or self.steps >= REVIEW_GROWTH * tally.reviewed_at
+        if not is_due or len(self.discovery.levels) == 1 or self.steps >= budget:
+            return False
+        self._flush()
+        share = int(REVIEW_SHARE * self.steps)
+        allowance, patience = (
+            (MOST_STEPS, 10 * (PATIENCE + share)) if is_full else (share, PATIENCE)
+        )
+        has_changed = self.discovery.review(min(allowance, budget - self.steps), patience)
+        tally.reviewed_at = self.steps
+        tally.audited |= is_full and not self.discovery.was_cut_short
+        return has_changed
+
+    def _recover(self, budget: int) -> Progress:
+        """The world has stopped because the hierarchy is wrong: look for what is missing."""
+        self._flush()
+        self.tally.misfits += 1
+        allowance = min(MOST_STEPS, budget - self.steps)
+        has_changed = self.discovery.review(allowance, self.steps, tries=2**self.tally.misfits)
+        if not has_changed and self.tally.misfits >= MOST_MISFITS:
+            self.discovery.flatten()
+        return self._restart(without_trade(np.zeros(0, EPISODE)))
+
+    def _restart(self, entries: accounting.Entries) -> Progress:
+        tally, cut = self.tally, self.under_way.copy()
+        cut["ending"] = CUT
+        entries = entries._replace(
+            episodes=np.concatenate([entries.episodes, cut], dtype=cut.dtype)
+        )
+        tally.past_steps, tally.steps = tally.past_steps + tally.steps, 0
+        tally.past_calls, tally.calls = tally.past_calls + tally.calls, 0
+        tally.past_episodes, tally.past_contracts = tally.episodes, tally.contracts
+        tally.restarts, tally.audited = tally.restarts + 1, False
+        self.under_way, self.waiting = cut[:0], self.waiting[:0]
+        exits = " + ".join(str(len(level.exits)) for level in self.discovery.levels[:-1])
+        now = f"with {exits} exits" if exits else "flat"
+        log.warning(
+            "Step %s: the hierarchy was wrong, so learning starts again %s.", self.steps, now
+        )
+        self._replace_learner()
+        return Progress(entries, self.under_way, self.steps, tally.past_calls, False, True)
+
+    def _replace_learner(self) -> None:
+        self.learner.close()
+        self.learner = self._start(self.discovery, self.tally.restarts)
+        self.hierarchy = self.learner.hierarchy
+
+
+class CentralSupervisor(Supervisor):
+    @property
+    def entries(self) -> int:
+        """How many values the learner's tables hold."""
+        assert isinstance(self.learner, Central)
+        return self.learner.entries

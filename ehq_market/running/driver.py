@@ -1,0 +1,166 @@
+"""Drive a learner to its end: write its ledger, measure its policy, and commit as it goes.
+
+After the loss of a process, everyone rolls back to the last commit. Rounds are deterministic, so
+the run then repeats itself exactly, and the final ledger is the same.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+from domains.errors import EhqError
+from economy.market import Progress
+from economy.protocol.members import Member
+from economy.runtime import ProcessLostError
+from ehq_market.ledger.index import LedgerIndex
+from ehq_market.ledger.writer import LedgerWriter
+from ehq_market.running import census
+from ehq_market.running.check_log import CheckLog
+from ehq_market.running.engines import Engine, Setup
+from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.safety import unsafe_agents
+from ehq_market.running.signals import deferred_signals
+from ehq_market.running.stopping import Pacing, Review
+from ehq_market.running.watcher import Watcher
+from ehq_market.store.folder import RunFolder, numbered
+from ehq_market.store.manifest import Manifest
+
+MIN_COMMIT_INTERVAL = 2.0  # seconds of learning
+COMMIT_SHARE = 0.03  # of the time spent learning
+MAX_LOSSES = 5  # in a row, with no commit between
+
+
+def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watcher) -> None:
+    """Carry a run on from its last commit."""
+    lost_at: list[int] = []
+    earlier_recoveries = folder.read_manifest().recoveries
+    while True:
+        manifest = folder.read_manifest()
+        manifest.recoveries = earlier_recoveries + len(lost_at)
+        try:
+            with (
+                closing(setup.start(watcher.starting)) as engine,
+                LedgerWriter(
+                    folder.path, manifest.accounts, manifest.ledger or LedgerIndex()
+                ) as ledger,
+            ):
+                _Stint(folder, manifest, setup, engine, ledger, evaluator, watcher).run()
+            return
+        except ProcessLostError as error:
+            lost_at.append(manifest.commit)
+            if lost_at.count(manifest.commit) == MAX_LOSSES:
+                cause = str(error).strip().partition("\n")[0]
+                raise EhqError(f"the run's processes keep dying: {cause}") from error
+            watcher.stage("Recovering from the loss of a process")
+
+
+class _Stint:
+    """The stretch of a run between one start of its processes and their end."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        setup: Setup,
+        engine: Engine,
+        ledger: LedgerWriter,
+        evaluator: Evaluator,
+        watcher: Watcher,
+    ) -> None:
+        self.folder, self.manifest, self.setup, self.engine = folder, manifest, setup, engine
+        self.ledger, self.watcher = ledger, watcher
+        results = (
+            folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
+        )
+        evaluator = evaluator.for_run(setup.settings, manifest.checks)
+        self.check_log = CheckLog(evaluator, results)
+        self.pacing = Pacing(setup.settings, manifest.steps, manifest.review_at)
+        self.review = Review(evaluator, manifest.extensions is not None, bool(manifest.unsafe))
+        self.episodes = manifest.ledger.episodes if manifest.ledger else 0
+        self.commit_due = manifest.learn_seconds + MIN_COMMIT_INTERVAL
+
+    def run(self) -> None:
+        manifest = self.manifest
+        self._restore()
+        with deferred_signals() as signals:
+            self.check_log.evaluator.is_interrupted = lambda: signals
+            while manifest.status == "running":
+                progress = self._learn()
+                self._check(progress, is_interrupted=bool(signals))
+                if manifest.status != "running" or manifest.learn_seconds >= self.commit_due:
+                    self._commit(progress)
+                self.watcher.update(manifest)
+
+    def _learn(self) -> Progress:
+        manifest, began = self.manifest, time.perf_counter()
+        progress = self.pacing.advance(self.engine)
+        if progress.members:
+            self._take_census(progress.members)
+        self.ledger.append(progress.entries)
+        self.check_log.note(progress.reckonings)
+        manifest.learn_seconds += time.perf_counter() - began
+        manifest.steps, manifest.calls = progress.steps, progress.calls
+        self.episodes += len(progress.entries.episodes)
+        return progress
+
+    def _check(self, progress: Progress, is_interrupted: bool) -> None:
+        """Measure the policy if it is time to, and decide whether the run goes on."""
+        manifest, engine, pacing = self.manifest, self.engine, self.pacing
+        status = pacing.status(progress)
+        if status != "running":
+            strategy, measure = self.check_log.check(engine, manifest, self.episodes, final=True)
+            verdict = self.review.of(engine.hierarchy, strategy, measure, progress)
+            status = pacing.conclude(progress, verdict)
+            manifest.review_at = pacing.review_at
+            manifest.shortfall = None if status == "running" else verdict.shortfall
+        elif is_interrupted or self._is_check_due(progress):
+            self.check_log.check(engine, manifest, self.episodes, final=False)
+        manifest.status = "interrupted" if is_interrupted and status == "running" else status
+
+    def _is_check_due(self, progress: Progress) -> bool:
+        manifest = self.manifest
+        if not manifest.checks and manifest.learn_seconds >= self.commit_due:
+            return True  # a commit holds the policy of the last check
+        return progress.at_milestone and self.check_log.evaluator.is_due(progress.steps)
+
+    def _restore(self) -> None:
+        manifest, folder = self.manifest, self.folder
+        manifest.status, manifest.shortfall = "running", None
+        manifest.settings = self.setup.settings.model_dump()
+        self.check_log.evaluator.record_standards(manifest)
+        manifest.agents = census.housed(manifest.agents, self.engine.pids)
+        if manifest.commit:
+            self.engine.restore(folder.read_arrays(numbered("checkpoint", manifest.commit)))
+        folder.commit(manifest)
+
+    def _take_census(self, members: Sequence[Member]) -> None:
+        manifest, engine = self.manifest, self.engine
+        records = census.updated(manifest.agents, members, engine.hierarchy)
+        manifest.agents = census.housed(records, engine.pids)
+        self.ledger.admit(manifest.accounts)
+
+    def _relabel(self) -> None:
+        """The agents whose views are unsafe may not be those that the run began with."""
+        manifest, names = self.manifest, set(self.manifest.accounts)
+        kept = [each for each in manifest.unsafe if each.partition(": ")[0] not in names]
+        task = self.check_log.evaluator.domain
+        manifest.unsafe = [
+            *kept,
+            *unsafe_agents(task, self.setup.settings, manifest.agents).values(),
+        ]
+
+    def _commit(self, progress: Progress) -> None:
+        manifest, folder, began = self.manifest, self.folder, time.perf_counter()
+        manifest.ledger = self.ledger.commit(progress.open_episodes)
+        manifest.learn_seconds += time.perf_counter() - began
+        began, results = time.perf_counter(), self.check_log.results
+        manifest.commit += 1
+        folder.write_arrays(numbered("checkpoint", manifest.commit), self.engine.snapshot())
+        if manifest.status != "running":
+            results = results | self.setup.describe_tables(self.engine.tables())
+            self._relabel()
+        folder.write_arrays(numbered("results", manifest.commit), results)
+        folder.commit(manifest)
+        cost = time.perf_counter() - began
+        manifest.checkpoint_seconds += cost
+        self.commit_due = manifest.learn_seconds + max(MIN_COMMIT_INTERVAL, cost / COMMIT_SHARE)

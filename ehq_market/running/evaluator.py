@@ -1,0 +1,149 @@
+"""How good a policy is, and how much to spend on finding out."""
+
+import copy
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.control import dead_end_reward
+from domains.domain import Domain
+from domains.exact.value import appraise
+from domains.hierarchy import Hierarchy
+from domains.rollouts import rollout_value
+from domains.sampling.horizons import HORIZON, horizon
+from domains.strategy import Strategy
+from domains.table import Table
+from ehq_market.config.settings import Settings
+from ehq_market.running.optima import Optima
+from ehq_market.store.manifest import FORMAT, Check, Manifest
+
+# The most roll-outs for a check along the way, and for the last one.
+PASSING_EPISODES, FINAL_EPISODES = 200, 20_000
+# Calls of the simulator. A check along the way waits until it can afford enough to mean something.
+PASSING_CALLS, FINAL_CALLS = (100, 4_000), (30_000, 400_000)
+FINAL_CALLS_PER_STEP = 10
+
+
+class Measure(NamedTuple):
+    """The fields of a `Check` that describe the policy."""
+
+    value: float
+    margin: float | None
+    complete: bool
+    solved: bool
+    value_within_limit: float | None = None
+    rollouts: int = 0
+    rollout_calls: int = 0
+
+
+class Evaluator:
+    """Measures the policies of one run."""
+
+    def __init__(self, domain: Domain, seed: int) -> None:
+        self.domain, self.optima = domain, Optima(domain)
+        self.settings = Settings.of({"seed": seed})
+        self.is_interrupted: Callable[[], object] = bool  # if so, fewer roll-outs will do
+        self._spent = self._checked_at = 0
+        self._last: tuple[Strategy, object, Measure] | None = None
+
+    def for_run(self, settings: Settings, checks: Sequence[Check] = ()) -> Evaluator:
+        """One for a run that has made these checks. It shares the optima."""
+        own = copy.copy(self)
+        own.settings, own._last = settings, None
+        own._spent = sum(check.rollout_calls for check in checks)
+        own._checked_at = checks[-1].steps if checks else 0
+        return own
+
+    @property
+    def optimum(self) -> float | None:
+        return self.optima.hierarchical
+
+    @property
+    def recursive_optimum(self) -> float | None:
+        return self.optima.recursive
+
+    @property
+    def tolerance(self) -> float:
+        chosen = self.settings.tolerance
+        return self.optima.default_tolerance if chosen is None else chosen
+
+    def reaches(self, value: float, optimum: float | None) -> bool:
+        return optimum is not None and value >= self.optima.threshold(optimum, self.tolerance)
+
+    def record_standards(self, manifest: Manifest) -> None:
+        """Note what the run is measured against, as of this release's format."""
+        manifest.format, manifest.tolerance = FORMAT, self.tolerance
+        manifest.optimum, manifest.recursive_optimum = self.optimum, self.recursive_optimum
+        manifest.step_limit, manifest.time_limit = self.domain.step_limit, self.domain.time_limit
+        if self.optimum is not None:
+            manifest.threshold = self.optima.threshold(self.optimum, self.tolerance)
+
+    def is_due(self, steps: int) -> bool:
+        """Whether to measure at this milestone. Roll-outs are paid for by steps of learning."""
+        if every := self.settings.measure_every:
+            return steps // every > self._checked_at // every
+        is_free = self.optima.table is not None or self.settings.measure_episodes is not None
+        return is_free or steps - self._spent >= int(np.clip(steps // 2, *PASSING_CALLS))
+
+    def measure(
+        self, hierarchy: Hierarchy, strategy: Strategy, final: bool, steps: int = 0
+    ) -> Measure:
+        """Exactly if the domain lists its outcomes, else by seeded roll-outs."""
+        table, self._checked_at = self.optima.table, max(self._checked_at, steps)
+        effort = final, steps if table is None else None
+        if self._last is not None:
+            known, known_effort, measure = self._last
+            if known_effort == effort and all(map(np.array_equal, strategy, known, strict=True)):
+                return measure
+        if table is None:
+            measure = self._by_rollouts(hierarchy, strategy, final, steps)
+        else:
+            measure = self._exactly(hierarchy, table, strategy, final)
+        self._last = strategy, effort, measure
+        return measure
+
+    def _exactly(
+        self, hierarchy: Hierarchy, table: Table, strategy: Strategy, final: bool
+    ) -> Measure:
+        domain, optima, optimum = self.domain, self.optima, self.optimum
+        value, complete = appraise(hierarchy, table, strategy, domain.time_limit)
+        if not complete and optimum is not None and value >= optima.threshold(optimum, 0):
+            # Cutting it short has flattered it, so it is charged as a dead end is.
+            value = optimum + HORIZON * dead_end_reward(optima.largest_reward)
+        measure = Measure(value, None, complete, complete and self.reaches(value, optimum))
+        if not final or domain.step_limit is None or domain.time_limit is not None:
+            return measure
+        return _with_limit(measure, appraise(hierarchy, table, strategy, domain.step_limit).value)
+
+    def _by_rollouts(
+        self, hierarchy: Hierarchy, strategy: Strategy, final: bool, steps: int
+    ) -> Measure:
+        longest = horizon(dataclasses.replace(hierarchy, step_limit=self.domain.time_limit))
+        episodes, calls = self._effort(final, steps)
+        estimate = rollout_value(
+            *(self.domain, strategy, episodes, self.settings.seed),
+            hierarchy=hierarchy,
+            horizon=longest,
+            max_calls=calls,
+            is_interrupted=self.is_interrupted,
+        )
+        self._spent += estimate.calls
+        measure = Measure(estimate.mean, estimate.half_width, estimate.complete, solved=False)
+        measure = measure._replace(rollouts=estimate.episodes, rollout_calls=estimate.calls)
+        return _with_limit(measure, estimate.mean_within_limit)
+
+    def _effort(self, final: bool, steps: int) -> tuple[int, float]:
+        """The most episodes, and calls of the simulator, that a check may take."""
+        if self.settings.measure_episodes is not None:
+            return self.settings.measure_episodes, math.inf
+        if final:
+            return FINAL_EPISODES, int(np.clip(FINAL_CALLS_PER_STEP * steps, *FINAL_CALLS))
+        return PASSING_EPISODES, steps - self._spent
+
+
+def _with_limit(measure: Measure, within_limit: float) -> Measure:
+    is_same = math.isclose(within_limit, measure.value, rel_tol=1e-6, abs_tol=1e-12)
+    return measure if is_same else measure._replace(value_within_limit=within_limit)

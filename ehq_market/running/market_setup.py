@@ -1,0 +1,175 @@
+"""From settings to an economy."""
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Literal, cast
+
+import numpy as np
+
+from domains.domain import Domain
+from domains.errors import EhqError
+from domains.hierarchy import Hierarchy
+from domains.sampling.replay import Pinned
+from economy.agents.agent import Tables
+from economy.learning.snapshots import Snapshot
+from economy.protocol.contexts import Contexts
+from economy.protocol.extensions import Extensions
+from economy.protocol.members import Traits
+from economy.protocol.rules import Rules, roster
+from economy.protocol.trader import Trader
+from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
+from economy.world.hooks import Hooks
+from ehq_market.config.population import Recruit, competing_subtasks, recruits_for
+from ehq_market.config.settings import LEARNERS_SETTINGS, Settings
+from ehq_market.running.census import record_of
+from ehq_market.running.engines import Engine
+from ehq_market.running.free_memory import free_bytes
+from ehq_market.running.reuse import legacies
+
+ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
+
+
+class MarketSetup:
+    """An economy that has been checked and laid out, and can be started any number of times."""
+
+    seconds = 0.0
+
+    def __init__(
+        self,
+        domain: Domain,
+        settings: Settings,
+        extensions: Extensions | None = None,
+        is_under_way: bool = False,
+    ) -> None:
+        hierarchy, simulator = domain.hierarchy, domain.simulator
+        source = domain.table if simulator is None else Pinned.of(simulator, hierarchy)
+        assert source is not None
+        defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
+        defaults |= {
+            "cooling": Rules.cooling,
+            "minimum": Rules.minimum,
+        }
+        self.settings = settings = settings.with_defaults(
+            worlds=default_worlds(domain, settings), **defaults
+        )
+        recruits = recruits_for(hierarchy, settings)
+        rules = _rules(hierarchy, settings, recruits, extensions or Extensions())
+        self.blueprint = Blueprint(contexts := Contexts(hierarchy), source, rules)
+        members = roster(hierarchy, rules)
+        self.agents = [record_of(member, hierarchy) for member in members]
+        self._require_memory()
+        built_in = [member for member in members if member.traits.guest is None]
+        sources = zip(built_in, (each.reuse for own in recruits for each in own), strict=True)
+        heirs = [(member, path) for member, path in sources if path and not is_under_way]
+        self.warm_starts: dict[int, Snapshot] = {}
+        for seat, (origin, self.warm_starts[seat]) in legacies(contexts, rules, heirs).items():
+            self.agents[seat] = self.agents[seat].model_copy(update={"origin": origin})
+
+    def start(self, on_start: Callable[[int, int], None]) -> Engine:
+        warm_up(self.blueprint)  # before any actor starts, so that they only load the result
+        with ExitStack() as on_failure:
+            economy = on_failure.enter_context(closing(self._economy(on_start)))
+            if self.warm_starts:
+                economy.inherit(self.warm_starts)
+            on_failure.pop_all()
+        return economy
+
+    def _economy(self, on_start: Callable[[int, int], None]) -> Economy:
+        settings = self.settings
+        if settings.runtime == "local":
+            return LocalEconomy(self.blueprint)
+        from actors.runtime import RayEconomy
+
+        return RayEconomy(
+            self.blueprint,
+            address=settings.address,
+            agents_per_actor=settings.agents_per_actor,
+            timeout=settings.timeout,
+            on_start=on_start,
+        )
+
+    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
+        """Each seat's tables by (context, view state, slot), and what the contexts are."""
+        contexts, _, rules = self.blueprint
+        arrays: Snapshot = {}
+        for subtask in range(len(rules.populations)):
+            own = contexts.of(subtask, rules.contextual)
+            callers = contexts.layout.contexts["job"][own["caller"]]
+            known = (own["caller"] >= 0) & rules.contextual
+            arrays[f"tenders/{subtask}/job"] = own["job"]
+            arrays[f"tenders/{subtask}/context"] = own["unseen"]
+            arrays[f"tenders/{subtask}/caller"] = np.where(known, callers, -1)
+        for seat, member in enumerate(roster(contexts.hierarchy, rules)):
+            span = contexts.layout.subtasks[member.subtask]
+            for name, table in zip(Tables._fields, tables[seat] or (), strict=False):
+                if table is not None:
+                    by_context = table.reshape(-1, span["width"], span["slots"])
+                    arrays[f"tables/{seat}/{name}"] = by_context[:, : span["seen"]]
+        return arrays
+
+    def _require_memory(self) -> None:
+        settings, (contexts, _, rules) = self.settings, self.blueprint
+        if settings.address is not None and settings.runtime == "ray":
+            return  # the memory at stake is another machine's
+        free = free_bytes()
+        tables = 0
+        for subtask, population in enumerate(rules.populations):
+            lines = len(contexts.rows(subtask, rules.contextual))
+            # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
+            tables += (
+                len(population)
+                * lines
+                * (160 + 32 * int(contexts.layout.subtasks["slots"][subtask]))
+            )
+        agents, need = len(self.agents), f"more than the {free / 2**30:.1f} GB that is free"
+        if tables > free:
+            raise EhqError(f"the tables of {agents:,} agents need {need}: use fewer --agents")
+        actors = -(-agents // settings.agents_per_actor) + 1
+        if settings.runtime == "ray" and tables + actors * ACTOR_BYTES > free:
+            raise EhqError(
+                f"{actors:,} processes need {need}: pack the agents into fewer, as with "
+                f"--agents-per-actor {-(-agents // 8)}"
+            )
+
+
+def _rules(
+    hierarchy: Hierarchy, settings: Settings, recruits: list[list[Recruit]], extensions: Extensions
+) -> Rules:
+    if settings.rent is not None and not (settings.endowment or settings.competing_views):
+        raise EhqError("rent needs an endowment to be paid from")
+    shared = {field.name for field in dataclasses.fields(Rules)}
+    return Rules(
+        cast(Literal["planner", "ehq", "rehq"], settings.algorithm),
+        tuple(tuple(each.traits for each in own) for own in recruits),
+        extensions=_vetted(extensions, settings, [node.name for node in hierarchy.subtasks]),
+        competing=competing_subtasks(hierarchy, settings),
+        **settings.model_dump(include=shared, exclude_none=True),
+    )
+
+
+def _vetted(extensions: Extensions, settings: Settings, subtasks: list[str]) -> Extensions:
+    for name, kinds in extensions.agents.items():
+        if name not in subtasks[1:]:
+            raise EhqError(
+                f"agents can join {', '.join(subtasks[1:]) or 'no subtask'}, not {name!r}"
+            )
+        listed = kinds if isinstance(kinds, list | tuple) else [None]
+        if not all(isinstance(kind, type) and issubclass(kind, Trader) for kind in listed):
+            raise EhqError(f"the agents for {name} must be a list of subclasses of Trader")
+    if extensions.subsidy is not None and settings.algorithm != "ehq":
+        raise EhqError(
+            "a subsidy rule needs the algorithm ehq: rehq pays none, and a planner's prices hold "
+            "only if its subsidies leave it indifferent between exits"
+        )
+    if extensions.auction is not None and settings.auction != "first":
+        raise EhqError("the extensions have an auction rule of their own: leave auction out")
+    Hooks(extensions)  # so that a rule that cannot be compiled is refused before anything starts
+    return extensions
+
+
+def default_worlds(domain: Domain, settings: Settings) -> int:
+    """Enough that a round carries much news, and few enough that little play is wasted."""
+    states_per_world = 16 if settings.algorithm == "planner" else 64  # its rounds cost more calls
+    worlds = 1 << (len(domain.space) // states_per_world or 1).bit_length() - 1
+    return min(worlds, 1024 if domain.simulator is None else 16)

@@ -1,0 +1,117 @@
+"""Bring trained agents from an earlier run into a new economy (thesis 6.3).
+
+They come from its last checkpoint, which holds only arrays. A planner brings its model, which knows
+nothing of goals or callers. An `ehq` agent brings its tables, and explores and learns afresh.
+"""
+
+import logging
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import cycle
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.errors import EhqError
+from domains.hierarchy import Hierarchy
+from economy.agents.hosted import create
+from economy.learning.snapshots import Snapshot, unnest
+from economy.population.seats import Seats
+from economy.protocol.contexts import Contexts
+from economy.protocol.members import Member
+from economy.protocol.rules import Rules
+from ehq_market.store.folder import RunFolder, numbered
+from ehq_market.store.saved_run import SavedRun
+
+MOST_TRIES = 64  # that an inherited outcome counts for, so that new experience soon outweighs it
+log = logging.getLogger(__name__)
+
+
+class Legacy(NamedTuple):
+    origin: str
+    warm_start: Snapshot
+
+
+def legacies(
+    contexts: Contexts, rules: Rules, heirs: Sequence[tuple[Member, str]]
+) -> dict[int, Legacy]:
+    """By seat. The heirs of a subtask take after its agents in turn, incumbent first."""
+    sources = {path: _Source(path) for _, path in heirs}
+    turns = cache(lambda path, *likeness: cycle(sources[path].donors(contexts, rules, *likeness)))
+    found, unmatched = {}, {}
+    for heir, path in heirs:
+        likeness = heir.subtask, heir.traits.plans, heir.sees(contexts.hierarchy)
+        if legacy := next(turns(path, *likeness), None):
+            found[heir.seat] = legacy
+        else:
+            unmatched[heir.trade] = path
+    need = "one of the same subtask and kind, with the same variables in its view"
+    for path in sources:
+        if not any(heir.seat in found for heir, source in heirs if source == path):
+            raise EhqError(f"{path} has no agent to reuse: it takes {need}")
+    for subtask, path in unmatched.items():
+        log.warning(
+            "%s starts untrained: %s has no agent for it, which takes %s.", subtask, path, need
+        )
+    return found
+
+
+class _Source:
+    def __init__(self, path: str) -> None:
+        self.path, run = path, SavedRun(RunFolder(Path(path)))
+        commit, self.hierarchy = run.manifest.commit, run.domain.hierarchy
+        self.saved = run.files.read_arrays(numbered("checkpoint", commit)) if commit else {}
+        if not (seats := unnest("market/reckoner/seats", self.saved)):
+            raise EhqError(f"{path} holds no trained market on a domain's own hierarchy")
+        self.seats, self.contextual = (
+            Seats.of(seats),
+            run.manifest.settings["algorithm"] == "planner",
+        )
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        return Contexts(self.hierarchy)
+
+    def donors(
+        self, contexts: Contexts, rules: Rules, subtask: int, plans: bool, view: tuple[int, ...]
+    ) -> list[Legacy]:
+        new, old = contexts.hierarchy, self.hierarchy
+        node, names = new.subtasks[subtask], [each.name for each in old.subtasks]
+        if node.name not in names:
+            return []
+        theirs, seats = names.index(node.name), self.seats
+        if _variables(old, old.subtasks[theirs].view) != _variables(new, node.view):
+            return []
+        terms, donors = self.contexts.terms(theirs, self.contextual), []
+        lines = contexts.terms(subtask, rules.contextual).choices.shape
+        same_lines = terms.choices.shape == lines and old.subtasks[theirs].slots == node.slots
+        for seat in sorted(seats.present(theirs), key=lambda each: each not in seats.incumbents):
+            member, learned = seats.member(seat), unnest(f"agents/{seat}/agent", self.saved)
+            seen, wanted = (
+                set(_variables(*each)) for each in ((old, member.sees(old)), (new, view))
+            )
+            fits = wanted <= seen if plans else wanted == seen and same_lines
+            if fits and learned and member.traits.guest is None and member.traits.plans == plans:
+                agent = create(terms, member.traits)
+                agent.restore(learned)
+                warm_start = _loosened(agent.warm_start(), old.actions, new.actions)
+                donors.append(Legacy(f"{self.path}:{member.name}", warm_start))
+        return donors
+
+
+def _variables(hierarchy: Hierarchy, view: tuple[int, ...]) -> list[tuple[str, int]]:
+    return [(hierarchy.space.names[place], hierarchy.space.sizes[place]) for place in view]
+
+
+def _loosened(warm_start: Snapshot, old: Sequence[str], new: Sequence[str]) -> Snapshot:
+    """With the new economy's numbers for actions, and ready to be proved wrong."""
+    if "steps" not in warm_start:
+        return warm_start | {"tries": np.zeros_like(warm_start["tries"])}
+    steps = warm_start["steps"]
+    entries = np.unique(steps[["state", "action"]], return_inverse=True)[1]
+    tries = np.bincount(entries, steps["times"])[entries]
+    steps["times"] = np.ceil(steps["times"] * np.minimum(MOST_TRIES / tries, 1))
+    numbers = np.array([new.index(action) if action in new else -1 for action in old])
+    steps["action"] = numbers[steps["action"]]
+    return {"steps": steps[steps["action"] >= 0], "doubted": np.array(True)}

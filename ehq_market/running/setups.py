@@ -1,0 +1,36 @@
+"""Which code carries out each algorithm. Each is imported only when it is asked for."""
+
+from domains.domain import Domain
+from domains.errors import EhqError
+from economy.protocol.extensions import Extensions
+from ehq_market.config.settings import MARKETS, OPEN_ECONOMY, Settings
+from ehq_market.running.engines import Setup
+
+
+def setup_for(
+    domain: Domain,
+    settings: Settings,
+    extensions: Extensions | None = None,
+    *,
+    is_under_way: bool = False,
+) -> Setup:
+    """A run that `is_under_way` will be restored, so it needs no agents from an earlier one."""
+    if ignored := settings.ignored:
+        raise EhqError(f"{ignored[0]} has no effect on {settings.algorithm}: leave it out")
+    if extensions is not None and (settings.discover or settings.algorithm not in MARKETS):
+        raise EhqError("extensions need a market on the domain's own hierarchy")
+    if settings.discover and (
+        named := OPEN_ECONOMY & settings.model_dump(exclude_defaults=True).keys()
+    ):
+        raise EhqError(f"{min(named)} needs a market on the domain's own hierarchy")
+    if settings.discover or settings.algorithm == "hexq":
+        from ehq_market.running.discovered import setup as discovered
+
+        return discovered.setup_for(domain, settings)
+    if settings.algorithm in MARKETS:
+        from ehq_market.running.market_setup import MarketSetup
+
+        return MarketSetup(domain, settings, extensions, is_under_way)
+    from ehq_market.learners.baselines.methods import CentralSetup
+
+    return CentralSetup(domain, settings)

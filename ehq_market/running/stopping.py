@@ -1,0 +1,170 @@
+"""When a run ends, and what to say if it ends short.
+
+Learners say when they have settled. A run that is known to be short of what its algorithm can
+reach goes on regardless, and is reviewed again once its steps have doubled. So a known optimum may
+prolong a run, but never shortens one, and no learner hears of it.
+"""
+
+from typing import NamedTuple
+
+from domains.errors import DomainError
+from domains.exact.optima import hierarchical_optimum, recursive_optimum
+from domains.exact.value import appraise
+from domains.hierarchy import Hierarchy
+from domains.strategy import Strategy
+from economy.market import Progress
+from ehq_market.config.settings import STEP_CAP, Settings
+from ehq_market.running.engines import Engine
+from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.store.manifest import Status
+
+FLAT = ("q", "rmax")
+RECURSIVE = ("rehq", "hsmq", "maxq", "hexq")
+
+
+class Verdict(NamedTuple):
+    status: Status  # that the run should have if its learner has settled
+    shortfall: str | None = None
+
+
+class Pacing:
+    """Advances a learner, and knows when its budget or its own word would end the run."""
+
+    def __init__(self, settings: Settings, steps: int = 0, review_at: int = 0) -> None:
+        self.budget, self.last_step = settings.steps, settings.steps or STEP_CAP
+        self.pauses, self.steps, self.review_at = settings.pauses, steps, review_at
+
+    def advance(self, engine: Engine) -> Progress:
+        stop = min([self.last_step, *(step for step in self.pauses if step > self.steps)])
+        progress = engine.advance(stop, stop_if_settled=not (self.budget or self.review_at))
+        self.steps = progress.steps
+        return progress
+
+    def status(self, progress: Progress) -> Status:
+        # Where else `advance` returns depends on the clock, and the run's last step must not.
+        is_review = progress.at_milestone and progress.steps >= self.review_at
+        if progress.settled and not self.budget and (is_review or not self.review_at):
+            return "settled"
+        if progress.steps >= self.last_step:
+            return "budget" if self.budget else "cap"
+        return "running"
+
+    def conclude(self, progress: Progress, verdict: Verdict) -> Status:
+        """The status, now that the policy has been reviewed."""
+        if self.status(progress) == "settled":
+            if verdict.status != "running":
+                return verdict.status
+            self.review_at = 2 * progress.steps + 1
+        return self.status(progress)
+
+
+class Review:
+    """Holds a run's policy against all that is known of its task."""
+
+    def __init__(self, evaluator: Evaluator, has_extensions: bool, is_unsafe: bool) -> None:
+        self.evaluator, self.settings = evaluator, evaluator.settings
+        self.own_causes = _own_causes(self.settings, has_extensions, is_unsafe)
+
+    def of(
+        self, hierarchy: Hierarchy, strategy: Strategy, measure: Measure, progress: Progress
+    ) -> Verdict:
+        flaw = self._flaw(hierarchy, strategy, measure)
+        if flaw and self.own_causes:
+            causes = " and ".join(self.own_causes)
+            return Verdict("stalled", f"{flaw} Try it without {causes}, which can cause that.")
+        if progress.capped:
+            return Verdict(
+                "running" if flaw else "stalled",
+                f"{flaw or 'The policy may not be the best.'} Planning reached its limit of work "
+                "before prices came to rest. Look for a loop that earns for ever, or try a "
+                "discount further from 1.",
+            )
+        if measure.rollouts and not measure.complete:
+            # Under a discount, an episode need not end, so more learning is no cure.
+            return Verdict(
+                "running" if flaw else "settled",
+                "Roll-outs were cut short: the policy may never finish, or its episodes are too "
+                "long to measure. Try more steps, or give --measure-episodes.",
+            )
+        if flaw:
+            return Verdict("running", f"{flaw} Try more steps, or another seed or algorithm.")
+        return self._at_its_best(measure)
+
+    def _flaw(self, hierarchy: Hierarchy, strategy: Strategy, measure: Measure) -> str | None:
+        """What more learning could mend."""
+        evaluator, domain = self.evaluator, self.evaluator.domain
+        value, complete, table = measure.value, measure.complete, evaluator.optima.table
+        if table is None:
+            complete |= domain.discount < 1
+        elif domain.time_limit is not None:
+            if measure.solved:
+                return None
+            value, complete = appraise(hierarchy, table, strategy)
+        if not complete:
+            return "The policy may never finish."
+        if evaluator.optimum is None or evaluator.reaches(value, self._target(hierarchy)):
+            return None
+        return f"The policy is short of what {self.settings.algorithm} can reach."
+
+    def _target(self, followed: Hierarchy) -> float | None:
+        """The value that the algorithm can reach, or else the hierarchical optimum."""
+        optima, own = self.evaluator.optima, self.evaluator.domain.hierarchy
+        solver = recursive_optimum if self._is_recursive else hierarchical_optimum
+        is_its_own = self._discovers or self.settings.algorithm in FLAT
+        usual = optima.learnable(hierarchical_optimum, own)
+        try:
+            target = optima.learnable(solver, followed if is_its_own else own)
+        except DomainError:  # the hierarchy that it follows has no best way to finish
+            return usual
+        if target is None or usual is None:
+            return usual
+        return min(target, usual) if self._discovers else target
+
+    def _at_its_best(self, measure: Measure) -> Verdict:
+        """The algorithm has done all that it can, which may be less than the optimum."""
+        evaluator = self.evaluator
+        if measure.solved or evaluator.optimum is None:
+            return Verdict("settled")
+        if self._discovers:
+            advice = "Try another seed, or write the hierarchy yourself."
+            return Verdict("stalled", f"The discovered hierarchy allows no better. {advice}")
+        limit = evaluator.domain.step_limit
+        is_recursive = self._is_recursive and (
+            limit is None or evaluator.reaches(measure.value, evaluator.recursive_optimum)
+        )
+        if is_recursive:
+            return Verdict(
+                "settled",
+                "This is the recursive optimum, the best that subtasks reach without subsidies. "
+                "Try the algorithm planner.",
+            )
+        return Verdict(
+            "stalled",
+            f"Episodes are cut after {limit:,} steps, and learners see neither the clock nor what "
+            "lies beyond. Try a longer limit, or put the time into the state.",
+        )
+
+    @property
+    def _discovers(self) -> bool:
+        return self.settings.discover or self.settings.algorithm == "hexq"
+
+    @property
+    def _is_recursive(self) -> bool:
+        kinds = {self.settings.algorithm, *(cohort.kind for cohort in self.settings.cohorts)}
+        return not kinds.isdisjoint(RECURSIVE)
+
+
+def _own_causes(settings: Settings, has_extensions: bool, is_unsafe: bool) -> list[str]:
+    """The user's choices that can keep a run off the optimum however long it learns."""
+    depths = (settings.search_depth, settings.merge_depth, settings.combine_depth)
+    biddings = {settings.bidding, *(cohort.bidding for cohort in settings.cohorts)}
+    causes = {
+        "your own agents and rules": has_extensions,
+        "unsafe views": is_unsafe,
+        "margins": "learned" in biddings or any(cohort.margin for cohort in settings.cohorts),
+        "second prices": settings.auction == "second",
+        "rent": bool(settings.rent),
+        "pseudo-rewards": bool(settings.pseudo_reward),
+        "limited depths": any(depth is not None for depth in depths),
+    }
+    return [cause for cause, applies in causes.items() if applies]
