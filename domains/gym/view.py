@@ -45,9 +45,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
         if isinstance(self._episode, TableEpisode):
-            self._state = self._episode.reset(self.np_random)
-        else:
-            self._state = self._episode.reset(int(self.np_random.integers(SEEDS)))
+            self._episode.stream["random"] = self.np_random.bit_generator.random_raw()
+        self._state = self._episode.reset(int(self.np_random.integers(SEEDS)))
         self._steps = 0
         return self._state, {}
 

@@ -3,11 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from domains.arrays import Record, kernel
+from domains.arrays import Record, Records, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
 _SECOND = np.uint64(0x94D049BB133111EB)
+
+
+def stream(seed: int) -> Records:
+    """One record that is nothing but a stream. It is not the seed's first, which a learner has."""
+    return streams(seed, 2)[1:].view([("random", np.uint64)])
 
 
 def streams(seed: int, count: int) -> NDArray[np.uint64]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, portable
 from domains.domain import Domain
+from domains.sampling.generator import stream, uniform
 from domains.simulator import Episode
 from domains.table import Table
 
@@ -42,29 +43,27 @@ def outcome_at(probability: Floats | array[float], first: int, last: int, share:
 class TableEpisode:
     """A table played from Python, as a simulator's episode is.
 
-    A step with one outcome takes no number from the generator, unless it `always_draws`.
+    A step with one outcome takes no number from the stream.
     """
 
-    def __init__(self, table: Table, actions: int, *, always_draws: bool) -> None:
-        self.starts, self.actions, self.always_draws = starts_of(table), actions, always_draws
+    def __init__(self, table: Table, actions: int, seed: int) -> None:
+        self.starts, self.actions, self.stream = starts_of(table), actions, stream(seed)
         # Python's own arrays are as compact as NumPy's, and quicker to read one item at a time.
         self.first = array("q", table.first.astype(np.int64).tobytes())
         self.next_state = array("q", table.next_state.astype(np.int64).tobytes())
         self.probability = array("d", table.probability.tobytes())
         self.reward = array("d", table.reward.tobytes())
 
-    def reset(self, seed: int | np.random.Generator) -> int:
-        """A generator is used as it is, which spares the cost of seeding one."""
-        self.rng = np.random.default_rng(seed)
-        self.state = start_at(self.starts, self.rng.random())
+    def reset(self, seed: int) -> int:
+        self.state = start_at(self.starts, uniform(self.stream[0]))
         return self.state
 
     def step(self, action: int) -> tuple[int, float, bool]:
         """A `Transition` as a plain tuple, which is quicker to make."""
         site = self.state * self.actions + int(action)
         outcome, last = self.first[site], self.first[site + 1] - 1
-        if outcome < last or self.always_draws:
-            outcome = outcome_at(self.probability, outcome, last, self.rng.random())
+        if outcome < last:
+            outcome = outcome_at(self.probability, outcome, last, uniform(self.stream[0]))
         self.state = self.next_state[outcome]
         return self.state, self.reward[outcome], False
 
@@ -72,9 +71,9 @@ class TableEpisode:
         pass
 
 
-def open_episode(domain: Domain, *, always_draws: bool = False) -> Episode | TableEpisode:
+def open_episode(domain: Domain, seed: int = 0) -> Episode | TableEpisode:
     """A live copy of the domain's simulator, or else of its table."""
     if domain.simulator is not None:
         return domain.simulator.open(domain.space, list(domain.actions))
     assert domain.table is not None
-    return TableEpisode(domain.table, len(domain.actions), always_draws=always_draws)
+    return TableEpisode(domain.table, len(domain.actions), seed)

@@ -60,8 +60,8 @@ def _sample(
             begin(schema, memory, start_at(starts, uniform(status)))
         else:
             site = status.state * actions + decide(schema, memory)
-            first, outcome = table.first[site], table.first[site + 1] - 1
-            if first < outcome:
-                outcome = outcome_at(table.probability, outcome, first, uniform(status))
+            outcome, last = table.first[site], table.first[site + 1] - 1
+            if outcome < last:
+                outcome = outcome_at(table.probability, outcome, last, uniform(status))
             state: Any = np.int64(table.next_state[outcome])  # as a simulator gives it
             observe(schema, memory, model, state, table.reward[outcome], False)

@@ -113,5 +113,5 @@ def polled_actions(schema: Schema, choice: Ints, actions: Ints) -> None:
             slot = choice[line_at(schema, context, state)]
             if slot == NONE:
                 break
-            choice = schema.choices[first_choice_at(schema, context, state) + slot]
-            context, actions[state] = choice.callee, choice.action
+            chosen = schema.choices[first_choice_at(schema, context, state) + slot]
+            context, actions[state] = chosen.callee, chosen.action

@@ -130,7 +130,7 @@ class Discovery:
             return False
         rng = np.random.default_rng([self.seed, self.steps, SCOUT_STREAM])
         # A discovery outlives the engines that use it, so it keeps no simulator open.
-        with closing(Play(self.domain)) as play:
+        with closing(Play(self.domain, int(rng.integers(2**63)))) as play:
             scout = Scout(play, self.samples, np.maximum(wanted, 0), errand, rng)
             steps = scout.explore(budget - self.steps, patience)
         self.steps += len(steps)

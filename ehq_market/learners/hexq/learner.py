@@ -50,7 +50,7 @@ class Learner(Central):
             self.values.e[:] = settings.initial_value
         self._rehearse(discovery, settings.seed)
         self.known = discovery.samples.known.copy()
-        self.play, self.seed = Play(discovery.domain), settings.seed
+        self.play = Play(discovery.domain, settings.seed)
         self.taken: list[tuple[int, int, int, float]] = []
         self.episode = np.zeros(1, EPISODE)  # the one under way, or the next
         self.root_values = self._root_table().copy()  # as of step `asked_at`
@@ -124,7 +124,7 @@ class Learner(Central):
     def _play_episode(self, most_steps: int) -> None:
         values, memory, play, episode = self.values, self.memory, self.play, self.episode[0]
         if play.state == ENDED:
-            play.begin(np.random.default_rng([self.seed, int(episode["episode"])]))
+            play.begin()
             memory.status["height"] = len(self.layers) - 1
         next_state, total = play.state, float(episode["reward"])
         while (state := play.state) != ENDED and (most_steps := most_steps - 1) >= 0:

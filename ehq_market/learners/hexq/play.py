@@ -4,9 +4,9 @@ import numpy as np
 
 from domains.domain import Domain
 from domains.sampling.horizons import horizon
-from domains.sampling.outcomes import open_episode
+from domains.sampling.outcomes import TableEpisode, open_episode
 from domains.sampling.replay import not_restored
-from domains.simulator import REFUSAL, REFUSED
+from domains.simulator import REFUSAL, REFUSED, episode_seed
 from domains.table import ENDED
 from economy.learning.snapshots import Snapshot
 
@@ -14,10 +14,11 @@ from economy.learning.snapshots import Snapshot
 class Play:
     """`state` is ENDED between episodes, however the last one stopped."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: Domain, seed: int) -> None:
         self.finished = domain.hierarchy.done[0]  # the root's predicate is part of the task
         self.horizon = horizon(domain.hierarchy)
-        self.episode = open_episode(domain, always_draws=True)
+        self.episode = open_episode(domain, seed)
+        self.seed, self.episodes = seed, 0
         self.state = ENDED
         self.history = [0]  # the episode's seed and actions, which stand for the simulator's state
 
@@ -25,8 +26,9 @@ class Play:
     def length(self) -> int:
         return len(self.history) - 1
 
-    def begin(self, rng: np.random.Generator) -> None:
-        self._reset(int(rng.integers(2**31)))
+    def begin(self) -> None:
+        self._reset(episode_seed(self.seed, self.episodes))
+        self.episodes += 1
 
     def step(self, action: int) -> tuple[int, float]:
         """The next state and the reward. A refused action stays where it is, for REFUSAL."""
@@ -47,10 +49,22 @@ class Play:
 
     def snapshot(self) -> Snapshot:
         history = np.array([] if self.state == ENDED else self.history, np.int64)
-        return {"history": history, "state": np.array(self.state)}
+        own = {
+            "history": history,
+            "state": np.array(self.state),
+            "episodes": np.array(self.episodes),
+        }
+        is_table = isinstance(self.episode, TableEpisode)
+        return own | ({"stream": self.episode.stream.copy()} if is_table else {})
 
     def restore(self, snapshot: Snapshot) -> None:
         self.abandon()
+        self.episodes = int(snapshot.get("episodes", 0))
+        if isinstance(self.episode, TableEpisode):
+            self.episode.stream[:] = snapshot.get("stream", self.episode.stream)
+            self.state = self.episode.state = int(snapshot.get("state", ENDED))
+            self.history = snapshot["history"].tolist()
+            return
         if history := snapshot["history"].tolist():
             self._reset(history[0])
         for action in history[1:]:

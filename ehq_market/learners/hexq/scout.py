@@ -73,7 +73,7 @@ class Scout:
         return np.array(steps, STEP)
 
     def _begin(self) -> None:
-        self.play.begin(self.rng)
+        self.play.begin()
         self.route = {}
         self.new_starts += self._meet(self.play.state)
         self.misses = 0 if self.play.state in self.wanted else self.misses + 1
