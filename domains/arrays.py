@@ -16,7 +16,7 @@ Records = NDArray[Any]
 Record = Any
 
 
-_KERNEL = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+KERNEL_OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -27,7 +27,7 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """
     from domains.kernel_cache import cached_njit
 
-    return cast(Function, cached_njit(function, nogil=True, **_KERNEL))
+    return cast(Function, cached_njit(function, nogil=True, **KERNEL_OPTIONS))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
@@ -41,4 +41,4 @@ def portable[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` to other kernels, and a plain function to Python."""
     from numba.extending import register_jitable
 
-    return cast(Function, register_jitable(**_KERNEL)(function))
+    return cast(Function, register_jitable(**KERNEL_OPTIONS)(function))

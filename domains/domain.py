@@ -110,6 +110,13 @@ class Domain:
         views = dict(zip(self.actions, self.action_views, strict=True))
         return compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
 
+    @property
+    def source(self) -> Table | Simulator:
+        """What episodes are played on."""
+        source = self.simulator or self.table
+        assert source is not None
+        return source
+
     @cached_property
     def table(self) -> Table | None:
         """The transitions, if the domain lists them."""

@@ -1,6 +1,10 @@
 """A hierarchical policy as plain arrays: what every learner hands over to be measured or run."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from domains.arrays import Ints
 
@@ -22,3 +26,24 @@ class Strategy(NamedTuple):
     views: Ints  # (views, states)
     choice: Ints  # (lines,)
     callee: Ints  # (lines,)
+
+
+class Controllers(NamedTuple):
+    """Some controllers that share a view. Their lines follow one another, as many for each."""
+
+    jobs: ArrayLike
+    view: int
+    choice: Ints
+    callee: Ints | None = None  # not needed where each job has one controller
+
+
+def strategy_from(views: Ints, groups: Iterable[Controllers]) -> Strategy:
+    """Controllers are numbered in the order given."""
+    parts = []
+    for jobs, view, choice, callee in groups:
+        count, callee = np.size(jobs), np.full(choice.size, -1) if callee is None else callee
+        parts.append((jobs, [view] * count, [choice.size // count] * count, choice, callee))
+    job, seen, lines, choices, callees = (
+        np.concatenate(column, axis=None, dtype=np.int32) for column in zip(*parts, strict=True)
+    )
+    return Strategy(job, seen, np.cumsum(lines) - lines, views, choices, callees)

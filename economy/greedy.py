@@ -3,7 +3,7 @@
 import numpy as np
 
 from domains.arrays import Floats, Ints, Records, kernel
-from domains.strategy import Strategy
+from domains.strategy import Controllers, Strategy, strategy_from
 from economy.protocol.contexts import Contexts
 from economy.protocol.messages import CALL, NO_PRICE
 from economy.world.book import bidders
@@ -21,14 +21,13 @@ def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
     """One controller for each context of each agent that wins anywhere. Ties go to the first."""
     layout, contextual = contexts.layout, bool(book.agents["contextual"][0])
     winner_at = np.zeros(len(layout.is_exit), np.int32)  # by row: a controller
-    jobs: list[int] = []
-    views, widths, picks, entered = [], [], [], []
+    count, groups, entered = 0, [], []
     for subtask, span in enumerate(layout.subtasks):
         own, rows = contexts.of(subtask, contextual), contexts.rows(subtask, contextual)
         panel = bidders(book, subtask) if subtask else [_first_root(book, world)]
         firsts = book.agents["first_line"][panel]
         winners, ranks = np.unique(_winners(book, panel, len(rows), world), return_inverse=True)
-        controllers = len(jobs) + ranks * len(own) + np.arange(len(rows)) // span["width"]
+        controllers = count + ranks * len(own) + np.arange(len(rows)) // span["width"]
         kinds = contexts.of(subtask)["index" if contextual else "plain"]
         winner_at[contexts.rows(subtask)] = controllers.reshape(len(own), -1)[kinds].ravel()
         for first in firsts[winners]:
@@ -37,18 +36,12 @@ def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
             calls = chosen["kind"] == CALL
             callee_row = np.zeros(len(rows), np.int32)
             callee_row[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
-            jobs += own["job"].tolist()
-            views += [subtask] * len(own)
-            widths += [span["width"]] * len(own)
-            picks.append(choice)
+            count += len(own)
+            groups.append(Controllers(own["job"], subtask, choice))
             entered.append(callee_row)
-    return Strategy(
-        job=np.array(jobs, np.int32),
-        view=np.array(views, np.int32),
-        first_line=np.cumsum(widths) - widths,
-        views=world.venue.layout.views,
-        choice=np.concatenate(picks),
-        callee=winner_at[np.concatenate(entered)],
+    return strategy_from(
+        world.venue.layout.views,
+        (each._replace(callee=winner_at[at]) for each, at in zip(groups, entered, strict=True)),
     )
 
 

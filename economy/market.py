@@ -17,7 +17,7 @@ from domains.strategy import Strategy
 from domains.table import Table
 from economy.greedy import strategy_of, subsidies_of
 from economy.learning.milestones import MAX_EMPTY_EPISODES, MAX_SILENCE, stride_from
-from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.reckoner import Reckoner
 from economy.population.turnover import Install
 from economy.protocol.accounting import RECKONING, Entries
@@ -45,7 +45,14 @@ class Progress(NamedTuple):
     capped: bool = False  # whether the last prices were cut off by a limit on work
 
 
-class Market:
+class Market(Stateful):
+    world: Saved[World]
+    reckoner: Saved[Reckoner]
+    scheduler: Saved[Scheduler]
+    calls: Saved[int]
+    milestone: Saved[int]
+    stride: Saved[int]
+
     def __init__(
         self,
         contexts: Contexts,
@@ -61,7 +68,7 @@ class Market:
         self.reckoner = Reckoner(self.world, rules, self._call, install)
         self.seats = self.reckoner.seats
         kind = PlannerScheduler if rules.contextual else LearnerScheduler
-        self.scheduler: Scheduler = kind(self.world, self.reckoner, rules, self._call)
+        self.scheduler = kind(self.world, self.reckoner, rules, self._call)
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Play rounds up to the next milestone at most."""
@@ -105,21 +112,6 @@ class Market:
         """What the root would now offer for its children's exits."""
         book = self.scheduler.greedy_book(self.exchange)
         return subsidies_of(self.contexts, book, self.world)
-
-    def snapshot(self) -> Snapshot:
-        own = {"counters": np.array([self.calls, self.milestone, self.stride])}
-        return (
-            own
-            | nest("world", self.world.snapshot())
-            | nest("reckoner", self.reckoner.snapshot())
-            | nest("scheduler", self.scheduler.snapshot())
-        )
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.calls, self.milestone, self.stride = snapshot["counters"].tolist()
-        self.world.restore(unnest("world", snapshot))
-        self.reckoner.restore(unnest("reckoner", snapshot))
-        self.scheduler.restore(unnest("scheduler", snapshot))
 
     def _mail(self, reports: dict[int, Records]) -> dict[int, Notice]:
         steps, scale = self.world.steps, self.world.scale

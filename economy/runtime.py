@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from domains.arrays import Records
 from domains.domain import Domain
 from domains.simulator import Sampler, Simulator
@@ -82,6 +84,10 @@ class Economy(ABC):
     def tables(self) -> list[Tables | None]:
         """Each seat's, as of the last call to `strategy`; None if it has yet to quote."""
         return list(self._from_agents("tables").values())
+
+    def count_entries(self) -> int:
+        tables = (table for own in self.tables() for table in own or () if table is not None)
+        return sum(int(np.count_nonzero(~np.isnan(table))) for table in tables)
 
     def snapshot(self) -> Snapshot:
         whole = nest("market", self._ask_market("snapshot"))

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from economy.protocol.extensions import Extensions
     from economy.protocol.trader import Experience, Trader
     from ehq_market.api import resume, run
-    from ehq_market.config.loading import builtin
+    from ehq_market.config.loading import builtin, find_domain
     from ehq_market.config.settings import Cohort, Settings
     from ehq_market.results import Run, load
+    from ehq_market.running.anytime import anytime_policy
     from ehq_market.running.watcher import Watcher
 
 __all__ = [
@@ -40,7 +41,9 @@ __all__ = [
     "Subtask",
     "Trader",
     "Watcher",
+    "anytime_policy",
     "builtin",
+    "find_domain",
     "from_gymnasium",
     "load",
     "resume",
@@ -59,7 +62,8 @@ _HOMES = {
     "economy.protocol.trader": ("Experience", "Trader"),
     "economy.protocol.extensions": ("Extensions",),
     "ehq_market.api": ("resume", "run"),
-    "ehq_market.config.loading": ("builtin",),
+    "ehq_market.config.loading": ("builtin", "find_domain"),
+    "ehq_market.running.anytime": ("anytime_policy",),
     "ehq_market.results": ("Run", "load"),
     "ehq_market.config.settings": ("Cohort", "Settings"),
     "ehq_market.running.watcher": ("Watcher",),

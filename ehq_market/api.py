@@ -73,7 +73,7 @@ def run(
         unsafe=unsafe,
         optimum=evaluator.optimum,
         recursive_optimum=evaluator.recursive_optimum,
-        agents=setup.agents,
+        agents=list(setup.agents),
         learn_seconds=setup.seconds,
     )
     if chosen.address is not None:

@@ -63,7 +63,7 @@ class _Maker:
         self.discount = self.one_of([0.8, 0.9, 0.95]) if discounted else 1.0
         self.episodic = not discounted or self.maybe(0.5)
         self.pit = shape[0] - 1 if self.maybe(0.3) else None
-        self.stochastic = self.maybe(0.25)
+        self.has_noise = self.maybe(0.25)
         self.reads, self.outcomes, self.actions_of = {}, {}, [[] for _ in shape]
         for level in range(len(shape)):
             self.add_action(f"next{level}", level, self.advance)
@@ -81,7 +81,7 @@ class _Maker:
         return values[self.rng.integers(len(values))]
 
     def domain(self, name):
-        noise = {"noise": 2} if self.stochastic else {}
+        noise = {"noise": 2} if self.has_noise else {}
         return Domain(
             name=name,
             variables={f"x{place}": size for place, size in enumerate(self.shape)} | noise,
@@ -98,7 +98,7 @@ class _Maker:
 
     def step(self, s, action):
         reads = self.reads[action]
-        if self.stochastic and action.startswith("jump"):
+        if self.has_noise and action.startswith("jump"):
             s = s._replace(noise=1 - s.noise)
         names = [f"x{place}" for place in reads]
         return [

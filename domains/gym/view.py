@@ -9,8 +9,9 @@ from gymnasium.envs.registration import EnvSpec
 from domains.control import dead_end_reward
 from domains.domain import Domain
 from domains.errors import EhqError
-from domains.sampling.outcomes import TableEpisode, open_episode
-from domains.simulator import REFUSED, SEEDS
+from domains.sampling.environments import open_environment
+from domains.sampling.generator import stream
+from domains.simulator import REFUSED
 from domains.table import ENDED
 
 
@@ -36,7 +37,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             "ehq/Domain-v0", partial(_remade, domain), max_episode_steps=domain.step_limit
         )
         self._is_final = domain.hierarchy.done[0].tobytes()
-        self._episode = open_episode(domain)
+        self._environment = open_environment(domain.source, domain.hierarchy, worlds=1, seed=0)
+        self._stream = stream(0)[0]
         self._state = ENDED
         self._steps, self._largest_reward = 0, 0.0
 
@@ -44,9 +46,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        if isinstance(self._episode, TableEpisode):
-            self._episode.stream["random"] = self.np_random.bit_generator.random_raw()
-        self._state = self._episode.reset(int(self.np_random.integers(SEEDS)))
+        self._stream["random"] = number = self.np_random.bit_generator.random_raw()
+        self._state = self._environment.start(0, self._stream, episode=number)
         self._steps = 0
         return self._state, {}
 
@@ -59,7 +60,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         if self._is_final[before]:  # it started there
             self._state = ENDED
             return before, 0.0, True, False, {}
-        state, reward, cut_short = self._episode.step(action)
+        state, reward, cut_short = self._environment.take(0, self._stream, before, int(action))
         self._steps += 1
         if state == REFUSED:
             state, reward = before, dead_end_reward(self._largest_reward)
@@ -67,12 +68,12 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             self._largest_reward = abs(reward)
         if state == ENDED or self._is_final[state]:
             self._state = ENDED
-            return before if state == ENDED else state, reward, True, False, {}
+            return before if state == ENDED else state, float(reward), True, False, {}
         self._state = state
-        return state, reward, False, cut_short or self._steps == self.domain.step_limit, {}
+        return state, float(reward), False, cut_short or self._steps == self.domain.step_limit, {}
 
     def close(self) -> None:
-        self._episode.close()
+        self._environment.close()
 
 
 def _remade(domain: Domain, **_: Any) -> DomainEnv:

@@ -12,7 +12,8 @@ _SECOND = np.uint64(0x94D049BB133111EB)
 
 def stream(seed: int) -> Records:
     """One record that is nothing but a stream. It is not the seed's first, which a learner has."""
-    return streams(seed, 2)[1:].view([("random", np.uint64)])
+    # With `random` alone, numba would take a world for a subtype of this record, and warn.
+    return streams(seed, 2).view([("unused", np.uint64), ("random", np.uint64)])
 
 
 def streams(seed: int, count: int) -> NDArray[np.uint64]:

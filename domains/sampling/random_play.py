@@ -6,7 +6,12 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
+from domains.compiler import MAX_DEPTH
+from domains.control import EMPTY, pick, rules_for, unwind
 from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.pairs import empty_pairs, number
 from domains.simulator import REFUSED, Episode
 from domains.table import ENDED
 
@@ -20,20 +25,20 @@ def random_steps(
         calls: How many resets and steps there may be in all.
         lengths: The most steps of each episode in turn, over and over.
     """
-    chooser = _Chooser(hierarchy)
+    chooser = _Chooser(hierarchy, calls)
     for seed, length in enumerate(itertools.cycle(lengths), 1):
         if calls <= 0:
             return
         calls -= 1
         first = state = episode.reset(seed)
-        jobs = [0]
+        chooser.reset()
         for _ in range(min(calls, length, hierarchy.step_limit or length)):
-            action = chooser.action(jobs, state)
+            action = chooser.action(state)
             if action is None:
                 break
             calls -= 1
             after, reward, cut_short = episode.step(action)
-            yield first, hierarchy.subtask_of[jobs[-1]], state, action, after, reward
+            yield first, hierarchy.subtask_of[chooser.job], state, action, after, reward
             if after == ENDED or cut_short:
                 break
             state = state if after == REFUSED else after
@@ -42,26 +47,31 @@ def random_steps(
 class _Chooser:
     """Each job goes through its allowed slots in a random order, afresh in each state."""
 
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.hierarchy, self.rng = hierarchy, random.Random(0)
+    def __init__(self, hierarchy: Hierarchy, steps: int) -> None:
+        self.rules, self.rng = rules_for(hierarchy), random.Random(0)
+        self.stacks, self.stack = empty_pairs(steps * MAX_DEPTH + 1), EMPTY
         self.remaining: dict[tuple[int, int], list[int]] = defaultdict(list)
 
-    def action(self, jobs: list[int], state: int) -> int | None:
+    @property
+    def job(self) -> int:
+        return int(self.stacks.right[self.stack])
+
+    def reset(self) -> None:
+        self.stack = number(self.stacks, EMPTY, 0)
+
+    def action(self, state: int) -> int | None:
         """Call and return until a job acts, and leave that job on top. None if none can."""
-        hierarchy = self.hierarchy
-        while jobs and hierarchy.done[jobs[-1], state]:
-            jobs.pop()
-        while jobs:
-            children = hierarchy.child[jobs[-1], state].tolist()
-            slots = self.remaining[jobs[-1], state]
+        rules = self.rules
+        self.stack = unwind(rules, self.stacks, self.stack, state)
+        while self.stack != EMPTY:
+            slots = self.remaining[self.job, state]
             if not slots:
-                slots += (slot for slot, child in enumerate(children) if child != FORBIDDEN)
+                slots += np.flatnonzero(rules.child[self.job, state] != FORBIDDEN).tolist()
             if not slots:
                 break
             slot = slots.pop(self.rng.randrange(len(slots)))
-            if hierarchy.exits[jobs[-1], state, slot]:
-                jobs.pop()
-            if children[slot] < len(hierarchy.actions):
-                return int(children[slot])
-            jobs.append(children[slot] - len(hierarchy.actions))
+            self.stack, child = pick(rules, self.stacks, self.stack, state, slot)
+            if child < rules.actions:
+                return int(child)
+            self.stack = number(self.stacks, self.stack, int(child) - rules.actions)
         return None

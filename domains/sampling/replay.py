@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Records
+from domains.arrays import Record, Records
 from domains.errors import DomainError
 from domains.hierarchy import Hierarchy
 from domains.sampling.random_play import random_steps
@@ -81,8 +81,8 @@ def to_array(calls: list[Call]) -> Records:
     return np.array(calls, CALL)
 
 
-def from_array(calls: Records) -> list[Call]:
-    return list(map(Call._make, calls.tolist()))
+def from_array(calls: Iterable[Record]) -> list[Call]:
+    return [Call._make(call.item()) for call in calls]
 
 
 def difference(space: StateSpace, calls: Iterable[Call], *copies: Episode) -> str:
@@ -97,6 +97,11 @@ def difference(space: StateSpace, calls: Iterable[Call], *copies: Episode) -> st
                 was, now = (_described(space, each) for each in (call, again))
                 return f"{where} with seed {call.seed} gave {was}, and then {now}"
     return ""
+
+
+def replay(space: StateSpace, calls: Iterable[Call], episode: Episode) -> None:
+    if evidence := difference(space, calls, episode):
+        raise not_restored(evidence)
 
 
 def _described(space: StateSpace, call: Call) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from domains.arrays import Floats
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Restorable, Snapshot
 from economy.protocol.messages import Notice, Posting
 
 
@@ -15,7 +15,7 @@ class Tables(NamedTuple):
     q_s: Floats | None = None  # the subsidy that it expects, if that is kept out of the other two
 
 
-class Agent(Protocol):
+class Agent(Restorable, Protocol):
     def receive(self, notice: Notice) -> Posting:
         """The only call that the world makes."""
 
@@ -25,7 +25,3 @@ class Agent(Protocol):
         """What it has learned, for a copy of it to start from."""
 
     def inherit(self, warm_start: Snapshot) -> None: ...
-
-    def snapshot(self) -> Snapshot: ...
-
-    def restore(self, snapshot: Snapshot) -> None: ...

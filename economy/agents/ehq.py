@@ -24,7 +24,7 @@ from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
 from economy.agents.agent import Tables
 from economy.learning.cooling import cooled
 from economy.learning.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
-from economy.learning.snapshots import Snapshot, copy_of, overwrite
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.members import Traits
 from economy.protocol.messages import (
     ACT,
@@ -70,7 +70,9 @@ class Habits(NamedTuple):
     width: int
 
 
-class EhqAgent:
+class EhqAgent(Stateful):
+    memory: Saved[EhqMemory]
+
     def __init__(self, terms: Terms, traits: Traits, cools_globally: bool) -> None:
         rates = float(traits.c_alpha), SUBSIDY_COOLING * traits.c_alpha, float(traits.c_epsilon)
         self.habits = Habits(
@@ -131,13 +133,6 @@ class EhqAgent:
             home += np.nan_to_num(warm_start[name])
         memory.tries[:], memory.visits[:] = warm_start["tries"], warm_start["tries"].sum(axis=1)
         _revalue_all(memory)
-
-    def snapshot(self) -> Snapshot:
-        return copy_of(self.memory._asdict())
-
-    def restore(self, snapshot: Snapshot) -> None:
-        arrays = self.memory._asdict()
-        overwrite(arrays, arrays | snapshot)  # a checkpoint of format 1 may hold no distances
 
 
 @kernel

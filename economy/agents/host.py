@@ -8,8 +8,8 @@ from domains.errors import EhqError
 from domains.table import blame
 from economy.agents.agent import Tables
 from economy.agents.hosted import HostedAgent, create
-from economy.learning.snapshots import Snapshot
-from economy.protocol.members import Member, Traits, member_from
+from economy.learning.snapshots import Snapshot, from_json
+from economy.protocol.members import Member, Traits
 from economy.protocol.messages import Notice, Outlook, Posting, Terms
 from economy.protocol.rules import Rules
 
@@ -69,7 +69,7 @@ class Host:
 
     def restore(self, snapshots: Mapping[int, Snapshot]) -> None:
         for seat, snapshot in snapshots.items():
-            self.install(member := member_from(str(snapshot["member"])))
+            self.install(member := from_json(snapshot["member"], Member))
             with _blaming(member):
                 self.hosted[seat].restore(snapshot)
 

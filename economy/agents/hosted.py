@@ -1,6 +1,5 @@
 """One seated agent: a planner or a learner, with the view and the way of bidding in its traits."""
 
-import json
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ from economy.agents.planner import Planner
 from economy.agents.shading import Shader
 from economy.agents.sharing import Retelling
 from economy.agents.views import Lens, narrowed
-from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.learning.snapshots import Saved, Stateful
 from economy.protocol.members import Member, Traits
 from economy.protocol.messages import REPORT, Notice, Posting, Terms
 from economy.protocol.rules import Rules
@@ -27,10 +26,14 @@ def create(terms: Terms, traits: Traits, cools_globally: bool = False) -> Agent:
     return Lens(terms, traits.view, lambda own: EhqAgent(own, traits, cools_globally))
 
 
-class HostedAgent:
+class HostedAgent(Stateful):
+    member: Saved[Member]
+    shader: Saved[Shader]
+    agent: Saved[Agent]
+
     def __init__(self, member: Member, terms: Terms, rules: Rules) -> None:
         self.member, self.terms, traits = member, terms, member.traits
-        self.shader = Shader() if traits.shades else None
+        self.shader = Shader()
         self.agent = (
             create(terms, traits, rules.cooling == "global")
             if traits.guest is None
@@ -42,19 +45,9 @@ class HostedAgent:
         return Retelling(self.terms, on_every_line=not self.member.traits.plans)
 
     def receive(self, notice: Notice) -> Posting:
-        if self.shader and len(notice.takings):
+        if len(notice.takings):
             return Posting(shade=self.shader.learn(notice.takings, notice.scale))
         if len(notice.shared_experience):
             reports = notice.reports, self._retelling.reports(notice.shared_experience)
             notice = notice._replace(reports=np.concatenate(reports, dtype=REPORT))
         return self.agent.receive(notice)
-
-    def snapshot(self) -> Snapshot:
-        bidding = nest("shader", self.shader.snapshot()) if self.shader else {}
-        who = {"member": np.array(json.dumps(self.member))}
-        return who | bidding | nest("agent", self.agent.snapshot())
-
-    def restore(self, snapshot: Snapshot) -> None:
-        if self.shader:
-            self.shader.restore(unnest("shader", snapshot))
-        self.agent.restore(unnest("agent", snapshot))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Ints, Records, inlined, kernel
+from economy.learning.snapshots import Saved
 from economy.protocol.messages import ACT, NOWHERE, STEP, Terms
 
 NONE = -1
@@ -64,12 +65,12 @@ class Model(NamedTuple):
     entry_at: Ints  # (positions, actions); NONE where the action is never an choice
     positions: Groups  # by entry
     examples: Ints  # (entries, 2) a line and a slot at which each is an choice
-    entries: Records
-    outcomes: Records  # a linked list for each entry
-    first_link: Ints  # by view state
-    links: Records  # for each view state, a linked list of the positions known to lead to it
-    stale: Ints  # the entries that have changed enough to plan again
-    tally: Records  # one element
+    entries: Saved[Records]
+    outcomes: Saved[Records]  # a linked list for each entry
+    first_link: Saved[Ints]  # by view state
+    links: Saved[Records]  # by view state, a linked list of the positions known to lead to it
+    stale: Saved[Ints]  # the entries that have changed enough to plan again
+    tally: Saved[Records]  # one element
 
 
 LEARNED = ("entries", "outcomes", "first_link", "links", "stale", "tally")  # the fields that change

@@ -6,14 +6,13 @@ each quote is a return that it knows how to earn.
 """
 
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from domains.arrays import Floats, Records, kernel
 from economy.agents.agent import Tables
 from economy.agents.analogy import with_guesses
-from economy.agents.model import LEARNED, Model, as_steps, empty_model, learn
+from economy.agents.model import Model, as_steps, empty_model, learn
 from economy.agents.planning import (
     DROPPED,
     Agenda,
@@ -26,7 +25,7 @@ from economy.agents.planning import (
     replan,
 )
 from economy.agents.sharing import Retelling
-from economy.learning.snapshots import Snapshot, copy_of, nest, overwrite, unnest
+from economy.learning.snapshots import Snapshot, flatten, refill
 from economy.protocol.messages import (
     ACT,
     BARRED,
@@ -153,14 +152,12 @@ class Planner:
         """The greedy plan is left out, as it is always made afresh."""
         if "model" not in vars(self):
             return {}
-        model = {name: getattr(self.model, name) for name in LEARNED}
-        return copy_of(nest("model", model) | nest("plan", self._exploring_plan._asdict()))
+        return flatten("model", self.model) | flatten("plan", self._exploring_plan)
 
     def restore(self, snapshot: Snapshot) -> None:
         if snapshot:
-            learned: dict[str, Any] = copy_of(unnest("model", snapshot))
-            self.model = self.model._replace(**learned)
-            overwrite(self._exploring_plan._asdict(), unnest("plan", snapshot))
+            self.model = refill("model", self.model, snapshot)
+            refill("plan", self._exploring_plan, snapshot)
 
 
 @kernel

@@ -6,8 +6,8 @@ It moves to the one that has lately earned most for each tender.
 
 import numpy as np
 
-from domains.arrays import Records
-from economy.learning.snapshots import Snapshot
+from domains.arrays import Floats, Records
+from economy.learning.snapshots import Saved, Stateful
 from economy.protocol.messages import SHADE_STEP
 
 MOST_STEPS = 10  # either way; with no rival, nothing else would bound the margin
@@ -15,7 +15,11 @@ DECAY = 0.7  # the weight that a reckoning leaves to those before it, as rivals 
 NOISE = 1e-4  # in steps: earnings this close are equal
 
 
-class Shader:
+class Shader(Stateful):
+    shade: Saved[int]
+    tenders: Saved[Floats]
+    profit: Saved[Floats]
+
     def __init__(self) -> None:
         self.shade = 0
         self.tenders, self.profit = np.zeros((2, 2 * MOST_STEPS + 3))
@@ -35,9 +39,3 @@ class Shader:
             best = shades[earnings >= earnings.max() - NOISE * SHADE_STEP * scale]
             self.shade = int(min(best, key=abs))  # one that wins nothing drifts back to the truth
         return self.shade
-
-    def snapshot(self) -> Snapshot:
-        return {"shade": np.array(self.shade), "sums": np.array([self.tenders, self.profit])}
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.shade, (self.tenders, self.profit) = int(snapshot["shade"]), snapshot["sums"].copy()

@@ -12,7 +12,7 @@ import numpy as np
 from domains.arrays import Ints
 from domains.space import View
 from economy.agents.agent import Agent, Tables
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.messages import ACT, Notice, Posting, Terms
 
 
@@ -28,9 +28,11 @@ def _shown(terms: Terms, view: View) -> Ints:
     return np.broadcast_to(states[kept], states.shape).ravel()
 
 
-class Lens:
+class Lens(Stateful):
     """Stands between the market's lines and a learner's rows. Like any agent, the learner is
     still told which children are allowed and whether it has finished."""
+
+    learner: Saved[Agent]
 
     def __init__(self, terms: Terms, view: View, create: Callable[[Terms], Agent]) -> None:
         contexts, positions = np.divmod(np.arange(len(terms.choices)), terms.width)
@@ -64,9 +66,3 @@ class Lens:
 
     def inherit(self, warm_start: Snapshot) -> None:
         self.learner.inherit(warm_start)
-
-    def snapshot(self) -> Snapshot:
-        return self.learner.snapshot()
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.learner.restore(snapshot)

@@ -5,9 +5,8 @@ learners follow their distances (`economy.learning.exploring`), and ends with gr
 cools as it stops bringing news. It never ends, and news warms it again.
 """
 
-import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from domains.arrays import Floats, Records
 from domains.hierarchy import Hierarchy
 from economy.learning.episodes import CUT, FINISHED
 from economy.learning.exploring import LEAST_CHARGE
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Saved, Stateful
 
 FIRST_STRETCH, STRETCH_SHARE = 1000, 0.1  # steps; and of the steps so far
 # The share of a stretch that is for exploring, before it cools. Where greedy play is optimistic it
@@ -79,13 +78,18 @@ class _Schedule:
     explored_at_news: int = 0
 
 
-class Phases:
+class Phases(Stateful):
+    _schedule: Saved[_Schedule]
+    _phase: Saved[Tally]
+    _stock: Saved[Tally]
+    _values: Saved[Floats]
+
     def __init__(self, hierarchy: Hierarchy, explores: bool) -> None:
         """A learner that never `explores` makes do with random choices, as the thesis's do."""
         self._explores, self._levels = explores, max(hierarchy.levels) + 1
         self._is_discounted = hierarchy.discount < 1
         self._schedule, self._phase, self._stock = _Schedule(), Tally(), Tally()
-        self._values: Floats = np.zeros(0)  # when stock was last taken
+        self._values = np.zeros(0)  # when stock was last taken
 
     @property
     def explorer(self) -> int:
@@ -152,20 +156,6 @@ class Phases:
             if moved.any() and shift <= STEADY * size:
                 return True
         return stock.is_at_rest(now) and (self._waited >= 1 or now.stochastic or not self._explores)
-
-    def snapshot(self) -> Snapshot:
-        parts = [asdict(part) for part in (self._schedule, self._phase, self._stock)]
-        return {"state": np.array(json.dumps(parts)), "values": self._values.copy()}
-
-    def restore(self, snapshot: Snapshot, steps: int) -> None:
-        """A checkpoint of format 1 may hold no phases, which then begin at this step."""
-        if not snapshot:
-            self._schedule = _Schedule(due_at=steps + FIRST_STRETCH)
-            self._phase, self._stock = Tally(steps), Tally(steps)
-            return
-        schedule, phase, stock = json.loads(str(snapshot["state"]))
-        self._schedule, self._values = _Schedule(**schedule), snapshot["values"].copy()
-        self._phase, self._stock = Tally(**phase), Tally(**stock)
 
     @property
     def _waited(self) -> float:

@@ -13,9 +13,11 @@ def mutated(traits: Traits, thrives: bool, step: float, random: np.random.Genera
         return traits._replace(margin=max(traits.margin, 0.0) + step)
     way, is_learner = random.choice([-1.0, 1.0]), traits.guest is None and not traits.plans
     gene = str(random.choice(["margin", "c_alpha", "c_epsilon"])) if is_learner else "margin"
-    if gene == "margin":
-        return traits._replace(margin=traits.margin + float(way) * step)
-    return traits._replace(**{gene: getattr(traits, gene) * 2 ** float(way)})
+    if gene == "c_alpha":
+        return traits._replace(c_alpha=traits.c_alpha * 2 ** float(way))
+    if gene == "c_epsilon":
+        return traits._replace(c_epsilon=traits.c_epsilon * 2 ** float(way))
+    return traits._replace(margin=traits.margin + float(way) * step)
 
 
 def neighbours(view: View, whole: View, thrives: bool, doubts: bool) -> list[list[View]]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from domains.arrays import Records
-from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.firms import Firms
 from economy.population.merit import Merit, merit_of
 from economy.population.seats import Seats
@@ -29,7 +29,15 @@ PERIOD_SHARE, SHARE_PER_SEAT = 0.01, 0.0002  # of the steps so far, so that reck
 CALM, SHADING_CALM = 2, 40  # reckonings with no exit, before a market may settle
 
 
-class Reckoner:
+class Reckoner(Stateful):
+    seats: Saved[Seats]
+    treasury: Saved[Treasury]
+    turnover: Saved[Turnover]
+    record: Saved[Records]
+    opened_at: Saved[int]
+    reckoned_at: Saved[int]
+    calm: Saved[int]
+
     def __init__(self, world: World, rules: Rules, exchange: Exchange, install: Install) -> None:
         self.world, self.rules, self.exchange = world, rules, exchange
         self.shortest_period = max(MIN_PERIOD, STEPS_PER_WORLD * rules.worlds)
@@ -112,19 +120,6 @@ class Reckoner:
     def collect(self) -> Records:
         rows, self._rows = self._rows, []
         return np.concatenate([np.zeros(0, accounting.RECKONING), *rows])
-
-    def snapshot(self) -> Snapshot:
-        times = np.array([self.opened_at, self.reckoned_at, self.calm])
-        whole = {"record": self.record.copy(), "times": times}
-        for name in ("seats", "treasury", "turnover"):
-            whole |= nest(name, getattr(self, name).snapshot())
-        return whole
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.record[:] = snapshot["record"]
-        self.opened_at, self.reckoned_at, self.calm = snapshot["times"].tolist()
-        for name in ("seats", "treasury", "turnover"):
-            getattr(self, name).restore(unnest(name, snapshot))
 
     def _bidders(self) -> list[int]:
         book = self.world.venue.book

@@ -1,14 +1,11 @@
 """The register of agents: who holds each seat, who has left, and who leads each subtask."""
 
-import json
 import sys
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal, Self
 
-import numpy as np
-
-from economy.learning.snapshots import Snapshot
-from economy.protocol.members import Member, Traits, member_from
+from economy.learning.snapshots import Saved, Snapshot, Stateful, from_json
+from economy.protocol.members import Member, Traits
 
 
 @dataclass
@@ -24,9 +21,14 @@ class Seat:
     funds: float | None = None  # until it is endowed, none
 
 
-class Seats:
+class Seats(Stateful):
+    members: Saved[list[Member]]  # by id
+    seats: Saved[list[Seat]]
+    expected: Saved[list[int]]
+    incumbents: Saved[list[int]]
+
     def __init__(self, members: list[Member]) -> None:
-        self.members = members  # by id
+        self.members = members
         self.seats = [Seat(each.seat, each.traits.enters == 0) for each in members]
         self.by_subtask: list[list[int]] = [[] for _ in range(members[-1].subtask + 1)]
         for member in members:
@@ -85,21 +87,15 @@ class Seats:
         self.changes += 1
         return self.members[-1]
 
-    def snapshot(self) -> Snapshot:
-        members, seats = list(map(json.dumps, self.members)), list(map(astuple, self.seats))
-        state = json.dumps([members, seats, self.expected, self.incumbents])
-        return {"state": np.frombuffer(state.encode(), np.uint8)}
-
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        members, holders, *_ = json.loads(snapshot["state"].tobytes())
-        seats = cls(list(map(member_from, members[: len(holders)])))
+        members = from_json(snapshot["members"], list[Member])
+        seats = cls([each for number, each in enumerate(members) if each.seat == number])
         seats.restore(snapshot)
         return seats
 
     def restore(self, snapshot: Snapshot) -> None:
-        members, seats, self.expected, self.incumbents = json.loads(snapshot["state"].tobytes())
-        self.members, self.seats = list(map(member_from, members)), [Seat(*each) for each in seats]
+        super().restore(snapshot)
         self.narrow = self._find_narrow()
 
     def _find_narrow(self) -> set[int]:

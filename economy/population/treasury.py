@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from domains.errors import EhqError
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.seats import Seats
 from economy.protocol import accounting
 from economy.protocol.members import Member
@@ -25,7 +25,9 @@ ENDOWMENT = 0.01  # for each step between two reckonings
 HALF = 32  # bits; sums of halves are exact in floating point
 
 
-class Treasury:
+class Treasury(Stateful):
+    balances: Saved[list[int]]
+
     def __init__(self, world: World, seats: Seats, rules: Rules, period: int) -> None:
         self.world, self.seats, self.rules, self.period = world, seats, rules, period
         self.balances = [0] * len(seats.seats)  # of the holders, as the ledger has them
@@ -74,12 +76,6 @@ class Treasury:
     def wind_up(self, seat: int) -> None:
         """The world takes what a leaver has, or writes off what it owes."""
         self._pay(accounting.ESTATE, seat, self.balances[seat])
-
-    def snapshot(self) -> Snapshot:
-        return {"balances": np.array([str(balance) for balance in self.balances])}
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.balances = [int(balance) for balance in snapshot["balances"]]
 
     @property
     def _endowment(self) -> float:

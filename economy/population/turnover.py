@@ -5,14 +5,13 @@ agent of its subtask. Where views compete, the copies are of the incumbent, each
 and they stop coming when every view next to the incumbent's has been tried.
 """
 
-import json
 from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from domains.space import View
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.mutation import mutated, neighbours
 from economy.population.seats import Seats
 from economy.population.treasury import Treasury
@@ -28,7 +27,9 @@ Install = Callable[[Member, int | None], None]
 MAX_ACCOUNTS = 32_000  # after which nobody leaves or enters
 
 
-class Turnover:
+class Turnover(Stateful):
+    tried: Saved[list[list[View]]]
+
     def __init__(
         self,
         world: World,
@@ -90,12 +91,6 @@ class Turnover:
         view = set(self.seats.member(self.seats.incumbents[subtask]).sees(self.world.hierarchy))
         is_open = view.__lt__ if wider else view.__gt__
         self.tried[subtask] = [each for each in self.tried[subtask] if not is_open(set(each))]
-
-    def snapshot(self) -> Snapshot:
-        return {"tried": np.array(json.dumps(self.tried))}
-
-    def restore(self, snapshot: Snapshot) -> None:
-        self.tried = [list(map(tuple, views)) for views in json.loads(str(snapshot["tried"]))]
 
     def _can_lead(self, seat: int) -> bool:
         return self.seats.traits(seat).plans == self.rules.contextual

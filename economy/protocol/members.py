@@ -4,7 +4,6 @@ The seats are fixed when an economy opens. An entrant takes one that is vacant, 
 and with a new account. Messages and the world's arrays address an agent by its seat.
 """
 
-import json
 from typing import Literal, NamedTuple
 
 from domains.hierarchy import Hierarchy
@@ -52,11 +51,3 @@ class Member(NamedTuple):
     def sees(self, hierarchy: Hierarchy) -> View:
         view = self.traits.view
         return hierarchy.subtasks[self.subtask].view if view is None else view
-
-
-def member_from(text: str) -> Member:
-    """The reverse of `json.dumps`."""
-    member = Member(*json.loads(text))
-    traits = Traits(*member.traits)
-    view = None if traits.view is None else tuple(traits.view)
-    return member._replace(traits=traits._replace(view=view))

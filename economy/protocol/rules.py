@@ -26,7 +26,6 @@ class Rules:
     allow_unsafe: bool = False
     # For ehq and rehq agents.
     cooling: Literal["visits", "global"] = "visits"
-    c_epsilon: float = 30.0  # under global cooling, the world explores for everyone
     minimum: Literal["seen", "all"] = "seen"
     subsidies_from: int = 0
 

@@ -13,7 +13,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from domains.arrays import Floats, Ints
+from domains.arrays import Bools, Floats, Ints
+from economy.learning.snapshots import Saved, Stateful
 from economy.protocol.contexts import Contexts
 from economy.protocol.messages import FLOOR, NO_PRICE, PRICE, Exchange, Notice, Posting
 from economy.scheduling.prices import Pricing, forget, news
@@ -26,7 +27,9 @@ MIN_PASSES, STEPS_PER_PASS = 50, 10
 STRIDE = 6  # passes between the samples of a trend; short cycles divide it
 
 
-class Clearing:
+class Clearing(Stateful):
+    outdated: Saved[Bools]  # by subtask: whether its lead may have prices to be told
+
     def __init__(self, contexts: Contexts, book: Book, exchange: Exchange) -> None:
         self.layout, self.book, self.exchange = contexts.layout, book, exchange
         self.discounted = contexts.hierarchy.discount < 1
@@ -49,7 +52,7 @@ class Clearing:
             for span in self.layout.subtasks
         ]
         self._pricing, self._rivals, self._bold = Pricing(), set[int](), set[int]()
-        self.outdated = np.zeros(len(nodes), np.bool_)  # whose lead may have prices to be told
+        self.outdated = np.zeros(len(nodes), np.bool_)
         self.capped = False  # whether the last pricing, or any agent's planning for it, was cut off
 
     def settle(self, panels: Sequence[Sequence[int]], notice: Notice) -> None:

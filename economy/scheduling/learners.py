@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from economy.learning.cooling import cooled
 from economy.learning.phases import Phases, Standing
-from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.reckoner import Reckoner
 from economy.protocol.messages import NOWHERE, Exchange, Notice, Stance
 from economy.protocol.rules import Rules
@@ -18,7 +17,12 @@ from economy.world.world import MAX_TURNS, World
 MIN_STEPS = 20_000
 
 
-class LearnerScheduler:
+class LearnerScheduler(Stateful):
+    phases: Saved[Phases]
+    since: Saved[int]
+    settled: Saved[bool]
+    stochastic: Saved[bool]
+
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
         self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange
         self.since, self.settled, self.stochastic = 0, False, False
@@ -112,19 +116,6 @@ class LearnerScheduler:
             self.phases.note_lessons(posting.firsts, posting.drift)
             self.stochastic |= posting.stochastic
         world.status["subsidised"] = rules.kind == "ehq" and world.steps >= rules.subsidies_from
-        if rules.cooling == "global":
-            world.status["epsilon"] = cooled(world.steps, rules.c_epsilon)
 
     def greedy_book(self, exchange: Exchange) -> Book:
         return self.world.venue.book
-
-    def snapshot(self) -> Snapshot:
-        counters = np.array([self.since, self.settled, self.stochastic])
-        return {"counters": counters} | nest("phases", self.phases.snapshot())
-
-    def restore(self, snapshot: Snapshot) -> None:
-        # A checkpoint of format 1 may hold no counters, and then stock is taken from here on.
-        afresh = np.array([self.world.steps, False, False])
-        self.since, settled, stochastic = snapshot.get("counters", afresh).tolist()
-        self.settled, self.stochastic = bool(settled), bool(stochastic)
-        self.phases.restore(unnest("phases", snapshot), self.world.steps)

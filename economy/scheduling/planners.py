@@ -1,12 +1,8 @@
 """A market of planners. They also exchange schedules and quotes, and take turns to explore."""
 
-import dataclasses
-import json
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.population.reckoner import Reckoner
 from economy.protocol.messages import Exchange, Notice, Posting
 from economy.protocol.rules import Rules
@@ -21,7 +17,12 @@ from economy.world.world import World
 IDLE_PASSES = 4  # prices that move for longer than this with no news are counting down
 
 
-class PlannerScheduler:
+class PlannerScheduler(Stateful):
+    exploration: Saved[Exploration]
+    clearing: Saved[Clearing]
+    scale: Saved[float]
+    changes: Saved[int]
+
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
         self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange
         self.seats = reckoner.seats
@@ -89,15 +90,10 @@ class PlannerScheduler:
             self._greedy = (knowledge, book)
         return self._greedy[1]
 
-    def snapshot(self) -> Snapshot:
-        state = json.dumps([dataclasses.asdict(self.exploration), self.scale, self.changes])
-        return {"state": np.array(state), "outdated": self.clearing.outdated.copy()}
-
     def restore(self, snapshot: Snapshot) -> None:
-        exploration, self.scale, self.changes = json.loads(str(snapshot["state"]))
-        self._use(Exploration(**exploration))
+        super().restore(snapshot)
+        self._use(self.exploration)
         self._greedy = None
-        self.clearing.outdated[:] = snapshot["outdated"]
 
     def _use(self, exploration: Exploration) -> None:
         self.exploration, self.rotation = exploration, Rotation(self.seats, exploration)

@@ -2,12 +2,12 @@
 
 from typing import Protocol
 
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Restorable
 from economy.protocol.messages import Exchange, Notice
 from economy.world.state import Book
 
 
-class Scheduler(Protocol):
+class Scheduler(Restorable, Protocol):
     @property
     def settled(self) -> bool: ...
 
@@ -22,7 +22,3 @@ class Scheduler(Protocol):
 
     def greedy_book(self, exchange: Exchange) -> Book:
         """The book with exploration off. Asking for it must not change the run."""
-
-    def snapshot(self) -> Snapshot: ...
-
-    def restore(self, snapshot: Snapshot) -> None: ...

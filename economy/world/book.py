@@ -47,6 +47,7 @@ def enter(book: Book, agent_id: int, member: Member) -> None:
     """Give the member's page to the agent with this id."""
     page, traits = book.agents[member.seat], member.traits
     page["account"], page["plans"], page["probe"] = agent_id + 1, traits.plans, AS_POSTED
+    page["c_epsilon"] = traits.c_epsilon if traits.guest is None else 0.0
     page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
 
 

@@ -4,6 +4,7 @@ from domains.arrays import Record, Records, inlined, kernel
 from domains.sampling.generator import below, uniform
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
+from economy.learning.cooling import cooled
 from economy.learning.episodes import CUT, FINISHED
 from economy.protocol import accounting
 from economy.protocol.messages import ACT, BARRED, CALL, GIVE_UP, MAX_TO_TRY, NOWHERE
@@ -35,9 +36,9 @@ def begin(venue: Venue, index: int, state: int) -> None:
     root.contract, root.position = status.contracts, venue.layout.views[0, state]
     root.scored = False
     if status.roots_compete:
-        first = venue.book.agents[venue.book.bidders[0]].first_line
-        order = venue.book.orders[first + root.position]
-        auction(venue, world, root, _epsilon(status, order))
+        first = venue.book.bidders[0]
+        order = venue.book.orders[venue.book.agents[first].first_line + root.position]
+        auction(venue, world, root, _epsilon(venue, first, order))
         _transfer(
             venue, world, root, accounting.BID, _account(venue, root), accounting.WORLD, root.bid, 0
         )
@@ -69,7 +70,10 @@ def decide(venue: Venue, index: int) -> int:
             order.round, order.used = status.round, 0
         if order.uses != GIVE_UP and order.used >= order.uses:
             return WAIT
-        choices, epsilon = choices_at(venue, frame, frame.position), _epsilon(status, order)
+        choices, epsilon = (
+            choices_at(venue, frame, frame.position),
+            _epsilon(venue, frame.agent, order),
+        )
         frame.choice = _choose(world, order, choices, epsilon)
         order.used += 1
         if order.to_try != 0 and order.used == order.uses:
@@ -121,8 +125,12 @@ def _account(venue: Venue, frame: Record) -> int:
 
 
 @kernel
-def _epsilon(status: Record, order: Record) -> float:
-    return float(order.epsilon if status.epsilon < 0 else status.epsilon)
+def _epsilon(venue: Venue, agent: int, order: Record) -> float:
+    """Under global cooling it falls with every round, so the world works it out."""
+    status, rate = venue.status[0], venue.book.agents[agent].c_epsilon
+    if status.cools_globally and rate > 0:
+        return cooled(status.steps_before, rate)
+    return float(order.epsilon)
 
 
 @inlined

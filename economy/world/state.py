@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Records
+from economy.learning.snapshots import Saved
 from economy.protocol.layout import Layout
 
 # What stopped the market.
@@ -22,13 +23,14 @@ STATUS = np.dtype(
         *((name, np.int64) for name in ("strayed_subtask", "strayed_from", "strayed_to")),
         ("scale", np.float64),
         ("discount", np.float64),
-        ("epsilon", np.float64),  # if not negative, it replaces that of every order
+        ("cools_globally", np.bool_),  # if so, epsilon falls with all steps, not a line's visits
         ("subsidised", np.bool_),
         ("shifted", np.bool_),  # whether a schedule's minimum is subtracted
         ("second_price", np.bool_),
         ("roots_compete", np.bool_),
         ("is_open", np.bool_),  # bids have margins only in the open market
         # The rest is set anew every round.
+        ("steps_before", np.int64),
         ("spare_reports", np.int64),  # room for those on states passed through
         *((name, np.int64) for name in ("transfers", "closed", "offers", "reports")),
         *((name, np.int64) for name in ("fault", "fault_job", "fault_state")),
@@ -80,6 +82,7 @@ PROBES, AS_POSTED = 3, 1  # a margin one step smaller, as posted, or one step la
 AGENT = np.dtype(
     [
         ("margin", np.float64),
+        ("c_epsilon", np.float64),  # 0 for a user's agent, which sets its own epsilon
         ("first_line", np.int64),
         ("first_quote", np.int64),
         ("subtask", np.int32),
@@ -159,14 +162,14 @@ class Venue(NamedTuple):
     """The place of trade: all that the rules read and write."""
 
     layout: Layout
-    book: Book
+    book: Saved[Book]
     journal: Journal
-    status: Records  # one element
-    worlds: Records
-    frames: Records  # (worlds, depth)
-    schedules: Records  # by context
-    scores: Records  # by seat, since the last reckoning
-    exit_rows: Ints  # as in the layout, but with each context's counted exits first
-    counted: Bools  # by row
-    starts: Ints  # how many episodes began at each of the root's positions
-    hidden: Bools  # by variable: whether it is kept from every agent
+    status: Saved[Records]  # one element
+    worlds: Saved[Records]
+    frames: Saved[Records]  # (worlds, depth)
+    schedules: Saved[Records]  # by context
+    scores: Saved[Records]  # by seat, since the last reckoning
+    exit_rows: Saved[Ints]  # as in the layout, but with each context's counted exits first
+    counted: Saved[Bools]  # by row
+    starts: Saved[Ints]  # how many episodes began at each of the root's positions
+    hidden: Saved[Bools]  # by variable: whether it is kept from every agent

@@ -6,13 +6,14 @@ import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError
+from domains.sampling.environments import Environment, loop_for, open_environment
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
 from domains.simulator import Simulator
 from domains.space import View
 from domains.table import Table
 from economy.learning.episodes import CUT, EPISODE, OPEN
-from economy.learning.snapshots import Snapshot, copy_of, nest, overwrite, unnest
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol import accounting
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
@@ -20,9 +21,9 @@ from economy.protocol.messages import REPORT
 from economy.protocol.rules import Rules, roster
 from economy.world import state
 from economy.world.book import open_book
-from economy.world.dynamics import Dynamics, Simulated, Tabulated
 from economy.world.hooks import Hooks, rule_failed
 from economy.world.state import Journal, Venue
+from economy.world.turns import take_turns
 
 MAX_TURNS = 131_072  # in one round, over all worlds
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
@@ -34,17 +35,16 @@ class MisfitError(DomainError):
     """A step has shown that the hierarchy does not fit the domain. That step is in the ledger."""
 
 
-class World:
+class World(Stateful):
+    venue: Saved[Venue]
+    environment: Saved[Environment]
+
     def __init__(self, contexts: Contexts, source: Table | Simulator, rules: Rules) -> None:
         self.contexts, self.hierarchy = contexts, contexts.hierarchy
         self.hooks = Hooks(rules.extensions)
         self.venue = _open_venue(contexts, rules, self.hooks)
         self.status = self.venue.status[0]
-        self.dynamics: Dynamics = (
-            Tabulated(source)
-            if isinstance(source, Table)
-            else Simulated(source, self.hierarchy, rules.worlds, rules.seed)
-        )
+        self.environment = open_environment(source, self.hierarchy, rules.worlds, rules.seed)
         self._entries: tuple[list[bytes], ...] = ([], [], [])
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
         self._ends = np.zeros(len(self.venue.book.agents), np.int64)
@@ -70,7 +70,8 @@ class World:
         status["round"] += 1
         status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
         status["spare_reports"] = SPARE_REPORTS
-        self.dynamics.play(self.venue, min(turns, MAX_TURNS // len(self.venue.worlds)), until)
+        status["steps_before"], turns = self.steps, min(turns, MAX_TURNS // len(self.venue.worlds))
+        loop_for(self.environment, take_turns)(self.venue, self.environment, turns, until)
         if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
             raise self.fault()
         counts = status["transfers"], status["closed"], status["offers"]
@@ -157,22 +158,12 @@ class World:
         episodes["ending"] = ending
         return episodes
 
-    def snapshot(self) -> Snapshot:
-        return copy_of(self._arrays()) | nest("dynamics", self.dynamics.snapshot())
-
     def restore(self, snapshot: Snapshot) -> None:
-        overwrite(self._arrays(), snapshot)
+        super().restore(snapshot)
         self._apply_hiding()
-        worlds = enumerate(self.venue.worlds[["depth", "state"]].tolist())
-        states = {index: at for index, (depth, at) in worlds if depth != state.BETWEEN_EPISODES}
-        self.dynamics.restore(unnest("dynamics", snapshot), states)
 
     def close(self) -> None:
-        self.dynamics.close()
-
-    def _arrays(self) -> Snapshot:
-        own = {name: part for name, part in self.venue._asdict().items() if hasattr(part, "dtype")}
-        return own | nest("book", self.venue.book._asdict())
+        self.environment.close()
 
     @property
     def is_sound(self) -> bool:
@@ -207,7 +198,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     depth = max(hierarchy.levels) + 1
     status = np.zeros(1, state.STATUS)
     status["horizon"], status["discount"] = horizon(hierarchy), hierarchy.discount
-    status["epsilon"] = status["last_closed"] = -1
+    status["last_closed"], status["cools_globally"] = -1, rules.cooling == "global"
     # Under a discount, a constant added to every exit changes how soon the child wants to leave.
     status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
     status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER

@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 MOST_AGENTS_SHOWN = 24
 ENDINGS = {
-    "settled": "Settled after {steps:,} steps: the learners found nothing more worth trying.",
-    "stalled": "Stalled after {steps:,} steps: more would not help.",
+    "settled": "Stopped after {steps:,} steps: the learners found nothing more worth trying.",
+    "stalled": "Stopped after {steps:,} steps, short of the best: more would not help.",
     "budget": "Stopped at the budget of {steps:,} steps.",
-    "cap": "Stopped at the cap of {steps:,} steps without settling.",
+    "cap": "Stopped at the cap of {steps:,} steps, while still learning.",
 }
 
 
@@ -82,7 +82,9 @@ def watching(as_json: bool) -> Iterator[Display]:
     except KeyboardInterrupt, SystemExit:
         display.live.stop()
         if display.folder is not None:
-            display.console.print(f"Stopped. Carry on with: ehq resume {_quoted(display.folder)}")
+            display.console.print(
+                f"Interrupted. Carry on with: ehq resume {_quoted(display.folder)}"
+            )
         raise
     finally:
         display.live.stop()
@@ -132,10 +134,9 @@ def _summarise(run: Run) -> None:
         console.print(finding)
     if agents:
         table = Table("agent", box=box.SIMPLE_HEAD)
-        table.add_column("process", justify="right")
         table.add_column("balance", justify="right")
         for agent in agents[:MOST_AGENTS_SHOWN]:
-            table.add_row(agent["name"], str(agent["pid"]), f"{agent['balance']:,.2f}")
+            table.add_row(agent["name"], f"{agent['balance']:,.2f}")
         if len(agents) > MOST_AGENTS_SHOWN:
             table.add_row(f"and {len(agents) - MOST_AGENTS_SHOWN:,} more")
         console.print(table, soft_wrap=False)

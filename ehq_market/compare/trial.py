@@ -1,24 +1,18 @@
 """One learner and one seed, driven in this process and measured, with no folder and no ledger."""
 
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import partial
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
-import numpy as np
 from pydantic import BaseModel
 
-from domains.arrays import Records
 from domains.errors import EhqError
-from domains.hierarchy import Hierarchy
-from domains.strategy import Strategy
-from economy.market import Progress
 from ehq_market.config.settings import Runtime, Settings
-from ehq_market.running.engines import Engine
-from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.running.course import Course
+from ehq_market.running.evaluator import Evaluator, Measure, Reading
+from ehq_market.running.review import Review
 from ehq_market.running.setups import setup_for
-from ehq_market.running.stopping import Pacing, Review, Verdict
 from ehq_market.store.manifest import Status
 
 
@@ -45,25 +39,6 @@ class Trial(BaseModel, frozen=True):
     curve: list[Point]
 
 
-class Milestone(NamedTuple):
-    steps: int
-    seconds: float  # of learning so far
-    episodes: Records  # since the last milestone
-    status: Status
-
-
-class _Check(NamedTuple):
-    steps: int
-    seconds: float
-    hierarchy: Hierarchy
-    strategy: Strategy
-
-
-@runtime_checkable
-class _Counted(Protocol):
-    entries: int
-
-
 def require_runtime(runtime: Runtime, address: str | None) -> None:
     if runtime not in ("ray", "local") or (runtime == "local" and address):
         raise EhqError("the runtime is ray, which may have an address, or local, which has none")
@@ -80,73 +55,45 @@ def each_result[Item, Result](
     return spread(function, items, address)
 
 
-def milestones(engine: Engine, budget: int | None) -> Iterator[Milestone]:
-    """Learn until the budget is spent or the learner has settled, pausing at each milestone."""
-    return _milestones(engine, Pacing(Settings.of({"steps": budget})), lambda _: Verdict("settled"))
-
-
-def _milestones(
-    engine: Engine, pacing: Pacing, review: Callable[[Progress], Verdict]
-) -> Iterator[Milestone]:
-    seconds, episodes, status = 0.0, [], "running"
-    while status == "running":
-        began = time.perf_counter()
-        progress = pacing.advance(engine)
-        seconds += time.perf_counter() - began
-        episodes.append(progress.entries.episodes.copy())
-        status = pacing.status(progress)
-        is_check = progress.at_milestone or status != "running"
-        if status == "settled":
-            status = pacing.conclude(progress, review(progress))
-        if is_check:
-            yield Milestone(progress.steps, seconds, np.concatenate(episodes), status)
-            episodes = []
-
-
 def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
     """The curve gets one check in `thin`. The settings must ask for the local runtime."""
-    domain, judge = evaluator.domain, _Judge(evaluator := evaluator.for_run(settings))
+    evaluator = evaluator.for_run(settings)
+    domain, judge = evaluator.domain, _Judge(evaluator)
     # Episodes record their rewards undiscounted, which a discounted optimum cannot be set against.
     # Discovery's are not recorded at all, and a regret without them would flatter it.
     has_regret = domain.discount == 1 and not (settings.discover or settings.algorithm == "hexq")
     optimum = evaluator.optima.within_limit if has_regret else None
-    regret, curve = None, []
+    regret, curve, checks = None, [], itertools.count()
     setup = setup_for(domain, settings)
-    with closing(setup.start(lambda *_: None)) as engine:
-        stops = _milestones(engine, Pacing(settings), partial(_review, evaluator, engine))
-        for count, stop in enumerate(stops):
+    with closing(setup.start()) as engine:
+        review = Review(evaluator, has_extensions=False, is_unsafe=settings.allow_unsafe)
+        course = Course(engine, evaluator, review, seconds=setup.seconds)
+        for progress, status, reading in course:
             if optimum is not None:
-                regret = (regret or 0.0) + float((optimum - stop.episodes["reward"]).sum())
-            began, is_last = time.perf_counter(), stop.status != "running"
-            strategy = engine.strategy()
-            seconds = setup.seconds + stop.seconds + time.perf_counter() - began
-            judge.held.append(_Check(stop.steps, seconds, engine.hierarchy, strategy))
-            if is_last or (count % thin == 0 and evaluator.is_due(stop.steps)):
-                measure = judge.review(is_last)
-                curve.append(Point(stop.steps, measure.value, regret))
-        entries = _entries(engine)
+                returns = progress.entries.episodes["reward"]
+                regret = (regret or 0.0) + float((optimum - returns).sum())
+            if reading or progress.at_milestone:
+                judge.held.append(reading or course.read())
+                is_shown = next(checks) % thin == 0 and evaluator.is_due(course.steps)
+                if is_shown or status != "running":
+                    measure = judge.review()
+                    curve.append(Point(course.steps, measure.value, regret))
+        entries = engine.count_entries()
     solved, recursive = judge.since
     return Trial(
-        status=stop.status,
-        steps=stop.steps,
+        status=status,
+        steps=course.steps,
         value=measure.value,
         value_within_limit=measure.value_within_limit,
         finishes=measure.complete,
         steps_to_optimum=solved.steps if solved else None,
         seconds_to_optimum=solved.seconds if solved else None,
         steps_to_recursive=recursive.steps if recursive else None,
-        learn_seconds=setup.seconds + stop.seconds,
+        learn_seconds=course.seconds,
         regret=regret,
         entries=entries,
         curve=curve,
     )
-
-
-def _review(evaluator: Evaluator, engine: Engine, progress: Progress) -> Verdict:
-    strategy = engine.strategy()
-    measure = evaluator.measure(engine.hierarchy, strategy, True, progress.steps)
-    review = Review(evaluator, has_extensions=False, is_unsafe=evaluator.settings.allow_unsafe)
-    return review.of(engine.hierarchy, strategy, measure, progress)
 
 
 class _Judge:
@@ -155,18 +102,16 @@ class _Judge:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
-        self.held: list[_Check] = []
-        self.since: list[_Check | None] = [None, None]  # the hierarchical one, and the recursive
+        self.held: list[Reading] = []
+        self.since: list[Reading | None] = [None, None]  # the hierarchical one, and the recursive
 
-    def review(self, final: bool) -> Measure:
+    def review(self) -> Measure:
         """Go through the held checks, and return the measure of the latest."""
         evaluator, measures, unbroken = self.evaluator, list[Measure](), [True, True]
-        since: list[_Check | None] = [None, None]
+        since: list[Reading | None] = [None, None]
         while self.held and any(unbroken):
             check = self.held.pop()
-            is_last = final and not measures
-            measure = evaluator.measure(check.hierarchy, check.strategy, is_last, check.steps)
-            measures.append(measure)
+            measures.append(measure := check.measure)
             is_recursive = evaluator.reaches(measure.value, evaluator.recursive_optimum)
             passes = (measure.solved, measure.complete and is_recursive)
             unbroken = [was and is_ for was, is_ in zip(unbroken, passes, strict=True)]
@@ -177,10 +122,3 @@ class _Judge:
         ]
         self.held.clear()
         return measures[0]
-
-
-def _entries(engine: Engine) -> int:
-    if isinstance(engine, _Counted):
-        return engine.entries
-    tables = (table for own in engine.tables() for table in own or () if table is not None)
-    return sum(int(np.count_nonzero(~np.isnan(table))) for table in tables)

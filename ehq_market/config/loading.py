@@ -17,7 +17,8 @@ from domains.errors import DomainError, EhqError
 GYM = "gym:"
 
 
-def find_domain(spec: str, options: Mapping[str, Any]) -> Domain:
+def find_domain(spec: str, options: Mapping[str, Any] = {}) -> Domain:
+    """The domain that the command would take this name and these options for."""
     file, _, name = spec.rpartition(":")
     if (listed := _listed(spec)) in BUILTIN:
         return _build(listed, BUILTIN[listed], options)

@@ -12,6 +12,7 @@ from economy.protocol.members import Traits
 from ehq_market.config.settings import LEARNERS_SETTINGS, MAX_AGENTS, STEP_CAP, Cohort, Settings
 
 DEFAULT_COUNT = 2
+USUAL = Traits()
 
 
 class Recruit(NamedTuple):
@@ -79,7 +80,6 @@ def _traits(
     hierarchy: Hierarchy, node: Node, cohort: Cohort, settings: Settings, number: int
 ) -> Traits:
     kind, owner = cohort.kind or settings.algorithm, f"population.{node.name}"
-    usual = settings.model_dump(include=LEARNERS_SETTINGS, exclude_none=True)
     own = cohort.model_dump(include=LEARNERS_SETTINGS, exclude_none=True)
     if own and kind == "planner":
         raise EhqError(f"{owner}: {min(own)} has no effect on a planner: leave it out")
@@ -99,8 +99,15 @@ def _traits(
         shades=(cohort.bidding or settings.bidding) == "learned",
         firm=cohort.firm or (f"Firm {number}" if settings.firms else None),
         enters=cohort.enters,
-        **usual | own,
+        c_alpha=_first(cohort.c_alpha, settings.c_alpha, USUAL.c_alpha),
+        c_epsilon=_first(cohort.c_epsilon, settings.c_epsilon, USUAL.c_epsilon),
+        subsidy_table=_first(cohort.subsidy_table, settings.subsidy_table, USUAL.subsidy_table),
+        all_states=_first(cohort.all_states, settings.all_states, USUAL.all_states),
     )
+
+
+def _first[Value](*values: Value | None) -> Value:
+    return next(value for value in values if value is not None)
 
 
 def _vet(node: Node, population: list[Traits], settings: Settings, competes: bool) -> None:

@@ -218,7 +218,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @property
     def reads(self) -> set[str]:
         """The settings that have an effect on this algorithm."""
-        return _EVERYONE | _READS[self.algorithm] | (_DEPTHS if self.discover else set())
+        return _EVERYONE | _READS[self.algorithm]
 
     @property
     def cohorts(self) -> list[Cohort]:

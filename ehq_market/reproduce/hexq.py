@@ -14,7 +14,6 @@ import altair as alt
 import numpy as np
 
 from domains.builtin.building import PRIZE
-from ehq_market.compare.trial import milestones
 from ehq_market.config.settings import Settings
 from ehq_market.learners.hexq.layers import Coarseness
 from ehq_market.learners.hexq.text import figures
@@ -22,7 +21,9 @@ from ehq_market.ledger.text import Rows
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.seeds import Sample, draw_seeds, results_of
 from ehq_market.reproduce.traces import evaluator_of
+from ehq_market.running.course import Course
 from ehq_market.running.discovered.setup import DiscoveredSetup
+from ehq_market.running.setups import setup_for
 
 SEEDS, STEPS, POINTS = 5, 250_000, 20
 LOWEST_SHOWN = 0.0  # reward per step; a policy that may never finish is far below
@@ -89,14 +90,13 @@ def learn(run: tuple[Coarseness, int, tuple[int, ...]]) -> Outcome:
     (coarseness, seed, stops), evaluator = run, evaluator_of("building")
     setup, curve = copy.copy(_discovered(seed, stops[-1])), []
     setup.coarseness = coarseness
-    with closing(setup.start(lambda *_: None)) as engine:
+    with closing(setup.start()) as engine:
         for stop in stops:
             if stop <= engine.steps:
                 curve.append(np.nan)
                 continue
-            list(milestones(engine, stop))
-            value = evaluator.measure(engine.hierarchy, engine.strategy(), final=True).value
-            curve.append(reward_per_step(value))
+            course = Course(engine, evaluator.for_run(Settings.of({"steps": stop})))
+            curve.append(reward_per_step(course.finish().measure.value))
     counts = figures(engine.discovery, coarseness)
     return Outcome(counts["storage"], counts["lookups"], curve)
 
@@ -105,7 +105,7 @@ def learn(run: tuple[Coarseness, int, tuple[int, ...]]) -> Outcome:
 def _discovered(seed: int, steps: int) -> DiscoveredSetup:
     """Discovery takes no notice of coarseness, so the variants of one seed share it."""
     settings = Settings.of({"algorithm": "hexq", "seed": seed, "steps": steps})
-    return DiscoveredSetup(evaluator_of("building").domain, settings, FULL.coarseness)
+    return DiscoveredSetup(evaluator_of("building").domain, settings, setup_for)
 
 
 def reward_per_step(value: float) -> float:

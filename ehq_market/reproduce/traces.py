@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ehq_market.compare.trial import milestones
 from ehq_market.config.loading import find_domain
 from ehq_market.config.settings import Settings
+from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.setups import setup_for
 
@@ -44,12 +44,14 @@ def trace(run: tuple[Experiment, int]) -> Trace:
         node.first_job for node in evaluator.domain.hierarchy.subtasks if node.name == SUBSIDISED
     ]
     parts, subsidies = [], {}
-    with closing(setup.start(lambda *_: None)) as engine:
-        for stop in milestones(engine, settings.steps):
-            parts.append(stop.episodes)
-            prices = engine.subsidies().tolist()
-            subsidies[stop.steps] = {state: amount for job, state, amount in prices if job in jobs}
-        value = evaluator.measure(engine.hierarchy, engine.strategy(), final=True).value
+    with closing(setup.start()) as engine:
+        for progress, _, reading in Course(engine, evaluator.for_run(settings)):
+            parts.append(progress.entries.episodes.copy())
+            if reading or progress.at_milestone:
+                prices = engine.subsidies().tolist()
+                subsidies[progress.steps] = {at: price for job, at, price in prices if job in jobs}
+    assert reading is not None
+    value = reading.measure.value
     episodes = np.concatenate(parts)
     return Trace(
         np.cumsum(episodes["steps"]).tolist(), episodes["reward"].tolist(), subsidies, value

@@ -6,8 +6,6 @@ from domains.hierarchy import Hierarchy
 from economy.protocol.members import Member
 from ehq_market.ledger.agents import AgentRecord
 
-CHANGING = ("left", "fate", "on_trial")
-
 
 def record_of(member: Member, hierarchy: Hierarchy) -> AgentRecord:
     traits, names = member.traits, hierarchy.space.names
@@ -31,7 +29,9 @@ def updated(
     """With the entrants added, and the exits noted."""
     entrants = [record_of(member, hierarchy) for member in members[len(records) :]]
     return [
-        record.model_copy(update={name: getattr(member, name) for name in CHANGING})
+        record.model_copy(
+            update={"left": member.left, "fate": member.fate, "on_trial": member.on_trial}
+        )
         for record, member in zip([*records, *entrants], members, strict=True)
     ]
 

@@ -1,15 +1,12 @@
 """The checks of a run's policy, and what the run folder keeps of them."""
 
-import time
-
 import numpy as np
 
 from domains.arrays import Records
-from domains.strategy import Strategy
 from economy.learning.snapshots import nest
 from economy.protocol.accounting import RECKONING
 from ehq_market.running.engines import Engine
-from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.running.evaluator import Reading
 from ehq_market.store import stored_domain
 from ehq_market.store.folder import Arrays
 from ehq_market.store.manifest import Check, Manifest
@@ -19,8 +16,7 @@ RECKONINGS = "reckonings/rows"
 
 
 class CheckLog:
-    def __init__(self, evaluator: Evaluator, results: Arrays) -> None:
-        self.evaluator = evaluator
+    def __init__(self, results: Arrays) -> None:
         self._checked = {name: each for name, each in results.items() if name.startswith(CHECKED)}
         self._reckonings = [results.get(RECKONINGS, np.zeros(0, RECKONING))]
 
@@ -33,21 +29,16 @@ class CheckLog:
         if len(reckonings):
             self._reckonings.append(reckonings)
 
-    def check(
-        self, engine: Engine, manifest: Manifest, episodes: int, final: bool
-    ) -> tuple[Strategy, Measure]:
+    def add(self, reading: Reading, engine: Engine, manifest: Manifest, episodes: int) -> None:
         """Measure the policy, and add the check to the manifest."""
-        began = time.perf_counter()
-        strategy = engine.strategy()
-        seconds = manifest.learn_seconds + time.perf_counter() - began
-        self._checked = nest("strategy", strategy._asdict()) | self._subsidies(engine, manifest)
-        if engine.hierarchy is not (domain := self.evaluator.domain).hierarchy:
-            self._checked |= nest("domain", stored_domain.to_arrays(engine.hierarchy, domain.grid))
-        measure = self.evaluator.measure(engine.hierarchy, strategy, final, manifest.steps)
-        so_far = {"steps": manifest.steps, "calls": manifest.calls, "episodes": episodes}
-        fields = measure._asdict() | so_far | {"seconds": seconds}
+        hierarchy, domain = reading.hierarchy, reading.evaluator.domain
+        subsidies = self._subsidies(engine, manifest)
+        self._checked = nest("strategy", reading.strategy._asdict()) | subsidies
+        if hierarchy is not domain.hierarchy:
+            self._checked |= nest("domain", stored_domain.to_arrays(hierarchy, domain.grid))
+        so_far = {"steps": reading.steps, "calls": manifest.calls, "episodes": episodes}
+        fields = reading.measure._asdict() | so_far | {"seconds": reading.seconds}
         manifest.checks.append(Check.model_validate(fields))
-        return strategy, measure
 
     def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
         exits, earlier = engine.subsidies(), self._checked.get("subsidies/amount")

@@ -16,12 +16,14 @@ from ehq_market.ledger.index import LedgerIndex
 from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.running import census
 from ehq_market.running.check_log import CheckLog
+from ehq_market.running.course import Course, Stretch
 from ehq_market.running.engines import Engine, Setup
 from ehq_market.running.evaluator import Evaluator
+from ehq_market.running.review import Review
 from ehq_market.running.safety import unsafe_agents
 from ehq_market.running.signals import deferred_signals
-from ehq_market.running.stopping import Pacing, Review
 from ehq_market.running.watcher import Watcher
+from ehq_market.store.checkpoints import read_checkpoint, write_checkpoint
 from ehq_market.store.folder import RunFolder, numbered
 from ehq_market.store.manifest import Manifest
 
@@ -44,7 +46,7 @@ def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watche
                     folder.path, manifest.accounts, manifest.ledger or LedgerIndex()
                 ) as ledger,
             ):
-                _Stint(folder, manifest, setup, engine, ledger, evaluator, watcher).run()
+                _Driver(folder, manifest, setup, engine, ledger, evaluator, watcher).run()
             return
         except ProcessLostError as error:
             lost_at.append(manifest.commit)
@@ -54,8 +56,8 @@ def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watche
             watcher.stage("Recovering from the loss of a process")
 
 
-class _Stint:
-    """The stretch of a run between one start of its processes and their end."""
+class _Driver:
+    """The part of a run between one start of its processes and their end."""
 
     def __init__(
         self,
@@ -72,10 +74,11 @@ class _Stint:
         results = (
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )
-        evaluator = evaluator.for_run(setup.settings, manifest.checks)
-        self.check_log = CheckLog(evaluator, results)
-        self.pacing = Pacing(setup.settings, manifest.steps, manifest.review_at)
+        self.evaluator = evaluator = evaluator.for_run(setup.settings, manifest.checks)
+        self.check_log = CheckLog(results)
         self.review = Review(evaluator, manifest.extensions is not None, bool(manifest.unsafe))
+        so_far = manifest.steps, manifest.learn_seconds, manifest.review_at
+        self.course = Course(engine, evaluator, self.review, self._record, *so_far)
         self.episodes = manifest.ledger.episodes if manifest.ledger else 0
         self.commit_due = manifest.learn_seconds + MIN_COMMIT_INTERVAL
 
@@ -83,54 +86,47 @@ class _Stint:
         manifest = self.manifest
         self._restore()
         with deferred_signals() as signals:
-            self.check_log.evaluator.is_interrupted = lambda: signals
-            while manifest.status == "running":
-                progress = self._learn()
-                self._check(progress, is_interrupted=bool(signals))
+            self.evaluator.is_interrupted = lambda: signals
+            for stretch in self.course:
+                self._note(stretch, is_interrupted=bool(signals))
                 if manifest.status != "running" or manifest.learn_seconds >= self.commit_due:
-                    self._commit(progress)
+                    self._commit(stretch.progress)
                 self.watcher.update(manifest)
+                if manifest.status == "interrupted":
+                    break
 
-    def _learn(self) -> Progress:
-        manifest, began = self.manifest, time.perf_counter()
-        progress = self.pacing.advance(self.engine)
+    def _record(self, progress: Progress) -> None:
         if progress.members:
             self._take_census(progress.members)
         self.ledger.append(progress.entries)
         self.check_log.note(progress.reckonings)
-        manifest.learn_seconds += time.perf_counter() - began
-        manifest.steps, manifest.calls = progress.steps, progress.calls
         self.episodes += len(progress.entries.episodes)
-        return progress
 
-    def _check(self, progress: Progress, is_interrupted: bool) -> None:
-        """Measure the policy if it is time to, and decide whether the run goes on."""
-        manifest, engine, pacing = self.manifest, self.engine, self.pacing
-        status = pacing.status(progress)
-        if status != "running":
-            strategy, measure = self.check_log.check(engine, manifest, self.episodes, final=True)
-            verdict = self.review.of(engine.hierarchy, strategy, measure, progress)
-            status = pacing.conclude(progress, verdict)
-            manifest.review_at = pacing.review_at
-            manifest.shortfall = None if status == "running" else verdict.shortfall
-        elif is_interrupted or self._is_check_due(progress):
-            self.check_log.check(engine, manifest, self.episodes, final=False)
+    def _note(self, stretch: Stretch, is_interrupted: bool) -> None:
+        """Bring the manifest up to date, with a check of the policy if one is due."""
+        manifest, course, (progress, status, reading) = self.manifest, self.course, stretch
+        manifest.steps, manifest.calls = progress.steps, progress.calls
+        manifest.learn_seconds, manifest.review_at = course.seconds, course.review_at
+        if reading and status != "running":
+            manifest.shortfall = self.review.of(reading, progress).shortfall
+        if reading or is_interrupted or self._is_check_due(progress):
+            self.check_log.add(reading or course.read(), self.engine, manifest, self.episodes)
         manifest.status = "interrupted" if is_interrupted and status == "running" else status
 
     def _is_check_due(self, progress: Progress) -> bool:
         manifest = self.manifest
         if not manifest.checks and manifest.learn_seconds >= self.commit_due:
             return True  # a commit holds the policy of the last check
-        return progress.at_milestone and self.check_log.evaluator.is_due(progress.steps)
+        return progress.at_milestone and self.evaluator.is_due(progress.steps)
 
     def _restore(self) -> None:
         manifest, folder = self.manifest, self.folder
         manifest.status, manifest.shortfall = "running", None
         manifest.settings = self.setup.settings.model_dump()
-        self.check_log.evaluator.record_standards(manifest)
+        self.evaluator.record_standards(manifest)
         manifest.agents = census.housed(manifest.agents, self.engine.pids)
         if manifest.commit:
-            self.engine.restore(folder.read_arrays(numbered("checkpoint", manifest.commit)))
+            self.engine.restore(read_checkpoint(folder, manifest, self.evaluator.domain))
         folder.commit(manifest)
 
     def _take_census(self, members: Sequence[Member]) -> None:
@@ -143,7 +139,7 @@ class _Stint:
         """The agents whose views are unsafe may not be those that the run began with."""
         manifest, names = self.manifest, set(self.manifest.accounts)
         kept = [each for each in manifest.unsafe if each.partition(": ")[0] not in names]
-        task = self.check_log.evaluator.domain
+        task = self.evaluator.domain
         manifest.unsafe = [
             *kept,
             *unsafe_agents(task, self.setup.settings, manifest.agents).values(),
@@ -152,10 +148,12 @@ class _Stint:
     def _commit(self, progress: Progress) -> None:
         manifest, folder, began = self.manifest, self.folder, time.perf_counter()
         manifest.ledger = self.ledger.commit(progress.open_episodes)
-        manifest.learn_seconds += time.perf_counter() - began
+        self.course.seconds = manifest.learn_seconds = (
+            self.course.seconds + time.perf_counter() - began
+        )
         began, results = time.perf_counter(), self.check_log.results
         manifest.commit += 1
-        folder.write_arrays(numbered("checkpoint", manifest.commit), self.engine.snapshot())
+        write_checkpoint(folder, manifest, self.engine.snapshot())
         if manifest.status != "running":
             results = results | self.setup.describe_tables(self.engine.tables())
             self._relabel()

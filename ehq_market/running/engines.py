@@ -1,19 +1,22 @@
 """What the driver asks of any algorithm."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from domains.arrays import Records
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
 from economy.agents.agent import Tables
-from economy.learning.snapshots import Snapshot
+from economy.learning.snapshots import Restorable, Snapshot
 from economy.market import Progress
 from ehq_market.config.settings import Settings
 from ehq_market.ledger.agents import AgentRecord
 
+type OnStart = Callable[[int, int], None] | None  # is told how many processes are ready, of all
 
-class Engine(Protocol):
+
+class Engine(Restorable, Protocol):
     """A learner under way."""
 
     pids: list[int]  # by seat
@@ -28,22 +31,22 @@ class Engine(Protocol):
 
     def tables(self) -> list[Tables | None]: ...
 
-    def snapshot(self) -> Snapshot: ...
-
-    def restore(self, snapshot: Snapshot) -> None: ...
+    def count_entries(self) -> int:
+        """How many values its tables hold."""
 
     def close(self) -> None: ...
 
 
-class Setup(Protocol):
+class Setup(ABC):
     """A learner that has been checked against its domain, and can be started again and again."""
 
     settings: Settings  # with whatever was left open filled in
-    agents: list[AgentRecord]
-    seconds: float  # of learning that making the setup took
+    agents: Sequence[AgentRecord] = ()
+    seconds = 0.0  # of learning that setting it up took
 
-    def start(self, on_start: Callable[[int, int], None]) -> Engine:
-        """`on_start(ready, all)` is told of each process that is ready."""
+    @abstractmethod
+    def start(self, on_start: OnStart = None) -> Engine: ...
 
     def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
         """The final tables, as the run folder holds them."""
+        return {}

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -142,6 +143,22 @@ class Evaluator:
         if final:
             return FINAL_EPISODES, int(np.clip(FINAL_CALLS_PER_STEP * steps, *FINAL_CALLS))
         return PASSING_EPISODES, steps - self._spent
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """A policy as it was at one step. It is measured only when asked."""
+
+    evaluator: Evaluator
+    hierarchy: Hierarchy
+    strategy: Strategy
+    steps: int
+    seconds: float  # of learning, with the time to draw this policy from the learner
+    final: bool
+
+    @cached_property
+    def measure(self) -> Measure:
+        return self.evaluator.measure(self.hierarchy, self.strategy, self.final, self.steps)
 
 
 def _with_limit(measure: Measure, within_limit: float) -> Measure:

@@ -1,7 +1,5 @@
 """From settings to an economy."""
 
-import dataclasses
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Literal, cast
 
@@ -21,19 +19,17 @@ from economy.protocol.trader import Trader
 from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
 from economy.world.hooks import Hooks
 from ehq_market.config.population import Recruit, competing_subtasks, recruits_for
-from ehq_market.config.settings import LEARNERS_SETTINGS, Settings
+from ehq_market.config.settings import Settings
 from ehq_market.running.census import record_of
-from ehq_market.running.engines import Engine
+from ehq_market.running.engines import Engine, OnStart, Setup
 from ehq_market.running.free_memory import free_bytes
-from ehq_market.running.reuse import legacies
+from ehq_market.running.reuse import warm_starts_for
 
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
 
-class MarketSetup:
+class MarketSetup(Setup):
     """An economy that has been checked and laid out, and can be started any number of times."""
-
-    seconds = 0.0
 
     def __init__(
         self,
@@ -43,30 +39,34 @@ class MarketSetup:
         is_under_way: bool = False,
     ) -> None:
         hierarchy, simulator = domain.hierarchy, domain.simulator
-        source = domain.table if simulator is None else Pinned.of(simulator, hierarchy)
-        assert source is not None
-        defaults = {name: getattr(Traits(), name) for name in LEARNERS_SETTINGS}
-        defaults |= {
-            "cooling": Rules.cooling,
-            "minimum": Rules.minimum,
-        }
+        source = domain.source if simulator is None else Pinned.of(simulator, hierarchy)
+        usual = Traits()
         self.settings = settings = settings.with_defaults(
-            worlds=default_worlds(domain, settings), **defaults
+            worlds=default_worlds(domain, settings),
+            cooling=Rules.cooling,
+            minimum=Rules.minimum,
+            c_alpha=usual.c_alpha,
+            c_epsilon=usual.c_epsilon,
+            subsidy_table=usual.subsidy_table,
+            all_states=usual.all_states,
         )
         recruits = recruits_for(hierarchy, settings)
         rules = _rules(hierarchy, settings, recruits, extensions or Extensions())
         self.blueprint = Blueprint(contexts := Contexts(hierarchy), source, rules)
         members = roster(hierarchy, rules)
-        self.agents = [record_of(member, hierarchy) for member in members]
+        agents = [record_of(member, hierarchy) for member in members]
+        self.agents = agents
         self._require_memory()
         built_in = [member for member in members if member.traits.guest is None]
         sources = zip(built_in, (each.reuse for own in recruits for each in own), strict=True)
         heirs = [(member, path) for member, path in sources if path and not is_under_way]
         self.warm_starts: dict[int, Snapshot] = {}
-        for seat, (origin, self.warm_starts[seat]) in legacies(contexts, rules, heirs).items():
-            self.agents[seat] = self.agents[seat].model_copy(update={"origin": origin})
+        for seat, (origin, self.warm_starts[seat]) in warm_starts_for(
+            contexts, rules, heirs
+        ).items():
+            agents[seat] = agents[seat].model_copy(update={"origin": origin})
 
-    def start(self, on_start: Callable[[int, int], None]) -> Engine:
+    def start(self, on_start: OnStart = None) -> Engine:
         warm_up(self.blueprint)  # before any actor starts, so that they only load the result
         with ExitStack() as on_failure:
             economy = on_failure.enter_context(closing(self._economy(on_start)))
@@ -75,7 +75,7 @@ class MarketSetup:
             on_failure.pop_all()
         return economy
 
-    def _economy(self, on_start: Callable[[int, int], None]) -> Economy:
+    def _economy(self, on_start: OnStart) -> Economy:
         settings = self.settings
         if settings.runtime == "local":
             return LocalEconomy(self.blueprint)
@@ -86,7 +86,7 @@ class MarketSetup:
             address=settings.address,
             agents_per_actor=settings.agents_per_actor,
             timeout=settings.timeout,
-            on_start=on_start,
+            on_start=on_start or (lambda ready, actors: None),
         )
 
     def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
@@ -138,13 +138,21 @@ def _rules(
 ) -> Rules:
     if settings.rent is not None and not (settings.endowment or settings.competing_views):
         raise EhqError("rent needs an endowment to be paid from")
-    shared = {field.name for field in dataclasses.fields(Rules)}
     return Rules(
         cast(Literal["planner", "ehq", "rehq"], settings.algorithm),
         tuple(tuple(each.traits for each in own) for own in recruits),
+        worlds=settings.worlds or 1,
+        seed=settings.seed,
+        lockstep=settings.lockstep,
         extensions=_vetted(extensions, settings, [node.name for node in hierarchy.subtasks]),
+        auction=settings.auction,
+        endowment=settings.endowment,
+        rent=settings.rent,
         competing=competing_subtasks(hierarchy, settings),
-        **settings.model_dump(include=shared, exclude_none=True),
+        allow_unsafe=settings.allow_unsafe,
+        cooling=settings.cooling or Rules.cooling,
+        minimum=settings.minimum or Rules.minimum,
+        subsidies_from=settings.subsidies_from,
     )
 
 

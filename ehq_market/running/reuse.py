@@ -21,29 +21,30 @@ from economy.population.seats import Seats
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
 from economy.protocol.rules import Rules
-from ehq_market.store.folder import RunFolder, numbered
+from ehq_market.store.checkpoints import read_checkpoint
+from ehq_market.store.folder import RunFolder
 from ehq_market.store.saved_run import SavedRun
 
 MOST_TRIES = 64  # that an inherited outcome counts for, so that new experience soon outweighs it
 log = logging.getLogger(__name__)
 
 
-class Legacy(NamedTuple):
+class WarmStart(NamedTuple):
     origin: str
-    warm_start: Snapshot
+    learned: Snapshot
 
 
-def legacies(
+def warm_starts_for(
     contexts: Contexts, rules: Rules, heirs: Sequence[tuple[Member, str]]
-) -> dict[int, Legacy]:
+) -> dict[int, WarmStart]:
     """By seat. The heirs of a subtask take after its agents in turn, incumbent first."""
     sources = {path: _Source(path) for _, path in heirs}
     turns = cache(lambda path, *likeness: cycle(sources[path].donors(contexts, rules, *likeness)))
     found, unmatched = {}, {}
     for heir, path in heirs:
         likeness = heir.subtask, heir.traits.plans, heir.sees(contexts.hierarchy)
-        if legacy := next(turns(path, *likeness), None):
-            found[heir.seat] = legacy
+        if start := next(turns(path, *likeness), None):
+            found[heir.seat] = start
         else:
             unmatched[heir.trade] = path
     need = "one of the same subtask and kind, with the same variables in its view"
@@ -60,8 +61,8 @@ def legacies(
 class _Source:
     def __init__(self, path: str) -> None:
         self.path, run = path, SavedRun(RunFolder(Path(path)))
-        commit, self.hierarchy = run.manifest.commit, run.domain.hierarchy
-        self.saved = run.files.read_arrays(numbered("checkpoint", commit)) if commit else {}
+        self.hierarchy = run.domain.hierarchy
+        self.saved = read_checkpoint(run.files, run.manifest, None) if run.manifest.commit else {}
         if not (seats := unnest("market/reckoner/seats", self.saved)):
             raise EhqError(f"{path} holds no trained market on a domain's own hierarchy")
         self.seats, self.contextual = (
@@ -75,7 +76,7 @@ class _Source:
 
     def donors(
         self, contexts: Contexts, rules: Rules, subtask: int, plans: bool, view: tuple[int, ...]
-    ) -> list[Legacy]:
+    ) -> list[WarmStart]:
         new, old = contexts.hierarchy, self.hierarchy
         node, names = new.subtasks[subtask], [each.name for each in old.subtasks]
         if node.name not in names:
@@ -96,7 +97,7 @@ class _Source:
                 agent = create(terms, member.traits)
                 agent.restore(learned)
                 warm_start = _loosened(agent.warm_start(), old.actions, new.actions)
-                donors.append(Legacy(f"{self.path}:{member.name}", warm_start))
+                donors.append(WarmStart(f"{self.path}:{member.name}", warm_start))
         return donors
 
 

@@ -24,13 +24,16 @@ def setup_for(
     ):
         raise EhqError(f"{min(named)} needs a market on the domain's own hierarchy")
     if settings.discover or settings.algorithm == "hexq":
-        from ehq_market.running.discovered import setup as discovered
+        from ehq_market.running.discovered.setup import DiscoveredSetup
 
-        return discovered.setup_for(domain, settings)
+        return DiscoveredSetup(domain, settings, setup_for)
     if settings.algorithm in MARKETS:
         from ehq_market.running.market_setup import MarketSetup
 
         return MarketSetup(domain, settings, extensions, is_under_way)
-    from ehq_market.learners.baselines.methods import CentralSetup
+    from ehq_market.learners.baselines.learner import BaselineLearner
+    from ehq_market.learners.baselines.methods import Baseline
+    from ehq_market.running.central import CentralSetup
 
-    return CentralSetup(domain, settings)
+    baseline = Baseline(domain.hierarchy, settings)
+    return CentralSetup(baseline.settings, lambda: BaselineLearner(baseline, domain))

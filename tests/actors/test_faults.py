@@ -56,7 +56,7 @@ def economy(folder, pauses=(), runtime="ray"):
 
     domain = Domain(variables={"only": 1}, actions=["stop"], simulator=Simulator())
     settings = {"algorithm": "ehq", "worlds": 2, "timeout": TIMEOUT, "runtime": runtime}
-    return MarketSetup(domain, Settings.of(settings)).start(lambda *_: None)
+    return MarketSetup(domain, Settings.of(settings)).start()
 
 
 def test_a_slow_call_is_waited_for_and_the_copies_are_closed(tmp_path):

@@ -9,12 +9,13 @@ import pytest
 from domains.check import Learner, quick_findings
 from domains.domain import Domain
 from domains.errors import DomainError
+from domains.sampling.environments import Simulated
 from domains.sampling.replay import Pinned
 from domains.simulator import SEEDS, Sampler, episode_seed
 from domains.subtask import Child, Subtask
 from domains.table import END
-from economy.world.dynamics import Simulated
 from ehq_market import resume, run
+from ehq_market.store import format_1
 
 
 def task(simulator, **fields):
@@ -108,18 +109,20 @@ def worlds(simulator):
 
 def test_a_restored_episode_goes_on_as_it_would_have():
     first, second = worlds(walker()), worlds(walker())
-    first.reset(1, 0)
-    first.step(1, 0)
+    first.start(1, None, 0)
+    first.take(1, None, 0, 0)
     second.restore(first.snapshot())
-    assert [first.step(1, 0) for _ in range(9)] == [second.step(1, 0) for _ in range(9)]
+    assert [first.take(1, None, 0, 0) for _ in range(9)] == [
+        second.take(1, None, 0, 0) for _ in range(9)
+    ]
     assert first.snapshot()["calls/1"].tolist() == second.snapshot()["calls/1"].tolist()
 
 
 @pytest.mark.parametrize("changed", [walker(stride=2), Variants(walker(), walker(reward=-2))])
 def test_a_replay_that_differs_is_refused(changed):
     first = worlds(walker())
-    first.reset(1, 0)
-    first.step(1, 0)
+    first.start(1, None, 0)
+    first.take(1, None, 0, 0)
     with pytest.raises(DomainError, match=r"cannot be restored.*step \d+ after the reset"):
         worlds(changed).restore(first.snapshot())
 
@@ -130,13 +133,13 @@ def test_a_checkpoint_without_answers_is_replayed_with_its_own_seeds():
     episode.reset(seed)
     state = [episode.step(0) for _ in range(9)][-1].next_state
     saved = {"0": np.array([seed, *[0] * 9]), "1": np.zeros(0, np.int64)}
-    once, twice = worlds(walker()), worlds(walker())
-    once.restore(saved, {0: state})
-    twice.restore(once.snapshot())
-    assert [twice.step(0, 0) for _ in range(9)] == [episode.step(0) for _ in range(9)]
+    where = [{"depth": 0, "state": state}, {"depth": -1}]
+    restored = worlds(walker())
+    restored.restore(format_1._episodes(saved, where, domain))
+    assert [restored.take(0, None, 0, 0) for _ in range(9)] == [episode.step(0) for _ in range(9)]
     for stride, symptom in ((2, "another state"), (40, "ends sooner")):
         with pytest.raises(DomainError, match=symptom):
-            worlds(walker(stride)).restore(saved, {0: state})
+            format_1._episodes(saved, where, task(walker(stride)))
 
 
 def test_a_run_is_not_resumed_on_another_simulator(tmp_path):

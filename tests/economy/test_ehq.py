@@ -111,3 +111,12 @@ def test_a_discounted_task_that_never_ends_is_learned(kind):
     )
     best = hierarchical_optimum(domain.hierarchy, domain.table).value
     assert np.isclose(learned(domain, kind), best)
+
+
+@pytest.mark.parametrize(("rate", "wanders"), [(1e9, True), (1e-9, False)])
+def test_global_cooling_heeds_a_cohorts_own_rate(rate, wanders):
+    population = {"ReachGoal": {"c_epsilon": rate}}
+    settings = {"cooling": "global", "c_epsilon": 100, "population": population}
+    episodes = trade(economy_for(builtin("ho1"), "ehq", **settings), 20_000).episodes
+    # The best way takes 7 steps, and a random walk from the door many more.
+    assert (episodes["steps"][-100:].mean() > 12) == wanders

@@ -12,11 +12,11 @@ from domains.simulator import REFUSED, Sampler, Transition
 from domains.subtask import Subtask
 from domains.table import END, ENDED
 from ehq_market import resume, run
-from ehq_market.compare.trial import milestones
 from ehq_market.config.loading import find_domain
 from ehq_market.config.settings import Settings
 from ehq_market.running.setups import setup_for
 from tests.builtin_domains import builtin
+from tests.engines import drive
 from tests.random_domains import random_domain
 
 AIMS = (
@@ -27,12 +27,12 @@ AIMS = (
 
 
 def start(domain, algorithm, **settings):
-    return setup_for(domain, Settings.of({"algorithm": algorithm, **settings})).start(print)
+    return setup_for(domain, Settings.of({"algorithm": algorithm, **settings})).start()
 
 
 def learned(domain, algorithm, steps, **settings):
     engine = start(domain, algorithm, **settings)
-    list(milestones(engine, steps))
+    drive(engine, steps)
     return engine
 
 
@@ -67,7 +67,9 @@ def test_figure_5_4_as_pseudo_rewards_makes_maxq_hierarchically_optimal():
     engine = learned(builtin("ho1"), "maxq", 5000, pseudo_reward=words)
     assert value(builtin("ho1"), engine) == 3
     # The root's own estimate is the true return, with no pseudo-reward in it.
-    assert engine.memory.lines["value"][builtin("ho1").space.index((0, 2))] == pytest.approx(8)
+    assert engine.learner.memory.lines["value"][
+        builtin("ho1").space.index((0, 2))
+    ] == pytest.approx(8)
 
 
 @pytest.mark.parametrize("algorithm", AIMS)
@@ -143,21 +145,21 @@ def corridor():
 def test_maxq_updates_the_completion_of_every_state_that_a_call_passed():
     # With values starting at 4, the root's best in cell 3 is C(Root, Ring) + C(Ring, ring) = 8.
     engine = learned(corridor(), "maxq", 3, initial_value=4)
-    calls = engine.schema.options["entry"][:6:2]
-    assert engine.memory.entries["q_c"][calls].tolist() == [8 / 8, 8 / 4, 8 / 2]
+    calls = engine.learner.schema.choices["entry"][:6:2]
+    assert engine.learner.memory.entries["q_c"][calls].tolist() == [8 / 8, 8 / 4, 8 / 2]
 
 
 def test_hsmq_learns_a_call_from_its_discounted_rewards():
     engine = learned(corridor(), "hsmq", 3, initial_value=4)
-    calls = engine.schema.options["entry"][:6:2]
-    assert engine.memory.entries["q_c"][calls].tolist() == [-1.75 + 4 / 8, 4, 4]
+    calls = engine.learner.schema.choices["entry"][:6:2]
+    assert engine.learner.memory.entries["q_c"][calls].tolist() == [-1.75 + 4 / 8, 4, 4]
 
 
 def test_hocq_learns_where_a_choice_leads_and_how_likely_that_is():
     engine = learned(gamble(), "hocq", 100_000, c_epsilon=1e9, c_alpha=1)
-    cross = engine.schema.contexts[1]
-    jump, walk = engine.schema.options["entry"][cross["first_option"] :][:2]
-    chances = engine.memory.exits["weight"].sum(axis=1)
+    cross = engine.learner.schema.contexts[1]
+    jump, walk = engine.learner.schema.choices["entry"][cross["first_choice"] :][:2]
+    chances = engine.learner.memory.exits["weight"].sum(axis=1)
     assert (chances[jump], chances[walk]) == pytest.approx((0.5, 1), abs=0.03)
 
 

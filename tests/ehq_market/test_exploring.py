@@ -10,9 +10,10 @@ from domains.exact import appraise
 from domains.simulator import Sampler
 from economy.learning.exploring import TRACK, follow, nearest
 from ehq_market.config.settings import Settings
-from ehq_market.learners.baselines import engine as central
+from ehq_market.learners.baselines import learner as central
 from ehq_market.running.discovered import supervisor
 from ehq_market.running.setups import setup_for
+from tests.engines import drive
 from tests.factored_domains import corridors
 from tests.sparse_domains import errand, free_moves, lock, rare_prize, river
 
@@ -22,14 +23,7 @@ ALGORITHMS = ["q", "maxq", "hexq", "ehq", "rehq", "hsmq", "hamq", "alisp", "hocq
 
 def start(domain, algorithm, **settings):
     settings = Settings.of({"algorithm": algorithm, "runtime": "local"} | settings)
-    return setup_for(domain, settings).start(lambda *_: None)
-
-
-def drive(engine, steps, stop_if_settled=False):
-    while True:
-        progress = engine.advance(steps, stop_if_settled)
-        if progress.steps >= steps or (stop_if_settled and progress.settled):
-            return progress
+    return setup_for(domain, settings).start()
 
 
 def value(domain, engine):
@@ -94,7 +88,7 @@ def test_the_thesiss_cooling_explores_by_random_choices_alone():
 @pytest.mark.parametrize("algorithm", ["maxq", "ehq"])
 def test_a_run_restored_while_it_explores_is_the_undisturbed_one(algorithm):
     whole, rest = (start(free_moves(), algorithm) for _ in range(2))
-    phases = whole.phases if algorithm == "maxq" else whole.market.scheduler.phases
+    phases = whole.learner.phases if algorithm == "maxq" else whole.market.scheduler.phases
     while phases.explorer < 1:
         drive(whole, phases.due_at + 1)
     rest.restore(whole.snapshot())

@@ -11,7 +11,7 @@ from economy.runtime import LocalEconomy, ProcessLostError
 from ehq_market import END, Domain, Sampler, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.compare import compare
-from ehq_market.running import signals, stopping
+from ehq_market.running import course, signals
 from tests.domains.small import listed
 
 
@@ -27,7 +27,7 @@ def lottery():
 
 @pytest.fixture
 def low_cap(monkeypatch):
-    monkeypatch.setattr(stopping, "STEP_CAP", 50_000)
+    monkeypatch.setattr(course, "STEP_CAP", 50_000)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,18 +1,14 @@
-"""From settings to a central learner."""
+"""The seven central learners, and the tables that each starts from."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from domains.arrays import Bools, Records
-from domains.domain import Domain
+from domains.hierarchy import Hierarchy
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
-from economy.agents.agent import Tables
-from economy.learning.snapshots import Snapshot
 from ehq_market.config.settings import Settings
-from ehq_market.learners.baselines.engine import CentralEngine
 from ehq_market.learners.baselines.exits import EXITS_KEPT
 from ehq_market.learners.baselines.funnels import find_funnels
 from ehq_market.learners.baselines.memory import (
@@ -27,8 +23,6 @@ from ehq_market.learners.baselines.memory import (
 )
 from ehq_market.learners.baselines.pseudo_rewards import pseudo_rewards
 from ehq_market.learners.baselines.schema import Closing, Schema, schema_of
-from ehq_market.ledger.agents import AgentRecord
-from ehq_market.running.engines import Engine
 
 
 class Method(NamedTuple):
@@ -50,24 +44,15 @@ METHODS = {
 }
 
 
-class CentralSetup:
-    """A central learner that has been laid out, and can be started any number of times."""
+class Baseline:
+    """One method's tables for one hierarchy, from which any number of learners can start."""
 
-    seconds = 0.0
-
-    def __init__(self, domain: Domain, settings: Settings) -> None:
-        self.domain, self.method = domain, METHODS[settings.algorithm]
+    def __init__(self, hierarchy: Hierarchy, settings: Settings) -> None:
+        self.method = METHODS[settings.algorithm]
         self.settings = settings.with_defaults(cooling="visits", c_epsilon=self.method.c_epsilon)
-        self.agents: list[AgentRecord] = []
-        self.hierarchy = domain.hierarchy.flattened() if self.method.flat else domain.hierarchy
+        self.hierarchy = hierarchy.flattened() if self.method.flat else hierarchy
         self.pseudo_rewards = pseudo_rewards(self.hierarchy, settings.pseudo_reward)
         self._schema = self._schema_for(np.zeros(len(self.hierarchy.done), np.bool_))
-
-    def start(self, on_start: Callable[[int, int], None]) -> Engine:
-        return CentralEngine(self)
-
-    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        return {}
 
     def blank(self, disproved: Bools) -> tuple[Schema, Memory]:
         """Tables that have learned nothing, and that take the `disproved` jobs for no funnels."""
@@ -96,8 +81,8 @@ class CentralSetup:
         status["horizon"], status["discount"] = horizon(self.hierarchy), self.hierarchy.discount
         status["random"] = streams(settings.seed, 1)
         status["by_visits"] = settings.cooling == "visits"
-        for name in ("c_alpha", "c_epsilon", "tries"):
-            status[name] = getattr(settings, name) or 0
+        status["c_alpha"], status["c_epsilon"] = settings.c_alpha or 0, settings.c_epsilon or 0
+        status["tries"] = settings.tries or 0
         initial = settings.initial_value
         status["initial_value"] = np.nan if initial is None else initial
         return status

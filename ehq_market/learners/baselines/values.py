@@ -102,16 +102,3 @@ def greedy_choices(schema: Schema, memory: Memory, choice: Ints, callee: Ints) -
             if slot != NONE:
                 chosen: Record = schema.choices[first_choice_at(schema, context, state) + slot]
                 callee[line] = chosen.callee
-
-
-@kernel
-def polled_actions(schema: Schema, choice: Ints, actions: Ints) -> None:
-    """Hierarchically greedy execution: in each state, the action that a fresh root leads to."""
-    for state in range(len(actions)):
-        context, actions[state] = 0, NONE
-        while context != NONE:
-            slot = choice[line_at(schema, context, state)]
-            if slot == NONE:
-                break
-            chosen = schema.choices[first_choice_at(schema, context, state) + slot]
-            context, actions[state] = chosen.callee, chosen.action

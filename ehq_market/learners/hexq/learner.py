@@ -1,26 +1,26 @@
-"""HEXQ's own learner under way, as the driver sees it."""
+"""HEXQ's own learner under way."""
 
 import math
 import time
 
 import numpy as np
 
-from domains.arrays import Records
+from domains.arrays import Bools, Floats, Records
 from domains.sampling.generator import streams
 from domains.simulator import REFUSAL
-from domains.strategy import Strategy
+from domains.strategy import Controllers, Strategy, strategy_from
 from domains.table import ENDED
 from economy.learning.episodes import CUT, EPISODE, FINISHED, OPEN
-from economy.learning.snapshots import Snapshot, copy_of, nest, overwrite, unnest
+from economy.learning.snapshots import Saved
 from ehq_market.config.settings import Settings
-from ehq_market.learners.central import Central
 from ehq_market.learners.hexq.discovery import Discovery
 from ehq_market.learners.hexq.layers import INSIDE, Coarseness, Layer, hierarchy_of, layers_of
 from ehq_market.learners.hexq.levels import heights_of
 from ehq_market.learners.hexq.play import Play
 from ehq_market.learners.hexq.samples import STEP, Samples
 from ehq_market.learners.hexq.updates import FRAME, PAIR, STATUS, HexqMemory, act, learn, rehearse
-from ehq_market.learners.hexq.values import blank_values, greedy_actions, greedy_choices
+from ehq_market.learners.hexq.values import Values, blank_values, greedy_choices
+from ehq_market.learners.learner import Learner
 
 DEFAULTS = {"cooling": "visits", "c_alpha": 4.0, "c_epsilon": 8.0}
 EXACT_CHARGE, STOCHASTIC_CHARGE = 1e-9, 1e-6  # in scales
@@ -28,16 +28,19 @@ EXACT_STEPS, STOCHASTIC_STEPS = 1000, 200_000  # the fewest in which it can sett
 AT_REST = 0.005  # under chance: how little the root's table may move as the steps double
 
 
-class Learner(Central):
+class HexqLearner(Learner):
     """`settings` must have the DEFAULTS filled in."""
 
+    values: Saved[Values]
+    memory: Saved[HexqMemory]
+    play: Saved[Play]
+    known: Saved[Bools]  # the states that discovery had met
+    episode: Saved[Records]  # the one under way, or the next
+    root_values: Saved[Floats]  # when stock was last taken
+
     def __init__(self, discovery: Discovery, settings: Settings, coarseness: Coarseness) -> None:
-        super().__init__()
         self.layers = layers = layers_of(discovery, coarseness)
-        self.polls = settings.greedy_execution
         self.hierarchy = hierarchy_of(layers, discovery.domain.hierarchy)
-        if self.polls:  # a policy that starts from the root at every step is a flat one
-            self.hierarchy = self.hierarchy.flattened()
         self.memory = _blank_memory(layers, discovery.samples, settings)
         # Less than any step costs, so that ties cannot make a loop.
         tie = np.abs(discovery.samples.outcomes["reward"]).min() / 2
@@ -52,8 +55,8 @@ class Learner(Central):
         self.known = discovery.samples.known.copy()
         self.play = Play(discovery.domain, settings.seed)
         self.taken: list[tuple[int, int, int, float]] = []
-        self.episode = np.zeros(1, EPISODE)  # the one under way, or the next
-        self.root_values = self._root_table().copy()  # as of step `asked_at`
+        self.episode = np.zeros(1, EPISODE)
+        self.root_values = self._root_table().copy()
 
     @property
     def steps(self) -> int:
@@ -69,28 +72,13 @@ class Learner(Central):
         return np.array(taken, STEP)
 
     def strategy(self) -> Strategy:
-        space, views = self.hierarchy.space, self.hierarchy.views
-        choices = []
-        for subtask, node in enumerate(self.hierarchy.subtasks):
-            choices.append(np.empty((len(node.jobs), len(space.embed(node.view))), np.int32))
-            if self.polls:
-                greedy_actions(self.values, choices[-1][0])
-            else:
-                height = len(self.layers) - 1 - subtask
-                greedy_choices(self.values, height, space.embed(node.view), choices[-1])
-        widths = np.array([len(row) for table in choices for row in table])
-        choice = np.concatenate([table.ravel() for table in choices])
-        jobs, first_lines = np.arange(len(widths)), np.cumsum(widths) - widths
-        callee = np.full_like(choice, -1)  # each job has one controller
-        return Strategy(jobs, self.hierarchy.subtask_of, first_lines, views, choice, callee)
-
-    def snapshot(self) -> Snapshot:
-        return super().snapshot() | copy_of(self._arrays()) | nest("play", self.play.snapshot())
-
-    def restore(self, snapshot: Snapshot) -> None:
-        super().restore(snapshot)
-        overwrite(self._arrays(), snapshot)
-        self.play.restore(unnest("play", snapshot))
+        hierarchy, groups = self.hierarchy, []
+        for subtask, node in enumerate(hierarchy.subtasks):
+            states = hierarchy.space.embed(node.view)
+            choices = np.empty((len(node.jobs), len(states)), np.int32)
+            greedy_choices(self.values, len(self.layers) - 1 - subtask, states, choices)
+            groups.append(Controllers(node.jobs, subtask, choices))
+        return strategy_from(hierarchy.views, groups)
 
     def close(self) -> None:
         self.play.close()
@@ -105,11 +93,7 @@ class Learner(Central):
         order = np.argsort(heights_of(discovery.levels, steps), kind="stable")
         rehearse(self.values, self.memory, steps[order])
 
-    def _arrays(self) -> Snapshot:
-        own = {"e": self.values.e, "episode": self.episode, "root_values": self.root_values}
-        return own | {"known": self.known} | self.memory._asdict()
-
-    def _learn(self, until: int, deadline: float) -> Records:
+    def learn(self, until: int, deadline: float) -> Records:
         closed = [self.episode[:0]]
         while self.steps < until and time.monotonic() < deadline:
             self._play_episode(until - self.steps)
@@ -118,7 +102,7 @@ class Learner(Central):
                 self.episode[0] = (self.episode["episode"][0] + 1, 0, 0.0, OPEN)
         return np.concatenate(closed)
 
-    def _open_episodes(self) -> Records:
+    def open_episodes(self) -> Records:
         return self.episode[: self.play.state != ENDED].copy()
 
     def _play_episode(self, most_steps: int) -> None:
@@ -140,7 +124,7 @@ class Learner(Central):
     def _root_table(self) -> Records:
         return self.values.e[self.values.layers["first_entry"][-1] :]
 
-    def _take_stock(self) -> bool:
+    def take_stock(self) -> bool:
         settled = self._is_final() if self._is_exact else self._is_at_rest()
         self.root_values = self._root_table().copy()
         return settled

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from domains.arrays import Bools, Ints, Records
 from domains.simulator import REFUSAL
-from economy.protocol.accounting import UNIT
 
 STEP = np.dtype(
     [("state", np.int32), ("action", np.int32), ("next", np.int32), ("reward", np.float64)]
@@ -25,6 +24,7 @@ OUTCOME = np.dtype(
         ("high", np.float64),
     ]
 )
+UNIT = 1_000_000
 MOST_REPEATS = 256
 GRADES = 127  # of each sign, two for each doubling
 

@@ -9,12 +9,13 @@ Actions and subtasks are numbered together as *nodes*, from the bottom up, so th
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, kernel
+from economy.learning.snapshots import Saved
 from ehq_market.learners.hexq.layers import INSIDE, Layer
 
 NO_SLOT = -1
@@ -44,17 +45,11 @@ class Values(NamedTuple):
     place: Ints  # (layers, states)
     block: Ints  # by place, layer after layer
     owner: Ints  # by (place, slot), layer after layer
-    e: Floats  # by (MDP, place, column), layer after layer
+    e: Saved[Floats]  # by (MDP, place, column), layer after layer
     depth: int
     # A search that stops short sees real differences as ties. Noise in E must not break those, or
     # the choice among equal lifts would change on every floor: the first within `tie` is taken.
     tie: float = 0.0
-
-
-class Decision(NamedTuple):
-    depth: int
-    lookups: int
-    action: int
 
 
 def blank_values(layers: Sequence[Layer], depth: int | None = None, initial: float = 0.0) -> Values:
@@ -91,13 +86,6 @@ def lookups(values: Values) -> int:
     """
     columns, span = values.layers["columns"].tolist(), values.depth + 1
     return sum(math.prod(columns[low : low + span]) for low in range(len(columns) - span + 1))
-
-
-def deepen(values: Values, state: int) -> Iterator[Decision]:
-    """An anytime search: the greedy action at each depth in turn. Stop when time runs out."""
-    for depth in range(values.depth + 1):
-        shallow = values._replace(depth=depth)
-        yield Decision(depth, lookups(shallow), greedy_action(shallow, state))
 
 
 @kernel
@@ -156,12 +144,6 @@ def greedy_action(values: Values, state: int) -> int:
         if slot == NO_SLOT:
             break
     return slot
-
-
-@kernel
-def greedy_actions(values: Values, actions: Ints) -> None:
-    for state in range(len(actions)):
-        actions[state] = greedy_action(values, state)
 
 
 @kernel

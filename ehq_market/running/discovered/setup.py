@@ -4,7 +4,7 @@ import copy
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import partial
 
 from domains.domain import Domain
 from domains.errors import DomainError, EhqError
@@ -14,30 +14,27 @@ from economy.runtime import Economy
 from ehq_market.config.settings import MARKETS, Settings
 from ehq_market.learners.hexq.discovery import MOST_STEPS, Discovery
 from ehq_market.learners.hexq.layers import Coarseness, hierarchy_of, layers_of
-from ehq_market.learners.hexq.learner import DEFAULTS, Learner
-from ehq_market.ledger.agents import AgentRecord
-from ehq_market.running import setups
+from ehq_market.learners.hexq.learner import DEFAULTS, HexqLearner
+from ehq_market.running.central import CentralSetup
 from ehq_market.running.discovered.briefing import brief
-from ehq_market.running.discovered.supervisor import CentralSupervisor, Supervisor
-from ehq_market.running.engines import Engine, Setup
+from ehq_market.running.discovered.supervisor import Supervisor
+from ehq_market.running.engines import Engine, OnStart, Setup
 from ehq_market.running.market_setup import MarketSetup
 
-DEPTHS = ("search_depth", "merge_depth", "combine_depth")
 log = logging.getLogger(__name__)
 
 
-def setup_for(domain: Domain, settings: Settings) -> Setup:
-    depths = settings.model_dump(include=set(DEPTHS), exclude_none=True)
-    if depths and settings.algorithm != "hexq":
-        raise EhqError(f"{min(depths)} has no effect on {settings.algorithm}: leave it out")
-    return DiscoveredSetup(domain, settings, Coarseness(**depths))
-
-
-class DiscoveredSetup:
+class DiscoveredSetup(Setup):
     """Discovery comes first, since a market's agents are named before it opens."""
 
-    def __init__(self, domain: Domain, settings: Settings, coarseness: Coarseness) -> None:
-        self.settings, self.coarseness = settings, coarseness
+    def __init__(
+        self, domain: Domain, settings: Settings, setup_on: Callable[[Domain, Settings], Setup]
+    ) -> None:
+        """`setup_on` sets a learner up on a domain's own hierarchy."""
+        self.settings, self.setup_on = settings, setup_on
+        self.coarseness = Coarseness(
+            settings.search_depth, settings.merge_depth, settings.combine_depth
+        )
         self.sketch = sketch = Discovery(domain, settings.seed)
         began = time.perf_counter()
         if settings.algorithm == "hexq" and domain.discount < 1:
@@ -51,9 +48,7 @@ class DiscoveredSetup:
         if self.latest.settings.algorithm == settings.algorithm:
             self.settings = self.latest.settings.model_copy(update={"discover": settings.discover})
 
-    def start(self, on_start: Callable[[int, int], None]) -> Supervisor:
-        kind = Supervisor if self.agents else CentralSupervisor
-
+    def start(self, on_start: OnStart = None) -> Supervisor:
         def start_learner(discovery: Discovery, restarts: int) -> Engine:
             setup = self.learner_for(discovery, restarts)
             engine = setup.start(on_start)
@@ -62,7 +57,7 @@ class DiscoveredSetup:
                 brief(engine, setup.blueprint, discovery)
             return engine
 
-        return kind(copy.copy(self.sketch), start_learner)
+        return Supervisor(copy.copy(self.sketch), start_learner)
 
     def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
         return self.latest.describe_tables(tables)
@@ -71,15 +66,16 @@ class DiscoveredSetup:
         changes = {"discover": False, "seed": (self.settings.seed + restarts) % 2**63}
         settings, is_flat = self.settings.model_copy(update=changes), len(discovery.levels) == 1
         if settings.algorithm == "hexq" and not is_flat:
-            self.latest = _OwnSetup(discovery, settings.with_defaults(**DEFAULTS), self.coarseness)
+            settings = settings.with_defaults(**DEFAULTS)
+            create = partial(HexqLearner, discovery, settings, self.coarseness)
+            self.latest = CentralSetup(settings, create)
             return self.latest
         if settings.algorithm == "hexq":  # of the flat learners, R-max is the surest
-            kept = settings.model_dump(include={"seed", "steps"})
-            settings = Settings.of(kept | {"algorithm": "rmax"})
+            settings = Settings.of({"algorithm": "rmax", "seed": settings.seed})
         elif is_flat and settings.algorithm in MARKETS:
             settings = settings.model_copy(update={"agents": []})
         try:
-            self.latest = setups.setup_for(discovered_domain(discovery), settings)
+            self.latest = self.setup_on(discovered_domain(discovery), settings)
         except DomainError as error:
             if is_flat:
                 raise
@@ -106,18 +102,3 @@ def discovered_domain(discovery: Discovery) -> Domain:
     # Set where the compiler's result is cached: the arrays are to hand, and compiling is slow.
     vars(domain)["hierarchy"] = hierarchy_of(layers_of(discovery), discovery.domain.hierarchy)
     return domain
-
-
-@dataclass
-class _OwnSetup:
-    discovery: Discovery
-    settings: Settings
-    coarseness: Coarseness
-    agents: list[AgentRecord] = field(default_factory=list)
-    seconds: float = 0.0
-
-    def start(self, on_start: Callable[[int, int], None]) -> Engine:
-        return Learner(self.discovery, self.settings, self.coarseness)
-
-    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        return {}

@@ -7,7 +7,7 @@ learner starts on the new hierarchy; steps, episodes and contracts are numbered 
 
 import logging
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,13 +15,13 @@ from domains.arrays import Records
 from domains.strategy import Strategy
 from economy.agents.agent import Tables
 from economy.learning.episodes import CUT, EPISODE
-from economy.learning.snapshots import Snapshot, nest, unnest
+from economy.learning.snapshots import Saved, Snapshot, Stateful, from_json, nest, unnest
 from economy.market import Progress
 from economy.protocol import accounting
 from economy.world.world import MisfitError
-from ehq_market.learners.central import Central, without_trade
 from ehq_market.learners.hexq.discovery import MOST_STEPS, PATIENCE, Discovery
-from ehq_market.learners.hexq.learner import Learner
+from ehq_market.learners.hexq.learner import HexqLearner
+from ehq_market.running.central import CentralEngine, without_trade
 from ehq_market.running.discovered.tracing import trace
 from ehq_market.running.engines import Engine
 
@@ -48,13 +48,18 @@ class _Tally:
     audited: int = 0  # whether the present learner has had a full review, to its end
 
 
-class Supervisor:
+class Supervisor(Stateful):
+    discovery: Saved[Discovery]
+    tally: Saved[_Tally]
+    under_way: Saved[Records]  # episodes
+    waiting: Saved[Records]  # rewards whose next state is not yet known
+
     def __init__(self, discovery: Discovery, start: Callable[[Discovery, int], Engine]) -> None:
         self.discovery, self._start = discovery, start
         self.tally = _Tally(reviewed_at=discovery.steps)
-        self.learner = start(discovery, 0)
-        self.pids = self.learner.pids
-        self.hierarchy = self.learner.hierarchy
+        self.engine = start(discovery, 0)
+        self.pids = self.engine.pids
+        self.hierarchy = self.engine.hierarchy
         self.under_way = np.zeros(0, EPISODE)
         self.waiting = np.zeros(0, accounting.TRANSFER)
         self.unheard: list[Records] = []
@@ -63,10 +68,16 @@ class Supervisor:
     def steps(self) -> int:
         return self.discovery.steps + self.tally.past_steps + self.tally.steps
 
+    @property
+    def hexq_learner(self) -> HexqLearner | None:
+        """Unless another algorithm learns on the hierarchy, or the run has gone flat."""
+        learner = self.engine.learner if isinstance(self.engine, CentralEngine) else None
+        return learner if isinstance(learner, HexqLearner) else None
+
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         tally = self.tally
         try:
-            progress = self.learner.advance(budget - self.steps + tally.steps, stop_if_settled)
+            progress = self.engine.advance(budget - self.steps + tally.steps, stop_if_settled)
         except MisfitError:
             if len(self.discovery.levels) == 1:
                 raise
@@ -91,35 +102,32 @@ class Supervisor:
         )
 
     def strategy(self) -> Strategy:
-        return self.learner.strategy()
+        return self.engine.strategy()
 
     def subsidies(self) -> Records:
-        return self.learner.subsidies()
+        return self.engine.subsidies()
 
     def tables(self) -> list[Tables | None]:
-        return self.learner.tables()
+        return self.engine.tables()
+
+    def count_entries(self) -> int:
+        return self.engine.count_entries()
 
     def snapshot(self) -> Snapshot:
         self._flush()
-        own = {"tally": np.array(astuple(self.tally))}
-        own |= {"under_way": self.under_way, "waiting": self.waiting}
-        parts = nest("discovery", self.discovery.snapshot())
-        return own | parts | nest("learner", self.learner.snapshot())
+        return super().snapshot() | nest("engine", self.engine.snapshot())
 
     def restore(self, snapshot: Snapshot) -> None:
-        tally = _Tally(*snapshot["tally"].tolist())
+        tally = from_json(snapshot["tally"], _Tally)
         if tally.steps + tally.restarts == 0:
             return  # its budget ran out during discovery, which has since been taken further
-        self.tally, self.unheard = tally, []
-        self.under_way = snapshot["under_way"].astype(EPISODE)
-        self.waiting = snapshot["waiting"].astype(accounting.TRANSFER)
-        self.discovery.restore(unnest("discovery", snapshot))
+        super().restore(snapshot)
         if tally.restarts:
             self._replace_learner()
-        self.learner.restore(unnest("learner", snapshot))
+        self.engine.restore(unnest("engine", snapshot))
 
     def close(self) -> None:
-        self.learner.close()
+        self.engine.close()
 
     def _renumbered(self, progress: Progress) -> accounting.Entries:
         tally = self.tally
@@ -134,8 +142,8 @@ class Supervisor:
         return accounting.Entries(*tables)
 
     def _overhear(self, entries: accounting.Entries) -> None:
-        if isinstance(self.learner, Learner):
-            self.unheard.append(self.learner.collect())
+        if learner := self.hexq_learner:
+            self.unheard.append(learner.collect())
         elif len(self.discovery.levels) > 1:
             steps, self.waiting = trace(self.waiting, entries)
             # The ledger shows a refused action as one that paid nothing.
@@ -195,14 +203,6 @@ class Supervisor:
         return Progress(entries, self.under_way, self.steps, tally.past_calls, False, True)
 
     def _replace_learner(self) -> None:
-        self.learner.close()
-        self.learner = self._start(self.discovery, self.tally.restarts)
-        self.hierarchy = self.learner.hierarchy
-
-
-class CentralSupervisor(Supervisor):
-    @property
-    def entries(self) -> int:
-        """How many values the learner's tables hold."""
-        assert isinstance(self.learner, Central)
-        return self.learner.entries
+        self.engine.close()
+        self.engine = self._start(self.discovery, self.tally.restarts)
+        self.hierarchy = self.engine.hierarchy

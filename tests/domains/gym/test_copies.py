@@ -13,7 +13,7 @@ from domains.check import Learner, quick_findings
 from domains.errors import DomainError
 from domains.gym.adapter import from_gymnasium
 from domains.gym.view import to_gymnasium
-from economy.world.dynamics import Simulated
+from domains.sampling.environments import Simulated
 
 
 class Walk(gymnasium.Env):
@@ -106,7 +106,7 @@ def test_copies_that_list_other_transitions_are_refused():
 def test_every_seed_fits_32_bits():
     domain = from_gymnasium(Walk)
     to_gymnasium(domain).reset(seed=0)
-    Simulated(domain.simulator, domain.hierarchy, 1, seed=2**63 - 1).reset(0, 10**12)
+    Simulated(domain.simulator, domain.hierarchy, 1, seed=2**63 - 1).start(0, None, 10**12)
 
 
 @pytest.mark.parametrize("fails_at", [None, 2, 3, 4, 6, 11, 13])

@@ -9,14 +9,13 @@ from domains.exact import appraise, flat_optimum
 from domains.simulator import Sampler
 from domains.table import END
 from economy.protocol import contexts
-from ehq_market import resume, run
-from ehq_market.compare.trial import milestones
+from ehq_market import anytime_policy, resume, run
 from ehq_market.config.settings import Settings
-from ehq_market.learners.hexq.values import deepen
 from ehq_market.ledger.audit import audit
 from ehq_market.reproduce import Bench, hexq
-from ehq_market.running.discovered.setup import setup_for
+from ehq_market.running.setups import setup_for
 from tests.builtin_domains import builtin
+from tests.engines import drive
 from tests.factored_domains import corridors, layered
 
 MARKET, HEXQ = {"discover": True}, {"algorithm": "hexq"}
@@ -24,12 +23,12 @@ both = pytest.mark.parametrize("learner", [MARKET, HEXQ], ids=["market", "hexq"]
 
 
 def started(domain, **settings):
-    return setup_for(domain, Settings.of({"runtime": "local"} | settings)).start(lambda *_: None)
+    return setup_for(domain, Settings.of({"runtime": "local"} | settings)).start()
 
 
 def learned(domain, steps=None, **settings):
     with closing(started(domain, **settings)) as engine:
-        list(milestones(engine, steps))
+        drive(engine, steps)
         return engine, appraise(engine.hierarchy, domain.table, engine.strategy()).value
 
 
@@ -78,16 +77,14 @@ def test_a_discount_is_respected(learner):
 @pytest.mark.parametrize("greedy", [False, True])
 def test_depth_0_is_optimal_on_hanoi(greedy):
     engine, value = learned(builtin("hanoi"), search_depth=0, greedy_execution=greedy, **HEXQ)
-    assert (value, engine.entries) == (approx(-257 / 3), 342)
+    assert (value, engine.count_entries()) == (approx(-257 / 3), 342)
     assert len(engine.hierarchy.subtasks) == (1 if greedy else 7)
 
 
 def test_a_deepening_search_costs_more_each_time_and_ends_at_the_best_action():
-    domain = builtin("taxi")
-    state = domain.space.index((2, 2, "G", "Y"))
-    decisions = list(deepen(learned(domain, **HEXQ)[0].learner.values, state))
+    decisions = list(anytime_policy("taxi")((2, 2, "G", "Y")))
     assert [each.lookups for each in decisions] == [4 + 8 + 6, 4 * 8 + 8 * 6, 4 * 8 * 6]
-    assert list(domain.actions)[decisions[-1].action] in ("north", "east")
+    assert decisions[-1].action in ("north", "east")
 
 
 @both

@@ -1,10 +1,6 @@
-"""When a run ends, and what to say if it ends short.
+"""Hold a policy against all that is known of its task: is it done, and if not, what to try?"""
 
-Learners say when they have settled. A run that is known to be short of what its algorithm can
-reach goes on regardless, and is reviewed again once its steps have doubled. So a known optimum may
-prolong a run, but never shortens one, and no learner hears of it.
-"""
-
+from functools import cache
 from typing import NamedTuple
 
 from domains.errors import DomainError
@@ -13,9 +9,8 @@ from domains.exact.value import appraise
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
 from economy.market import Progress
-from ehq_market.config.settings import STEP_CAP, Settings
-from ehq_market.running.engines import Engine
-from ehq_market.running.evaluator import Evaluator, Measure
+from ehq_market.config.settings import Settings
+from ehq_market.running.evaluator import Evaluator, Measure, Reading
 from ehq_market.store.manifest import Status
 
 FLAT = ("q", "rmax")
@@ -27,47 +22,14 @@ class Verdict(NamedTuple):
     shortfall: str | None = None
 
 
-class Pacing:
-    """Advances a learner, and knows when its budget or its own word would end the run."""
-
-    def __init__(self, settings: Settings, steps: int = 0, review_at: int = 0) -> None:
-        self.budget, self.last_step = settings.steps, settings.steps or STEP_CAP
-        self.pauses, self.steps, self.review_at = settings.pauses, steps, review_at
-
-    def advance(self, engine: Engine) -> Progress:
-        stop = min([self.last_step, *(step for step in self.pauses if step > self.steps)])
-        progress = engine.advance(stop, stop_if_settled=not (self.budget or self.review_at))
-        self.steps = progress.steps
-        return progress
-
-    def status(self, progress: Progress) -> Status:
-        # Where else `advance` returns depends on the clock, and the run's last step must not.
-        is_review = progress.at_milestone and progress.steps >= self.review_at
-        if progress.settled and not self.budget and (is_review or not self.review_at):
-            return "settled"
-        if progress.steps >= self.last_step:
-            return "budget" if self.budget else "cap"
-        return "running"
-
-    def conclude(self, progress: Progress, verdict: Verdict) -> Status:
-        """The status, now that the policy has been reviewed."""
-        if self.status(progress) == "settled":
-            if verdict.status != "running":
-                return verdict.status
-            self.review_at = 2 * progress.steps + 1
-        return self.status(progress)
-
-
 class Review:
-    """Holds a run's policy against all that is known of its task."""
-
     def __init__(self, evaluator: Evaluator, has_extensions: bool, is_unsafe: bool) -> None:
         self.evaluator, self.settings = evaluator, evaluator.settings
         self.own_causes = _own_causes(self.settings, has_extensions, is_unsafe)
+        self._target = cache(self._reachable)
 
-    def of(
-        self, hierarchy: Hierarchy, strategy: Strategy, measure: Measure, progress: Progress
-    ) -> Verdict:
+    def of(self, reading: Reading, progress: Progress) -> Verdict:
+        hierarchy, strategy, measure = reading.hierarchy, reading.strategy, reading.measure
         flaw = self._flaw(hierarchy, strategy, measure)
         if flaw and self.own_causes:
             causes = " and ".join(self.own_causes)
@@ -106,7 +68,7 @@ class Review:
             return None
         return f"The policy is short of what {self.settings.algorithm} can reach."
 
-    def _target(self, followed: Hierarchy) -> float | None:
+    def _reachable(self, followed: Hierarchy) -> float | None:
         """The value that the algorithm can reach, or else the hierarchical optimum."""
         optima, own = self.evaluator.optima, self.evaluator.domain.hierarchy
         solver = recursive_optimum if self._is_recursive else hierarchical_optimum

@@ -1,0 +1,21 @@
+"""A learner's snapshot in the run folder. One of an earlier format is upgraded as it is read."""
+
+import numpy as np
+
+from domains.domain import Domain
+from economy.learning.snapshots import Snapshot
+from ehq_market.store import format_1
+from ehq_market.store.folder import RunFolder, numbered
+from ehq_market.store.manifest import FORMAT, Manifest
+
+
+def write_checkpoint(folder: RunFolder, manifest: Manifest, snapshot: Snapshot) -> None:
+    # A resumed run's manifest is upgraded before its checkpoint is, so each states its format.
+    stated = snapshot | {"format": np.array(FORMAT)}
+    folder.write_arrays(numbered("checkpoint", manifest.commit), stated)
+
+
+def read_checkpoint(folder: RunFolder, manifest: Manifest, domain: Domain | None) -> Snapshot:
+    """Without the domain, a simulator's episodes under way may be left out."""
+    snapshot = folder.read_arrays(numbered("checkpoint", manifest.commit))
+    return snapshot if "format" in snapshot else format_1.upgraded(snapshot, domain)
