@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
+from contextlib import closing
 
 from ehq_market import Domain, Settings, builtin
-from ehq_market.config.settings import STEP_CAP
+from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.setups import setup_for
 from scripts.benchmarks.bench import Bench, median, say
-from tests.random_domains import random_domain
+from scripts.benchmarks.random_domains import random_domain
 
 
 def optima(bench: Bench) -> None:
@@ -88,7 +89,5 @@ def random_hierarchies(bench: Bench) -> None:
 def _ends_solved(domain: Domain, seed: int) -> bool:
     """A default run with no folder and no checks on the way, which would take most of the time."""
     settings = Settings.of({"seed": seed, "runtime": "local"})
-    engine = setup_for(domain, settings).start(lambda ready, actors: None)
-    while not ((now := engine.advance(STEP_CAP, True)).settled or now.steps == STEP_CAP):
-        pass
-    return Evaluator(domain, seed).measure(domain.hierarchy, engine.strategy(), final=True).solved
+    with closing(setup_for(domain, settings).start()) as engine:
+        return Course(engine, Evaluator(domain, seed)).finish().measure.solved

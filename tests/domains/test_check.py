@@ -12,9 +12,9 @@ from domains.domain import Domain
 from domains.simulator import Sampler
 from domains.subtask import Child, Subtask
 from domains.table import END
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
 from tests.domains.small import listed
-from tests.random_domains import random_domain
 
 HIERARCHICAL = [Learner.CONTEXTUAL, Learner.CONTEXT_FREE, Learner.RECURSIVE]
 

@@ -10,8 +10,8 @@ from domains.exact.decomposition import decompose
 from domains.subtask import Subtask
 from domains.table import END
 from ehq_market.cli.app import main
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
-from tests.random_domains import random_domain
 
 
 @pytest.mark.parametrize(("name", "rounds"), [("ho1", [-6, 3]), ("two-room", [-8, -6])])

@@ -6,10 +6,10 @@ from domains.exact import hierarchical_optimum, recursive_optimum
 from domains.exact.limits import out_of_reach
 from domains.exact.value import random_value
 from domains.table import END
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
 from tests.domains.brute_force import best_of_first_steps
 from tests.domains.small import listed
-from tests.random_domains import random_domain
 
 
 @settings(derandomize=True, deadline=None, max_examples=16)

@@ -12,10 +12,10 @@ from domains.exact.solve import solve
 from domains.exact.unfold import Unfolder
 from domains.subtask import Child, Subtask
 from domains.table import END
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
 from tests.domains.brute_force import optimal_values
 from tests.domains.small import listed
-from tests.random_domains import random_domain
 
 
 def best(domain, optimum=hierarchical_optimum):

@@ -5,8 +5,8 @@ import pytest
 
 from domains.check import Learner, quick_findings
 from domains.simulator import Sampler
+from scripts.benchmarks.random_domains import random_domain
 from tests.domains.test_check import corridor, flip_y
-from tests.random_domains import random_domain
 
 
 def sampled(domain):

@@ -13,10 +13,10 @@ from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.subtask import Child, Subtask
 from domains.table import END, ENDED
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
 from tests.domains.brute_force import value_of_first_steps
 from tests.domains.small import listed, picking
-from tests.random_domains import random_domain
 
 
 def value(domain, slots, **options):

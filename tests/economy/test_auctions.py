@@ -11,8 +11,8 @@ from economy.learning.episodes import FINISHED
 from economy.protocol.accounting import BID, UNIT, WORLD
 from economy.protocol.messages import TAKINGS
 from ehq_market import END, Domain, Subtask
+from scripts.benchmarks.random_domains import random_domain
 from tests.markets import builtin, economy_for, learned, trade, value_of
-from tests.random_domains import random_domain
 
 
 def last_bids(outcome):

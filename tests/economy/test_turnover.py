@@ -4,8 +4,8 @@ import pytest
 from economy.population.mutation import neighbours
 from economy.protocol.accounting import BID, ENDOWMENT, ESTATE, RENT, UNIT
 from ehq_market import END, Domain, Subtask
+from scripts.benchmarks.random_domains import random_domain
 from tests.markets import builtin, economy_for, learned, trade, value_of
-from tests.random_domains import random_domain
 
 
 def balances(transfers):

@@ -15,9 +15,9 @@ from ehq_market import resume, run
 from ehq_market.config.loading import find_domain
 from ehq_market.config.settings import Settings
 from ehq_market.running.setups import setup_for
+from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
 from tests.engines import drive
-from tests.random_domains import random_domain
 
 AIMS = (
     dict.fromkeys(["q", "rmax"], flat_optimum)

@@ -11,6 +11,7 @@ only through exits, and may read them in its conditions. Some domains also have:
 
 import functools
 import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,12 +20,18 @@ from domains.domain import Domain
 from domains.errors import DomainError
 from domains.exact import hierarchical_optimum
 from domains.exact.unfold import Unfolder
-from domains.subtask import Child, Subtask
-from domains.table import END
+from domains.space import State
+from domains.subtask import Call, Child, Condition, Subtask
+from domains.table import END, End
 
 SHAPES = [(5, 4), (6, 6), (4, 3, 3), (5, 4, 3), (4, 4, 4), (3, 3, 2, 2), (4, 3, 3, 3)]
 JACKPOT = 200.0
 STEP_LIMIT = 100
+
+type Values = tuple[int, ...]  # of the variables that an action reads
+type Move = tuple[Values | End, float]  # where it leads, and its reward
+type Effect = Callable[[Values, list[int]], Move]
+type Outcomes = list[tuple[float, Values | End, float]]
 
 
 @functools.cache
@@ -34,12 +41,14 @@ def random_domain(seed: int, *, stochastic: bool, discounted: bool) -> Domain:
     while True:
         maker = _Maker(rng, shape, stochastic, discounted)
         domain = maker.domain(f"random-{seed}")
+        table = domain.table
+        assert table is not None
         try:
-            hierarchical_optimum(domain.hierarchy, domain.table)
+            hierarchical_optimum(domain.hierarchy, table)
         except DomainError:
             continue
-        starts = np.flatnonzero(domain.table.start)
-        reached = Unfolder(domain.hierarchy, domain.table).unfold(0, starts)
+        starts = np.flatnonzero(table.start)
+        reached = Unfolder(domain.hierarchy, table).unfold(0, starts)
         used = set(domain.hierarchy.subtask_of[reached.job])
         if len(used) < len(domain.hierarchy.subtasks) or len(set(reached.state)) < 12:
             continue
@@ -57,14 +66,18 @@ class _Made:
 
 
 class _Maker:
-    def __init__(self, rng, shape, stochastic, discounted):
+    def __init__(
+        self, rng: np.random.Generator, shape: Values, stochastic: bool, discounted: bool
+    ) -> None:
         self.rng, self.shape, self.stochastic = rng, shape, stochastic
         self.top = len(shape) - 1
         self.discount = self.one_of([0.8, 0.9, 0.95]) if discounted else 1.0
         self.episodic = not discounted or self.maybe(0.5)
         self.pit = shape[0] - 1 if self.maybe(0.3) else None
         self.has_noise = self.maybe(0.25)
-        self.reads, self.outcomes, self.actions_of = {}, {}, [[] for _ in shape]
+        self.reads: dict[str, tuple[int, ...]] = {}
+        self.outcomes: dict[str, dict[Values, Outcomes]] = {}
+        self.actions_of: list[list[str]] = [[] for _ in shape]
         for level in range(len(shape)):
             self.add_action(f"next{level}", level, self.advance)
             for copy in "ab"[: 1 + (level == 0)]:
@@ -74,13 +87,13 @@ class _Maker:
         cells = [cell for cell in np.ndindex(shape) if cell[0] != self.pit]
         self.starts = {self.one_of(cells): self.one_of([1, 2]) for _ in range(self.one_of([1, 4]))}
 
-    def maybe(self, chance):
+    def maybe(self, chance: float) -> bool:
         return self.rng.random() < chance
 
-    def one_of(self, values):
-        return values[self.rng.integers(len(values))]
+    def one_of[Value](self, values: Sequence[Value]) -> Value:
+        return values[int(self.rng.integers(len(values)))]
 
-    def domain(self, name):
+    def domain(self, name: str) -> Domain:
         noise = {"noise": 2} if self.has_noise else {}
         return Domain(
             name=name,
@@ -96,7 +109,7 @@ class _Maker:
             step_limit=STEP_LIMIT,
         )
 
-    def step(self, s, action):
+    def step(self, s: State, action: str) -> Outcomes:
         reads = self.reads[action]
         if self.has_noise and action.startswith("jump"):
             s = s._replace(noise=1 - s.noise)
@@ -108,7 +121,9 @@ class _Maker:
 
     # Dynamics: each action has a list of outcomes for each value of the variables that it reads.
 
-    def add_action(self, name, level, effect, reads=None):
+    def add_action(
+        self, name: str, level: int, effect: Effect, reads: Sequence[int] | None = None
+    ) -> None:
         if reads is None:
             reads = sorted({0, level, *(place for place in range(level) if self.maybe(0.5))})
         sizes = [self.shape[place] for place in reads]
@@ -119,7 +134,7 @@ class _Maker:
             for here in np.ndindex(*sizes)
         }
 
-    def blur(self, effect, here, sizes):
+    def blur(self, effect: Effect, here: Values, sizes: list[int]) -> Outcomes:
         to, reward = effect(here, sizes)
         if not self.stochastic or self.maybe(0.4):
             return [(1.0, to, reward)]
@@ -129,33 +144,33 @@ class _Maker:
         slip = self.one_of([here, self.advance(here, sizes)[0]])
         return [(1 - chance, to, reward), (chance, slip, self.reward())]
 
-    def reward(self):
+    def reward(self) -> float:
         """Never positive without a discount, so that no cycle gains, even in a learned model."""
         return float(self.one_of([0, 0, -1, -1, -1, -2, -5] + [1, 3] * (self.discount < 1)))
 
-    def advance(self, here, sizes):
+    def advance(self, here: Values, sizes: list[int]) -> Move:
         """Count the last variable up, where the others allow it."""
         if len(here) > 1 and self.maybe(0.5):
             return here, self.reward()
         values = sizes[-1] - (len(here) == 1 and self.pit is not None)
         return (*here[:-1], (here[-1] + 1) % values), self.reward()
 
-    def jump(self, here, sizes):
+    def jump(self, here: Values, sizes: list[int]) -> Move:
         if self.episodic and self.maybe(0.04):
             return END, float(self.rng.integers(-20, 10))
         place = self.rng.integers(len(here))
         to = (*here[:place], int(self.rng.integers(sizes[place])), *here[place + 1 :])
         return to, self.reward()
 
-    def dig(self, here, sizes):
+    def dig(self, here: Values, sizes: list[int]) -> Move:
         if self.episodic and here[-1] == sizes[-1] - 1 and self.maybe(0.3):
             return END, float(self.rng.integers(5, 30))
         return here, self.reward()
 
     # The hierarchy, from the lowest level up.
 
-    def make_root(self):
-        made = []
+    def make_root(self) -> Subtask:
+        made: list[_Made] = []
         for level, copy in itertools.product(range(self.top), "AB"):
             if copy == "A" or self.maybe(0.7):
                 made.append(self.make_subtask(f"Level{level}{copy}", level, made))
@@ -169,7 +184,7 @@ class _Maker:
             sees=None if self.maybe(0.5) else self.view(self.top),
         )
 
-    def make_subtask(self, name, level, made):
+    def make_subtask(self, name: str, level: int, made: list[_Made]) -> _Made:
         arguments = self.one_of([0, 0, 2, 3])
         children, hands_up = [], 0
         for action in self.actions_of[level]:
@@ -201,10 +216,10 @@ class _Maker:
         )
         return _Made(subtask, level, hands_up)
 
-    def view(self, level):
+    def view(self, level: int) -> list[str]:
         return [f"x{place}" for place in range(level + 1)]
 
-    def call(self, callee, level, arguments):
+    def call(self, callee: _Made, level: int, arguments: int) -> Subtask | Call:
         """Call with each argument, with a fixed one, or with one that the state decides."""
         subtask = callee.subtask
         if subtask.arguments is None or self.maybe(0.4):
@@ -214,7 +229,7 @@ class _Maker:
         bound = self.rng.integers(len(subtask.arguments), size=(arguments or 1, self.shape[level]))
         return subtask(lambda s, argument=0: int(bound[argument, s[level]]))
 
-    def condition(self, level, arguments, share):
+    def condition(self, level: int, arguments: int, share: float) -> Condition:
         """A random test that holds in about this share of states, and somewhere at least."""
         reads = {level, *(place for place in range(level) if self.maybe(0.4))}
         if level < self.top and self.maybe(0.15):
