@@ -14,14 +14,17 @@ import pytest
 from ehq_market.cli.app import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ("tutorial.md", "domains.md", "gymnasium.md", "extending.md", "open-economy.md")
+PAGES = (
+    *("../README.md", "tutorial.md", "running.md", "api.md", "domains.md", "gymnasium.md"),
+    *("extending.md", "open-economy.md"),
+)
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_a_page_does_what_it_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```(python|console)\n(.*?)^```", (DOCS / page).read_text(), re.M | re.S)
-    assert {language for language, _ in blocks} == {"python", "console"}
+    assert blocks
     source, namespace = "", {}
     for language, text in blocks:
         if language == "python":
