@@ -1,8 +1,12 @@
-"""Measure what docs/benchmarks.md reports. Run it on a machine that is otherwise idle."""
+"""Measure what docs/benchmarks.md reports. Run it on a machine that is otherwise idle.
+
+The exit status is 1 if a figure misses its limit.
+"""
 
 import argparse
+import sys
 
-from scripts.benchmarks import faults, learning, scale, speed
+from scripts.benchmarks import faults, learning, ledger, scale, speed
 from scripts.benchmarks.bench import Bench
 
 PARTS = {
@@ -21,6 +25,7 @@ PARTS = {
     "growth": scale.growth,
     "checkpoints": faults.checkpoints,
     "faults": faults.random_kills,
+    "ledger": ledger.commands,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
@@ -29,7 +34,10 @@ parser.add_argument("--quick", action="store_true", help="fewer seeds and smalle
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"there is no part {min(unknown)!r}")
+has_missed = False
 for name in arguments.parts or PARTS:
     print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
     with Bench(arguments.quick) as bench:
         PARTS[name](bench)
+    has_missed |= bench.has_missed
+sys.exit(has_missed)

@@ -29,6 +29,7 @@ class Launch(NamedTuple):
 class Bench:
     def __init__(self, quick: bool) -> None:
         self.quick, self.scratch = quick, Path(tempfile.mkdtemp(prefix="ehq-benchmark-"))
+        self.has_missed = False
 
     def __enter__(self) -> Self:
         return self
@@ -41,6 +42,11 @@ class Bench:
 
     def seeds(self, count: int) -> range:
         return range(self.size(count, max(1, count // 10)))
+
+    def judge(self, what: str, figures: str, *, missed: bool) -> None:
+        """Report figures that have a limit."""
+        self.has_missed |= missed
+        say(what, figures + "  MISSED" * missed)
 
     def folder(self) -> Path:
         """An empty folder, in place of the last one."""
