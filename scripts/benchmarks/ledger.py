@@ -1,10 +1,8 @@
 """Time the ledger's commands against their limits. Each is a new process, so start-up counts."""
 
 import math
-import os
 import subprocess
 import sys
-import time
 from typing import NamedTuple
 
 from ehq_market import load
@@ -23,6 +21,16 @@ COMMANDS = {
 SMALL_SECONDS = {name: 1.0 for name in COMMANDS if name != "report"}
 LARGE_SECONDS = {"balance": 10.0, "report": 30.0}
 BALANCE_MB, REPORT_MB = 1000, 5
+
+# A process's peak memory starts at its parent's, so a small process of its own starts each command.
+STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+seconds, usage = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+unit = 1 if sys.platform == "darwin" else 1024
+print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
+"""
 
 
 class Cost(NamedTuple):
@@ -53,11 +61,7 @@ def _time_commands(bench: Bench, settings: str, limits: dict[str, float]) -> Non
 
 
 def _cost(words: list[str]) -> Cost:
-    began = time.perf_counter()
-    process = subprocess.Popen([EHQ, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    done = subprocess.run([sys.executable, "-c", STOPWATCH, EHQ, *words], capture_output=True)
+    if done.returncode:
         sys.exit(f"this failed: ehq {' '.join(words)}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    seconds = time.perf_counter() - began
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
+    return Cost(*map(float, done.stdout.split()))
