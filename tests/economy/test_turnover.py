@@ -1,8 +1,10 @@
+from collections import Counter, defaultdict
+
 import numpy as np
 import pytest
 
 from economy.population.mutation import neighbours
-from economy.protocol.accounting import BID, ENDOWMENT, ESTATE, RENT, UNIT
+from economy.protocol.accounting import BID, ENDOWMENT, ESTATE, RENT, REWARD, SUBSIDY, UNIT
 from ehq_market import END, Domain, Subtask
 from scripts.benchmarks.random_domains import random_domain
 from tests.markets import builtin, economy_for, learned, trade, value_of
@@ -33,8 +35,53 @@ def test_an_overbidder_goes_broke_and_a_copy_of_its_rival_takes_the_seat():
     assert value_of(outcome.economy, domain) == 3
 
 
+def accounts_at_reckonings(transfers):
+    """At each reckoning, which shows as a run of rents and grants: the net cash of each contract
+    that each agent has won since the one before, and who holds a contract that is still open."""
+    cash, won, stacks, is_trading = Counter(), defaultdict(list), defaultdict(list), True
+    for row in transfers[["episode", "contract", "kind", "payer", "amount"]].tolist():
+        episode, contract, kind, payer, amount = row
+        stack = stacks[episode]
+        if kind == RENT and is_trading:
+            holders = {agent for each in stacks.values() for _, agent in each}
+            yield {agent: [cash[each] for each in own] for agent, own in won.items()}, holders
+            won, is_trading = defaultdict(list), False
+        if kind not in (BID, REWARD, SUBSIDY):
+            continue
+        is_trading, gain = True, -amount if kind == BID else amount
+        cash[contract] += gain
+        if kind == SUBSIDY:
+            stack.pop()
+        if kind != REWARD and stack:  # the caller's side; the root's is not followed
+            cash[stack[-1][0]] -= gain
+        if kind == BID:
+            stack.append((contract, payer - 1))
+            won[payer - 1].append(contract)
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
-def test_after_a_reckoning_each_balance_is_the_endowment_and_profit_less_rent(kind):
+def test_the_profit_at_a_reckoning_is_what_the_ledger_shows_for_the_contracts_won(kind, seed):
+    """An open contract counts at its holder's quote, which no transfer shows, so it is left out."""
+    population = {name: {"count": 3, "margin": 1} for name in ("Get", "Put", "Navigate")}
+    settings = {"population": population, "endowment": 1e6, "rent": 1e-6, "seed": seed}
+    outcome = trade(economy_for(builtin("taxi"), kind, **settings), 30_000)
+    rows, held_before, checked = outcome.reckonings, set(), Counter()
+    reckonings = accounts_at_reckonings(outcome.transfers)
+    for steps, (cash, holders) in zip(np.unique(rows["steps"]), reckonings, strict=True):
+        for agent, won, profit in rows[rows["steps"] == steps][["agent", "won", "profit"]].tolist():
+            if agent in cash.keys() - holders - held_before:
+                # Those before the last `won` were won while exploring, when no score is kept.
+                scored = cash[agent][len(cash[agent]) - won :]
+                assert len(scored) == won
+                assert profit == pytest.approx(sum(scored) / UNIT, abs=1e-3)
+                checked[outcome.economy.market.seats.members[agent].trade] += abs(profit) > 1
+        held_before = holders
+    assert min(checked[name] for name in population) > 0
+
+
+@pytest.mark.parametrize("kind", ["planner", "ehq"])
+def test_grants_bring_each_balance_to_the_endowment_and_reckoned_profit_less_rent(kind):
     settings = {"endowment": 300, "rent": 1e-3, "population": {"ReachGoal": [{}, {"margin": 1}]}}
     economy = economy_for(builtin("ho-fuel"), kind, worlds=4, **settings)
     outcome = trade(economy, 40_000)
@@ -142,7 +189,7 @@ def test_an_agent_cannot_act_on_a_variable_that_it_does_not_see(kind):
         return value_of(trade(economy, 100_000).economy, toll_road())
 
     assert value(["place", "toll"]) == pytest.approx(7.5)
-    assert value(["place", "hat"]) <= 6.5
+    assert 5.5 - 1e-9 <= value(["place", "hat"]) <= 6 + 1e-9
 
 
 def test_a_learner_among_planners_comes_to_share_the_open_market():
