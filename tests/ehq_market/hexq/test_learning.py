@@ -1,4 +1,5 @@
 from contextlib import closing
+from itertools import islice
 
 import pytest
 from pytest import approx
@@ -41,6 +42,16 @@ def rare_exit(outcome, reward):
         return None
 
     return corridors(twist, halls=3)
+
+
+def seeds_that_miss_it(domain):
+    """With most seeds, but not all, discovery ends before the rare exit has shown itself."""
+    seeds = (
+        seed
+        for seed in range(20)
+        if len(started(domain, seed=seed, **HEXQ).discovery.levels[0].exits) == 3
+    )
+    return list(islice(seeds, 2))
 
 
 @both
@@ -88,9 +99,10 @@ def test_a_deepening_search_costs_more_each_time_and_ends_at_the_best_action():
 
 
 @both
-def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, tmp_path):
-    domain, settings = rare_exit(lambda s: s._replace(hall=0), -1.0), learner | {"runtime": "local"}
-    assert len(started(domain, **learner).discovery.levels[0].exits) == 3
+@pytest.mark.parametrize("which", range(2))
+def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, which, tmp_path):
+    domain = rare_exit(lambda s: s._replace(hall=0), -1.0)
+    settings = learner | {"runtime": "local", "seed": seeds_that_miss_it(domain)[which]}
     whole = run(domain, out=tmp_path / "whole", steps=30_000, **settings)
     assert "cell=3: right" in whole.domain.hierarchy.subtasks[1].arguments
     assert (whole.steps, whole.value) == (30_000, approx(whole.optimum))
@@ -104,12 +116,14 @@ def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, tmp_pat
         )
 
 
-def test_an_ending_inside_a_shared_job_becomes_an_exit(tmp_path, monkeypatch):
+@pytest.mark.parametrize("which", range(2))
+def test_an_ending_inside_a_shared_job_becomes_an_exit(which, tmp_path, monkeypatch):
     for limit in ("SHARE_ABOVE_ROWS", "SHARE_ABOVE_ROWS_PER_STATE"):
         monkeypatch.setattr(contexts, limit, 0)
     domain = rare_exit(lambda s: END, 0.0)
-    assert len(started(domain, **MARKET).discovery.levels[0].exits) == 3
-    result = run(domain, out=tmp_path, steps=30_000, runtime="local", **MARKET)
+    seed = seeds_that_miss_it(domain)[which]
+    result = run(domain, out=tmp_path, steps=30_000, runtime="local", seed=seed, **MARKET)
+    assert "cell=3: right" in result.domain.hierarchy.subtasks[1].arguments
     assert result.value == approx(result.optimum)
     assert audit(result.ledger) == []
 
