@@ -128,4 +128,5 @@ def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, 
     outcome = trade(economy)
     assert value_of(economy, domain) == pytest.approx(best, abs=1e-6)
     last = outcome.reckonings[outcome.reckonings["steps"] == outcome.steps]
+    assert last["won"].sum() > 0
     assert last["profit"] == pytest.approx(0, abs=1e-3)

@@ -54,6 +54,7 @@ def test_an_entrants_tables_are_found_after_resuming(tmp_path):
     resumed = resume(tmp_path / "b", steps=30_000)
     assert resumed.manifest.accounts == whole.manifest.accounts
     heir = next(each for each in resumed.manifest.agents[5:] if each.left is None)
+    assert np.nanmax(resumed.tables(heir.name).q_v) > 0
     np.testing.assert_equal(resumed.tables(heir.name).q_v, resumed.tables("ReachGoal/0").q_v)
 
 

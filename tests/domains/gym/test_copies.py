@@ -129,6 +129,7 @@ def test_every_copy_is_closed_whatever_fails(fails_in, fails_at):
         Simulated(domain.simulator, domain.hierarchy, 2, seed=0).close()
         with closing(to_gymnasium(domain)):
             pass
+    assert len(made) >= (fails_at or 2) - (fails_in == "making")  # it got as far as the fault
     assert all(env.calls.count("close") == 1 and env.calls[-1] == "close" for env in made)
 
 
