@@ -2,6 +2,7 @@ import csv
 import json
 import math
 
+import numpy as np
 import pytest
 
 from actors.cluster import disconnect
@@ -52,7 +53,9 @@ def test_a_trial_is_the_run_with_the_same_settings(tmp_path):
         assert (trial.value, trial.steps_to_optimum) == (own.value, own.steps_to_optimum)
         over = own.ledger.rows("SELECT reward FROM episodes WHERE ending != 'open'")
         assert trial.regret == pytest.approx(sum(3 - reward for (reward,) in over))
-    assert found.trials["hocq"][1].steps_to_optimum > found.trials["hocq"][1].steps_to_recursive
+        curve = own.curve()
+        is_short = (curve["value"] < -50) | ~curve["complete"]  # of the recursive optimum
+        assert trial.steps_to_recursive == curve["steps"][np.flatnonzero(is_short)[-1] + 1]
 
 
 def test_regret_and_entries_are_those_worked_by_hand(tmp_path):

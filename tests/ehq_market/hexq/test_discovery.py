@@ -1,3 +1,4 @@
+import copy
 import dataclasses
 import functools
 import json
@@ -33,14 +34,22 @@ def lowest_exits(discovery):
 
 
 @functools.cache
-def building():
-    discovery = Discovery(builtin("building"), seed=0)
+def building(seed):
+    discovery = Discovery(builtin("building"), seed)
     discovery.sketch(10**6)
     return discovery
 
 
-def test_the_building_has_the_papers_levels():
-    assert shape(building()) == [("cell", 17, 7), ("room", 9, 5), ("floor", 0, 1)]
+@functools.cache
+def reviewed_building(seed):
+    discovery = copy.copy(building(seed))
+    discovery.review(allowance=20_000)
+    return discovery
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_building_has_the_papers_levels(seed):
+    assert shape(building(seed)) == [("cell", 17, 7), ("room", 9, 5), ("floor", 0, 1)]
 
 
 @pytest.mark.parametrize(
@@ -51,13 +60,25 @@ def test_the_building_has_the_papers_levels():
         (Coarseness(search_depth=0), 4257, 32),
         (Coarseness(merge_depth=0), 3951, 918),
         (Coarseness(merge_depth=1), 4257, 918),
-        (Coarseness(combine_depth=0), 3351, 270),
         (Coarseness(combine_depth=1), 4257, 918),
-        (Coarseness(0, 0, 0, combine_doors=True), 3135, 16),
     ],
 )
-def test_each_approximation_has_its_storage_and_lookups(coarseness, storage, lookups):
-    figures = text.figures(building(), coarseness)
+@pytest.mark.parametrize("seed", range(3))
+def test_each_approximation_has_its_storage_and_lookups(seed, coarseness, storage, lookups):
+    figures = text.figures(building(seed), coarseness)
+    assert (figures["storage"], figures["lookups"]) == (storage, lookups)
+
+
+@pytest.mark.parametrize(
+    ("coarseness", "storage", "lookups"),
+    [(Coarseness(combine_depth=0), 3351, 270), (Coarseness(0, 0, 0, combine_doors=True), 3135, 16)],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_lifts_are_combined_once_each_has_shown_all_that_it_does(
+    seed, coarseness, storage, lookups
+):
+    """With about half of the seeds, the sketch alone has tried a lift too seldom for that."""
+    figures = text.figures(reviewed_building(seed), coarseness)
     assert (figures["storage"], figures["lookups"]) == (storage, lookups)
 
 
