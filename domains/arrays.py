@@ -30,6 +30,13 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, cached_njit(function, nogil=True, **KERNEL_OPTIONS))
 
 
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
+    """A compiled function that may make arrays. It counts references, so calls to it cost more."""
+    from domains.kernel_cache import cached_njit
+
+    return cast(Function, cached_njit(function, nogil=True, error_model="numpy"))
+
+
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is pasted into the kernels that call it, and so may return a slice."""
     import numba

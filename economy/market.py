@@ -43,12 +43,14 @@ class Progress(NamedTuple):
     reckonings: Records = np.zeros(0, RECKONING)
     members: Sequence[Member] = ()  # all that there have been, if any has entered or left
     capped: bool = False  # whether the last prices were cut off by a limit on work
+    fewest_tries: int | None = None  # of any entry that the policy's agents have tried
 
 
 class Market(Stateful):
     world: Saved[World]
     reckoner: Saved[Reckoner]
     scheduler: Saved[Scheduler]
+    is_open: Saved[bool] = False
     calls: Saved[int]
     milestone: Saved[int]
     stride: Saved[int]
@@ -76,8 +78,7 @@ class Market(Stateful):
         if not world.is_sound:
             raise world.fault()
         census = self.seats.changes
-        if self.calls == 0:
-            scheduler.open()
+        self._open()
         if world.steps == self.milestone:
             self.stride = stride_from(self.milestone, worlds)
             self.milestone += self.stride
@@ -89,9 +90,9 @@ class Market(Stateful):
             reports = world.play(turns, min(until, world.steps + allowed))
             if not world.is_sound:
                 break  # the round is handed over first, and the next call raises
-            if self.rules.has_turnover:
-                self.reckoner.treasury.follow()
             scheduler.close_round(self._mail(reports))
+            if world.steps == budget:
+                scheduler.pause()
             if world.steps == 0 and world.episodes > MAX_EMPTY_EPISODES:
                 raise DomainError("every episode is over before its first step")
             if world.uncollected > MAX_UNCOLLECTED or time.monotonic() > deadline:
@@ -100,18 +101,25 @@ class Market(Stateful):
             *(world.collect(), world.open_episodes(), world.steps, self.calls),
             *(scheduler.settled, world.steps == self.milestone, self.reckoner.collect()),
             members=self.reckoner.census() if self.seats.changes != census else (),
-            capped=isinstance(scheduler, PlannerScheduler) and scheduler.exploration.capped,
+            capped=scheduler.capped,
+            fewest_tries=scheduler.fewest_tries,
         )
 
     def strategy(self) -> Strategy:
         """What the market would now do with exploration off."""
-        book = self.scheduler.greedy_book(self.exchange)
-        return strategy_of(self.contexts, book, self.world)
+        self._open()
+        return strategy_of(self.contexts, self.scheduler.greedy_book(), self.world)
 
     def subsidies(self) -> Records:
         """What the root would now offer for its children's exits."""
-        book = self.scheduler.greedy_book(self.exchange)
-        return subsidies_of(self.contexts, book, self.world)
+        self._open()
+        return subsidies_of(self.contexts, self.scheduler.greedy_book(), self.world)
+
+    def _open(self) -> None:
+        """Not on creation, since agents may first be restored or given warm starts."""
+        if not self.is_open:
+            self.is_open = True
+            self.scheduler.open()
 
     def _mail(self, reports: dict[int, Records]) -> dict[int, Notice]:
         steps, scale = self.world.steps, self.world.scale

@@ -24,6 +24,8 @@ from economy.protocol.members import Member, Traits
 from economy.protocol.messages import Notice
 from economy.protocol.rules import Rules, roster
 
+WARM_UP_STEPS = 12  # enough to explore and then trade
+
 
 class ProcessLostError(Exception):
     """A process of the economy died. A new economy can be restored from a snapshot."""
@@ -148,7 +150,8 @@ def warm_up(blueprint: Blueprint) -> None:
     kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
     rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
     economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), source or sampler, rules))
-    economy.advance(1, stop_if_settled=False)
+    while economy.advance(WARM_UP_STEPS, stop_if_settled=False).steps < WARM_UP_STEPS:
+        pass
     economy.market.reckoner.reckon()
     economy.strategy()
     economy.tables()

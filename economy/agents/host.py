@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from domains.errors import EhqError
 from domains.table import blame
 from economy.agents.agent import Tables
-from economy.agents.hosted import HostedAgent, create
+from economy.agents.hosted import Factory, HostedAgent
 from economy.learning.snapshots import Snapshot, from_json
 from economy.protocol.members import Member, Traits
-from economy.protocol.messages import Notice, Outlook, Posting, Terms
+from economy.protocol.messages import ACT, REPORT, Notice, Outlook, Posting, Terms
 from economy.protocol.rules import Rules
 
 
@@ -30,13 +32,15 @@ class Host:
     def __init__(self, brief: HostBrief) -> None:
         self.brief = brief
         self.hosted: dict[int, HostedAgent] = {}
+        is_global = brief.rules.cooling == "global"
+        self._factories = {each: Factory(terms, is_global) for each, terms in brief.terms.items()}
         for member in brief.members.values():
             self.install(member)
 
     def install(self, member: Member, warm_start: Snapshot | None = None) -> None:
         """Seat a new agent, in place of any that was there."""
         with _blaming(member):
-            each = HostedAgent(member, self.brief.terms[member.subtask], self.brief.rules)
+            each = HostedAgent(member, self._factories[member.subtask], self.brief.rules)
             if warm_start is not None:
                 each.agent.inherit(warm_start)
         self.hosted[member.seat] = each
@@ -50,8 +54,14 @@ class Host:
 
     def warm_up(self) -> None:
         """Load the compiled loops, on an agent that is then thrown away."""
-        spare = create(next(iter(self.brief.terms.values())), Traits(self.brief.rules.kind))
-        spare.receive(Notice(0, 1.0, afresh=True, outlook=Outlook(0, 1, False)))
+        factory = next(iter(self._factories.values()))
+        spare, terms = factory.create(Traits(self.brief.rules.kind)), factory.terms
+        lines, slots = np.nonzero(terms.choices[: terms.width]["kind"] == ACT)
+        ending = np.zeros(len(lines[:1]), REPORT)
+        ending["line"], ending["choice"], ending["steps"] = lines[:1], slots[:1], 1
+        ending["next_line"] = terms.width - 1
+        for outlook in (Outlook(), Outlook(explores=True), None):
+            spare.receive(Notice(0, 1.0, ending, afresh=True, outlook=outlook))
         spare.tables()
 
     def exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:

@@ -1,13 +1,13 @@
 """One seated agent: a planner or a learner, with the view and the way of bidding in its traits."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from economy.agents.agent import Agent
 from economy.agents.ehq import EhqAgent
 from economy.agents.guest import Guest
-from economy.agents.planner import Planner
+from economy.agents.planner import Charter, Planner
 from economy.agents.shading import Shader
 from economy.agents.sharing import Retelling
 from economy.agents.views import Lens, narrowed
@@ -17,13 +17,21 @@ from economy.protocol.messages import REPORT, Notice, Posting, Terms
 from economy.protocol.rules import Rules
 
 
-def create(terms: Terms, traits: Traits, cools_globally: bool = False) -> Agent:
-    """One of the built-in agents."""
-    if traits.plans:
-        return Planner(terms if traits.view is None else narrowed(terms, traits.view))
-    if traits.view is None:
-        return EhqAgent(terms, traits, cools_globally)
-    return Lens(terms, traits.view, lambda own: EhqAgent(own, traits, cools_globally))
+class Factory:
+    """Makes the built-in agents of one subtask."""
+
+    def __init__(self, terms: Terms, cools_globally: bool = False) -> None:
+        self.terms, self.cools_globally = terms, cools_globally
+        self._charter = cache(
+            lambda view: Charter.of(terms if view is None else narrowed(terms, view))
+        )
+
+    def create(self, traits: Traits) -> Agent:
+        if traits.plans:
+            return Planner(self._charter(traits.view))
+        if traits.view is None:
+            return EhqAgent(self.terms, traits, self.cools_globally)
+        return Lens(self.terms, traits.view, lambda own: EhqAgent(own, traits, self.cools_globally))
 
 
 class HostedAgent(Stateful):
@@ -31,13 +39,13 @@ class HostedAgent(Stateful):
     shader: Saved[Shader]
     agent: Saved[Agent]
 
-    def __init__(self, member: Member, terms: Terms, rules: Rules) -> None:
-        self.member, self.terms, traits = member, terms, member.traits
+    def __init__(self, member: Member, factory: Factory, rules: Rules) -> None:
+        self.member, self.terms, traits = member, factory.terms, member.traits
         self.shader = Shader()
         self.agent = (
-            create(terms, traits, rules.cooling == "global")
+            factory.create(traits)
             if traits.guest is None
-            else Guest(rules.extensions.agents[member.trade][traits.guest], terms)
+            else Guest(rules.extensions.agents[member.trade][traits.guest], self.terms)
         )
 
     @cached_property

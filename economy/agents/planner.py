@@ -1,174 +1,208 @@
 """The planning agent: it models its own actions, and quotes by planning against each schedule.
 
-It keeps two plans. In the *exploring* one an untried action is worth more than anything known, so
-its orders lead to what it has yet to learn. In the *greedy* one it is worth the floor, so
-each quote is a return that it knows how to earn.
+It keeps two plans. The *greedy* one gives its quotes, and so its bids. The *exploring* one leads to
+the nearest try that it wants, and is never paid for.
 """
 
-from functools import cached_property, lru_cache
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Records, kernel
+from domains.arrays import Floats, kernel
 from economy.agents.agent import Tables
-from economy.agents.analogy import with_guesses
-from economy.agents.model import Model, as_steps, empty_model, learn
+from economy.agents.close_calls import mark_close_calls
+from economy.agents.curiosity import (
+    Curiosity,
+    Projections,
+    no_curiosity,
+    projections_of,
+    update_wants,
+)
+from economy.agents.entries import Entries, entries_of
+from economy.agents.experience import as_steps
+from economy.agents.model import Model
 from economy.agents.planning import (
-    DROPPED,
+    CAPPED,
     Agenda,
+    Dependents,
     Plan,
     Valuation,
     Workspace,
     choice_value,
+    confirm,
+    dependents_of,
     empty_agenda,
     empty_plan,
+    is_price,
     replan,
 )
 from economy.agents.sharing import Retelling
-from economy.learning.snapshots import Snapshot, flatten, refill
+from economy.learning.snapshots import Saved, Snapshot, Stateful, nest, unnest
 from economy.protocol.messages import (
     ACT,
     BARRED,
     FLOOR,
-    NO_ORDERS,
-    NO_PRICE,
-    ORDER,
+    WANTED,
     Notice,
     Outlook,
     Posting,
     Terms,
 )
 
-NOVELTY, MOST_OPTIMISM = 16, 65_536
+# The precision of a value, as a share of it. Under chance, values only creep up on their limit and
+# are estimates anyway, so it starts coarse, and is then FINENESS over the steps so far.
+EXACT, COARSEST, FINENESS = 1e-12, 1e-3, 5.0
+NEAR_ENOUGH = 0.25  # of the cost of a step: a change that is smaller can hide no loop
+CAUTION = 0.1  # in scales: taken off each entry's rewards by a rival, so that luck wins no auction
 
 
-@lru_cache(maxsize=8)
-def valuation(outlook: Outlook, scale: float, discount: float) -> Valuation:
-    """Every constant is a multiple of the scale, so the size of the rewards makes no difference."""
-    floor, stochastic = FLOOR * scale, outlook.stochastic
-    falls = 30 if stochastic else 3
-    if outlook.optimism:
-        unit = scale / (1 - discount if discount < 1 else 1)
-        # While actions are being tried again, near ones must not distract from the unknown.
-        unknown = unit * min(
-            outlook.optimism * (NOVELTY if outlook.tries > 1 else 1), MOST_OPTIMISM
-        )
-        # The charge exceeds the tolerance, so that values cannot rest on a loop.
-        return Valuation(
-            *(floor, unknown, unit * outlook.optimism, outlook.tries, unknown),
-            doubt=float(stochastic),
-            caution=0.0,
-            charge=(0.01 if stochastic else 0.03) * scale,
-            tolerance=0.001 * scale,
-            falls=falls,
-        )
-    # A greedy charge must be too small to show in a bid or to change what is best.
-    return Valuation(
-        *(floor, -floor, floor, 1, floor),
-        doubt=0.0,
-        caution=0.1 * scale if stochastic and outlook.rival else 0.0,
-        charge=(1e-6 if stochastic else 1e-12) * scale,
-        tolerance=(1e-6 if stochastic else 1e-10) * scale,
-        falls=falls,
-    )
+class Charter(NamedTuple):
+    """All that follows from a planner's terms. Planners with the same terms can share it."""
+
+    terms: Terms
+    entries: Entries
+    projections: Projections
+    dependents: Dependents
+
+    @classmethod
+    def of(cls, terms: Terms) -> Charter:
+        entries = entries_of(terms)
+        return cls(terms, entries, projections_of(entries), dependents_of(terms))
+
+
+class Knowledge(Stateful):
+    model: Saved[Model]
+    curiosity: Saved[Curiosity]
+    greedy: Saved[Plan]
+    exploring: Saved[Plan]
+    valuation: Saved[Valuation | None] = None  # of the greedy plan
+
+    def __init__(self, charter: Charter) -> None:
+        terms, entries, projections, _ = charter
+        self.model, self.curiosity = Model(terms, entries), no_curiosity(projections)
+        self.greedy, self.exploring = empty_plan(terms, entries), empty_plan(terms, entries)
 
 
 class Planner:
     """Nothing is allocated until it is needed, since most of a large population is waiting."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self._greedy: Workspace | None = None
+    def __init__(self, charter: Charter) -> None:
+        self.charter, self.terms = charter, charter.terms
 
     @cached_property
-    def model(self) -> Model:
-        return empty_model(self.terms)
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self.charter)
 
     @cached_property
-    def _exploring_plan(self) -> Plan:
-        return empty_plan(self.terms)
-
-    @cached_property
-    def _room(self) -> tuple[Agenda, Records]:
-        return empty_agenda(self.terms), np.zeros(len(self.terms.choices), ORDER)
+    def _agenda(self) -> Agenda:
+        return empty_agenda(self.terms)
 
     def receive(self, notice: Notice) -> Posting:
         if notice.forget:
-            vars(self).pop("model", None)
+            vars(self).pop("knowledge", None)
+        if not ("knowledge" in vars(self) or notice.outlook or len(notice.reports)):
             return Posting()
-        outlook, orders, capped = notice.outlook or Outlook(0, 1, False), NO_ORDERS, False
-        tally = self.model.tally[0]
-        tally["lessons"] = tally["discoveries"] = tally["firsts"] = 0
-        self.model = learn(
-            self.model, self.terms, notice.reports, outlook.tries, outlook.stochastic
+        own, agenda = self.knowledge, self._agenda
+        news = own.model.learn(notice.reports, own.curiosity.wanted)
+        if notice.outlook is None:
+            written, capped = confirm(own.greedy, notice.reports, agenda.orders), False
+        else:
+            workspace = self._prepare(notice.outlook, notice)
+            written = replan(workspace, notice.steps, notice.afresh, notice.schedule, notice.quotes)
+            capped = bool(agenda.cursor[CAPPED])
+        is_asked = not len(notice.reports) and (notice.outlook is None or notice.outlook.revises)
+        return Posting(
+            agenda.orders[:written],
+            *news,
+            stochastic=own.model.has_seen_chance,
+            fewest_tries=self._fewest_tries() if is_asked else 0,
+            capped=capped,
         )
-        if notice.outlook is not None:
-            workspace = self._workspace(outlook, notice)
-            orders = workspace.orders[
-                : replan(workspace, notice.steps, notice.afresh, notice.schedule, notice.quotes)
-            ]
-            capped = bool(workspace.agenda.cursor[DROPPED])
-        *_, lessons, discoveries, firsts, _, stochastic, untried = tally.item()
-        news = lessons, discoveries, firsts, bool(stochastic)
-        return Posting(orders, *news, curious=untried > 0, capped=capped)
-
-    def _workspace(self, outlook: Outlook, notice: Notice) -> Workspace:
-        tally = self.model.tally[0]
-        if not outlook.optimism and (
-            tally["stochastic"] or tally["was_stochastic"]
-        ):  # even if no one else's is
-            outlook = outlook._replace(stochastic=True)
-        terms, constants = self.terms, valuation(outlook, notice.scale, self.terms.discount)
-        if outlook.optimism:
-            return Workspace(terms, self.model, self._exploring_plan, constants, *self._room)
-        if notice.afresh or self._greedy is None:
-            guesses = not (outlook.stochastic or outlook.rival)
-            model = with_guesses(self.model, terms) if guesses else self.model
-            self._greedy = Workspace(terms, model, empty_plan(terms), constants, *self._room)
-        return self._greedy
 
     def tables(self) -> Tables | None:
-        """The last greedy plan, with NaN too wherever the agent knows no way to finish."""
-        if self._greedy is None:
+        """The greedy plan, with NaN too wherever the agent knows no way to finish."""
+        if "knowledge" not in vars(self) or (own := self.knowledge).valuation is None:
             return None
         tables = Tables(*np.full((2, *self.terms.choices.shape), np.nan))
-        _tabulate(self._greedy, tables.q_v, tables.q_c)
+        _tabulate(self._workspace(own.greedy, own.valuation), tables.q_v, tables.q_c)
         return tables
 
     def warm_start(self) -> Snapshot:
         """It leaves out what it has itself only taken on trust."""
-        return {"steps": as_steps(self.model, self.terms), "doubted": np.array(False)}
+        steps = as_steps(self.charter.entries, self.knowledge.model.experience)
+        return {"steps": steps, "doubted": np.array(False)}
 
     def inherit(self, warm_start: Snapshot) -> None:
-        """A doubted entry is tried again like a new one, and serves greedy quotes until then."""
         reports = Retelling(self.terms, on_every_line=False).reports(warm_start["steps"])
-        self.model = learn(self.model, self.terms, reports, tries=1, stochastic=False)
+        model = self.knowledge.model
+        model.learn(reports, self.knowledge.curiosity.wanted)
         if warm_start["doubted"]:
-            entries, tally = self.model.entries, self.model.tally[0]
-            entries["doubted"] = entries["tries"] > 0
-            tally["was_stochastic"], tally["stochastic"] = tally["stochastic"], False
+            model.experience.entries["doubted"] = model.experience.entries["tries"] > 0
+            model.experience.actions[:] = False, 0.0
 
     def snapshot(self) -> Snapshot:
-        """The greedy plan is left out, as it is always made afresh."""
-        if "model" not in vars(self):
-            return {}
-        return flatten("model", self.model) | flatten("plan", self._exploring_plan)
+        return nest("knowledge", self.knowledge.snapshot()) if "knowledge" in vars(self) else {}
 
     def restore(self, snapshot: Snapshot) -> None:
         if snapshot:
-            self.model = refill("model", self.model, snapshot)
-            refill("plan", self._exploring_plan, snapshot)
+            self.knowledge.restore(unnest("knowledge", snapshot))
+
+    def _prepare(self, outlook: Outlook, notice: Notice) -> Workspace:
+        own, model = self.knowledge, self.knowledge.model
+        if outlook.revises or model.surprising.any():
+            model.revise(fully=outlook.revises)
+        if model.changed.any():
+            for plan in (own.greedy, own.exploring):
+                np.logical_or(plan.stale, model.changed, out=plan.stale)
+            model.changed[:] = False
+        if outlook.explores:
+            self._update_wants(outlook)
+            distances = Valuation(True, FLOOR, NEAR_ENOUGH / WANTED, model.is_stochastic)
+            return self._workspace(own.exploring, distances._replace(uses=outlook.uses))
+        precision = min(COARSEST, FINENESS / (1 + notice.steps)) * ((1 - self.terms.discount) or 1)
+        own.valuation = Valuation(
+            explores=False,
+            floor=FLOOR * notice.scale,
+            precision=precision if outlook.stochastic else EXACT,
+            has_chance=model.is_stochastic,
+            coarsest=NEAR_ENOUGH * model.mean_cost or np.inf,
+            guesses=not outlook.rival,
+            caution=CAUTION * notice.scale * outlook.stochastic,
+        )
+        return self._workspace(own.greedy, own.valuation)
+
+    def _update_wants(self, outlook: Outlook) -> None:
+        own, experience = self.knowledge, self.knowledge.model.experience
+        if outlook.revises and own.valuation and own.model.has_seen_chance:
+            greedy = self._workspace(own.greedy, own.valuation)
+            mark_close_calls(greedy, experience.actions, own.curiosity.is_close)
+            own.curiosity.asked[:] = 0  # so that every entry is looked at again
+        known = self.charter.entries, self.charter.projections, experience, own.curiosity
+        update_wants(*known, outlook.budget, outlook.repeats, own.exploring.stale)
+
+    def _workspace(self, plan: Plan, valuation: Valuation) -> Workspace:
+        (terms, entries, _, dependents), own = self.charter, self.knowledge
+        known = own.model.experience.entries, own.curiosity.wanted, own.model.forecast
+        return Workspace(
+            terms, entries, dependents, *known, own.model.sources, plan, valuation, self._agenda
+        )
+
+    def _fewest_tries(self) -> int:
+        tries = self.knowledge.model.experience.entries["tries"]
+        return int(tries[tries > 0].min()) if tries.any() else 0
 
 
 @kernel
-def _tabulate(workspace: Workspace, q_v: Floats, q_c: Floats) -> None:
-    terms, model = workspace.terms, workspace.model
+def _tabulate(work: Workspace, q_v: Floats, q_c: Floats) -> None:
+    terms = work.terms
     for line in range(len(terms.choices)):
+        position = line % terms.width
         for slot in range(terms.choices.shape[1]):
             choice = terms.choices[line, slot]
-            worth = -np.inf if choice.kind == BARRED else choice_value(workspace, line, slot)
-            if worth > workspace.valuation.floor * NO_PRICE / FLOOR:
+            worth = -np.inf if choice.kind == BARRED else choice_value(work, line, position, slot)
+            if is_price(work.valuation, worth):
                 own = worth
                 if choice.kind == ACT:
-                    own = model.entries[model.entry_at[line % terms.width, choice.target]].reward
+                    own = work.forecast.spans[work.entries.at[position, choice.target]].reward
                 q_v[line, slot], q_c[line, slot] = own, worth - own

@@ -1,13 +1,15 @@
-"""Incremental value iteration over a planner's lines.
+"""Value iteration over a planner's lines, which looks again only at those whose inputs have moved.
 
-    V(line) = max over choices of   ACT:   r + gamma E[V(next)]     from the agent's own model
-                                    CALL:  the child's quote        made under this agent's schedule
-                                    LEAVE: V(exit)                  the caller's schedule
+    V(line) = max over choices of   ACT:   what the forecast says follows
+                                    CALL:  the child's quote, made under this agent's schedule
+                                    LEAVE: the caller's schedule at that exit
 
-Only lines whose inputs have moved are looked at again. Values that start at the floor only rise,
-and each is then a return that the orders really attain on the model. Values that have to fall can
-prop each other up around a loop and sink one step's cost at a time, so a context in which they keep
-falling is started again from the floor.
+In the *greedy* plan, an action is worth r + gamma E[V(next)]. In the *exploring* plan, a wanted try
+is worth WANTED and any other step costs 1, so its orders lead to the nearest such try.
+
+Values that rise from the floor are returns that the orders really attain on the forecast. Values
+that have to fall can prop each other up around a loop, and sink by one step's cost at a time. So
+they are dropped to the floor with all that rests on them, and rise again.
 """
 
 from typing import NamedTuple
@@ -15,272 +17,373 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
-from economy.agents.model import ENDS, NONE, Groups, Model, grouped, members
+from economy.agents.entries import ENDS, Entries, Groups, grouped, members
+from economy.agents.experience import own_tries
+from economy.agents.forecast import Forecast
 from economy.protocol.messages import (
     ACT,
     BARRED,
     CALL,
+    FLOOR,
     GIVE_UP,
     LEAVE,
     MAX_TO_TRY,
+    NO_PRICE,
     NOWHERE,
+    ORDER,
     UNLIMITED,
+    WANTED,
     Terms,
 )
 
+# In steps: how far an explorer goes for a first try in place of a repeat, or to keep from ending
+# the episode before it must.
+DETOUR = 30.0
+# A loop that seems to pay for ever must not be iterated for ever. A model of few steps cannot need
+# many sweeps, and a large one is not given many.
+MIN_SWEEPS, MAX_WORK = 200, 20_000_000
+FALLS = 15.0  # that a line may take, on average, as its value settles under chance
+TINY = 1e-30  # the tolerance of a value of 0
+
 
 class Valuation(NamedTuple):
-    """The constants of one way to value lines, in units of reward."""
+    """One way to value lines."""
 
+    explores: bool
     floor: float
-    ceiling: float
-    untried: float  # the worth of an action with fewer than `tries` tries
-    tries: int
-    unknown: float  # the worth of one with none
-    doubt: float  # imaginary tries of each action that earned `untried`, against unlucky samples
-    caution: float  # taken off the rewards of each action in all, so that luck wins no auction
-    charge: float  # for each step, so that a loop of zero reward never ties with finishing
-    tolerance: float  # a smaller change is not passed on
-    falls: int  # how often the lines of a context may fall, on average, before it starts again
+    precision: float  # a change below this share of a value is not passed on
+    has_chance: bool  # in the forecast
+    coarsest: float = np.inf  # and no larger change than this is held back
+    guesses: bool = True  # whether it counts on actions that it has not tried there
+    caution: float = 0.0  # taken off the rewards of each entry in all
+    uses: int = UNLIMITED  # of an order in one round
 
 
 class Plan(NamedTuple):
     value: Floats  # by line
     choice: Ints
+    provisional: Bools  # whether its order rests on a guess, and so may be followed only once
     quotes: Floats
+    stale: Bools  # by entry
 
 
-class Agenda(NamedTuple):
-    """Which lines depend on what, and room for the work of one call."""
+class Dependents(NamedTuple):
+    """Which lines depend on what, apart from through actions."""
 
     by_quote: Groups
     by_line: Groups  # through choices that lead straight to a line
+
+
+class Agenda(NamedTuple):
+    """Room for the work of one call."""
+
     queue: Ints  # a ring
+    dropped: Ints  # a stack
     queued: Bools
     posted: Bools
     falls: Ints  # by context
-    cursor: Ints  # the queue's head and length, the orders written and the changes dropped
+    cursor: Ints
+    orders: Records
 
 
-HEAD, LENGTH, WRITTEN, DROPPED = range(4)
-# A loop that seems to pay for ever must not be iterated for ever. A model of few steps cannot need
-# many sweeps, and a large one is not given many.
-MIN_SWEEPS, SWEEPS_PER_STEP, MAX_WORK = 500, 30, 20_000_000
-
-
-def empty_plan(terms: Terms) -> Plan:
-    lines = len(terms.choices)
-    return Plan(np.zeros(lines), np.zeros(lines, np.int16), np.zeros(terms.quotes))
-
-
-def empty_agenda(terms: Terms) -> Agenda:
-    choices, count = terms.choices, len(terms.choices)
-    callers, slots = np.nonzero(choices["kind"] == CALL)
-    onward = np.where(choices["kind"] == LEAVE, choices["target"], choices["resume"])
-    lines, direct = np.nonzero(onward != NOWHERE)
-    return Agenda(
-        by_quote=grouped(choices["target"][callers, slots], callers, terms.quotes),
-        by_line=grouped(lines - lines % terms.width + onward[lines, direct], lines, count),
-        queue=np.zeros(count, np.int32),
-        queued=np.zeros(count, np.bool_),
-        posted=np.zeros(count, np.bool_),
-        falls=np.zeros(count // terms.width, np.int64),
-        cursor=np.zeros(4, np.int64),
-    )
+HEAD, LENGTH, WRITTEN, CAPPED = range(4)  # in the cursor
 
 
 class Workspace(NamedTuple):
     """All that one call to `replan` works with."""
 
     terms: Terms
-    model: Model
+    entries: Entries
+    dependents: Dependents
+    tries: Records  # by entry
+    wanted: Ints
+    forecast: Forecast
+    sources: Groups
     plan: Plan
     valuation: Valuation
     agenda: Agenda
-    orders: Records
+
+
+def empty_plan(terms: Terms, entries: Entries) -> Plan:
+    lines, stale = len(terms.choices), np.zeros(len(entries.action), np.bool_)
+    flags = np.zeros(lines, np.bool_)
+    return Plan(np.zeros(lines), np.zeros(lines, np.int16), flags, np.zeros(terms.quotes), stale)
+
+
+def dependents_of(terms: Terms) -> Dependents:
+    choices = terms.choices
+    callers, slots = np.nonzero(choices["kind"] == CALL)
+    onward = np.where(choices["kind"] == LEAVE, choices["target"], choices["resume"])
+    lines, direct = np.nonzero(onward != NOWHERE)
+    return Dependents(
+        by_quote=grouped(choices["target"][callers, slots], callers, terms.quotes),
+        by_line=grouped(lines - lines % terms.width + onward[lines, direct], lines, len(choices)),
+    )
+
+
+def empty_agenda(terms: Terms) -> Agenda:
+    count = len(terms.choices)
+    falls, cursor = np.zeros(count // terms.width, np.int64), np.zeros(4, np.int64)
+    (queue, dropped), (queued, posted) = np.zeros((2, count), np.int32), np.zeros((2, count), bool)
+    return Agenda(queue, dropped, queued, posted, falls, cursor, np.zeros(count, ORDER))
 
 
 @kernel
-def replan(
-    workspace: Workspace, steps: int, afresh: bool, schedule: Records, quotes: Records
-) -> int:
+def replan(work: Workspace, steps: int, afresh: bool, schedule: Records, quotes: Records) -> int:
     """Take in new prices and stale entries, and write an order for each line that changed."""
-    plan, agenda = workspace.plan, workspace.agenda
-    agenda.cursor[:] = 0
-    agenda.falls[:] = 0
+    terms, plan, agenda = work.terms, work.plan, work.agenda
+    agenda.cursor[:], agenda.falls[:], lines = 0, 0, len(plan.value)
     if afresh:
-        plan.quotes[:] = workspace.valuation.floor
-        plan.value[:] = workspace.valuation.floor
-        for context in range(len(agenda.falls)):
-            _start_from_floor(workspace, context)
+        plan.quotes[:], plan.value[:], plan.choice[:] = (
+            work.valuation.floor,
+            work.valuation.floor,
+            -1,
+        )
+        for line in range(lines):
+            _touch(work, line)
     for price in schedule:
         plan.value[price.line] = price.value
-        _wake_dependents(workspace, price.line)
+        _wake_dependents(work, price.line, np.inf)
     for price in quotes:
         plan.quotes[price.line] = price.value
-        for line in members(agenda.by_quote, price.line):
-            _wake(workspace, line)
-    if (
-        workspace.valuation.untried > workspace.valuation.floor
-    ):  # greedy plans are only ever made afresh
-        _wake_stale(workspace)
-    lines = len(plan.value)
-    _iterate(
-        workspace, max(MIN_SWEEPS * lines, min(SWEEPS_PER_STEP * float(steps) * lines, MAX_WORK))
-    )
-    for order in workspace.orders[: agenda.cursor[WRITTEN]]:
-        line = order.line
-        order.quote, order.choice = plan.value[line], plan.choice[line]
-        order.to_try, order.uses = _to_try(workspace, line)
-        agenda.posted[line] = False
+        for line in members(work.dependents.by_quote, price.line):
+            _wake(work, line)
+    for entry in range(len(plan.stale)):
+        if plan.stale[entry]:
+            plan.stale[entry] = False
+            for position in members(work.entries.positions, entry):
+                for line in range(position, lines, terms.width):
+                    _touch(work, line)
+    _iterate(work, max(MIN_SWEEPS * lines, min(MIN_SWEEPS * float(steps) * lines, MAX_WORK)))
+    for order in agenda.orders[: agenda.cursor[WRITTEN]]:
+        _write(work, order)
+        agenda.posted[order.line] = False
     return int(agenda.cursor[WRITTEN])
 
 
 @kernel
-def choice_value(workspace: Workspace, line: int, slot: int) -> float:
-    terms, model, plan, valuation = (
-        workspace.terms,
-        workspace.model,
-        workspace.plan,
-        workspace.valuation,
-    )
-    choice, position = terms.choices[line, slot], line % terms.width
-    first = line - position
+def confirm(plan: Plan, reports: Records, orders: Records) -> int:
+    """Write again, with no limit, each provisional order that these reports have tried."""
+    written = 0
+    for report in reports:
+        if plan.provisional[report.line]:
+            order, line, written = orders[written], report.line, written + 1
+            order.line, order.quote, order.choice = line, plan.value[line], plan.choice[line]
+            order.to_try, order.uses, plan.provisional[line] = 0, UNLIMITED, False
+    return written
+
+
+@kernel
+def is_price(valuation: Valuation, value: float) -> bool:
+    return value > valuation.floor * NO_PRICE / FLOOR
+
+
+@kernel
+def choice_value(work: Workspace, line: int, position: int, slot: int) -> float:
+    plan, valuation, choice = work.plan, work.valuation, work.terms.choices[line, slot]
     if choice.kind == CALL:
-        onward = 0.0 if choice.resume == NOWHERE else plan.value[first + choice.resume]
-        quote = plan.quotes[choice.target]
-        return float(valuation.floor if min(quote, onward) <= valuation.floor else quote + onward)
+        quote: float = plan.quotes[choice.target]
+        if choice.resume == NOWHERE or (valuation.explores and quote > WANTED / 2):
+            return quote
+        onward: float = plan.value[line - position + choice.resume]
+        return valuation.floor if min(quote, onward) <= valuation.floor else quote + onward
     if choice.kind == LEAVE:
-        return float(plan.value[first + choice.target])
-    entry = model.entries[model.entry_at[position, choice.target]]
-    if _tries(valuation, entry) < valuation.tries:
-        return valuation.untried if _tries(valuation, entry) else valuation.unknown
-    total, stays, index = 0.0, 0, entry.outcome
-    while index != NONE:
-        outcome = model.outcomes[index]
-        if outcome.shift != ENDS:
-            reached = first + terms.seen[position] + outcome.shift
-            if reached == line:
-                stays = outcome.count
-            else:
-                total += outcome.count * plan.value[reached]
-        index = outcome.next
+        return float(plan.value[line - position + choice.target])
+    entry = work.entries.at[position, choice.target]
+    if valuation.explores:
+        worth = _nearness(work, line, position, entry)
+        if work.wanted[entry]:
+            novelty = 1 / (1 + own_tries(work.tries[entry]))
+            return max(worth, WANTED + DETOUR * (novelty - _is_fatal(work.forecast, entry)))
+        return worth
+    return _return(work, line, position, entry)
+
+
+@kernel
+def _return(work: Workspace, line: int, position: int, entry: int) -> float:
+    valuation, span, discount = work.valuation, work.forecast.spans[entry], work.terms.discount
+    reward, origin = span.reward, line - position + work.terms.seen[position]
+    if not valuation.guesses:
+        if work.tries[entry].tries == 0:
+            return valuation.floor
+        reward -= valuation.caution / work.tries[entry].tries
+    onward, stays = 0.0, 0.0
+    for place in range(span.first, span.stop):
+        prospect = work.forecast.prospects[place]
+        if origin + prospect.shift == line:
+            stays = prospect.chance
+        elif prospect.shift != ENDS:
+            onward += prospect.chance * work.plan.value[origin + prospect.shift]
     # The action is valued as repeated until it moves, which spares iterating on that loop.
-    moving = entry.tries + valuation.doubt - terms.discount * stays
-    if moving <= 0:
+    moves = 1 - discount * stays
+    if moves <= 0 or span.first == span.stop:
         return valuation.floor
-    earned = (
-        (entry.reward - valuation.charge) * entry.tries
-        + valuation.doubt * valuation.untried
-        - valuation.caution
-    )
-    return float((earned + terms.discount * total) / moving)
+    worth = (reward + discount * onward) / moves
+    # A loop that costs nothing must not tie with finishing, nor hide within the tolerance.
+    charge = 2 * _tolerance(valuation, worth)
+    return float(worth - charge if reward > -charge else worth)
 
 
 @kernel
-def _tries(valuation: Valuation, entry: Record) -> int:
-    return 0 if entry.doubted and valuation.untried > valuation.floor else int(entry.tries)
+def _nearness(work: Workspace, line: int, position: int, entry: int) -> float:
+    """The expected value, but no outcome sets an explorer back by more than a detour: it can
+    always start again. Only outcomes that it has seen, or that are likely, can draw it on."""
+    span, prospects = work.forecast.spans[entry], work.forecast.prospects
+    origin, best = line - position + work.terms.seen[position], work.valuation.floor
+    ending = -DETOUR * _is_fatal(work.forecast, entry)
+    for place in range(span.first, span.stop):
+        shift = prospects[place].shift
+        if origin + shift != line and (place < span.sure or prospects[place].chance > 0.5):
+            best = max(best, ending if shift == ENDS else work.plan.value[origin + shift])
+    setback, moves = 1.0, 0.0
+    for place in range(span.first, span.stop):
+        shift, chance = prospects[place].shift, prospects[place].chance
+        if origin + shift != line:
+            value = ending if shift == ENDS else work.plan.value[origin + shift]
+            setback, moves = setback + chance * min(max(best - value, 0), DETOUR), moves + chance
+    return best - setback / moves if moves else best
 
 
 @kernel
-def _iterate(workspace: Workspace, work: float) -> None:
-    terms, plan, agenda, valuation = (
-        workspace.terms,
-        workspace.plan,
-        workspace.agenda,
-        workspace.valuation,
-    )
-    cursor = agenda.cursor
+def _is_fatal(forecast: Forecast, entry: int) -> bool:
+    """Whether it is expected to do nothing but end the episode at a loss."""
+    span = forecast.spans[entry]
+    is_certain = span.stop - span.first == 1
+    return bool(is_certain and span.reward < 0 and forecast.prospects[span.first].shift == ENDS)
+
+
+@kernel
+def _tolerance(valuation: Valuation, value: float) -> float:
+    return min(valuation.precision * abs(value), valuation.coarsest) + TINY
+
+
+@kernel
+def _best(work: Workspace, line: int) -> tuple[float, int]:
+    best, chosen, position = -np.inf, -1, line % work.terms.width
+    for slot in range(work.terms.choices.shape[1]):
+        if work.terms.choices[line, slot].kind != BARRED:
+            worth = choice_value(work, line, position, slot)
+            if worth > best:
+                best, chosen = worth, slot
+    floor = work.valuation.floor
+    return (best if best > floor * (1 - 1e-9) else floor), chosen
+
+
+@kernel
+def _iterate(work: Workspace, effort: float) -> None:
+    plan, agenda, valuation, width = work.plan, work.agenda, work.valuation, work.terms.width
+    cursor, only_costs = agenda.cursor, valuation.explores and not valuation.has_chance
+    falls = FALLS * width * (valuation.has_chance and not valuation.explores)
+    if work.terms.discount < 1 and not valuation.explores:
+        falls = np.inf  # discounted values converge from anywhere
     while cursor[LENGTH] > 0:
         line = agenda.queue[cursor[HEAD]]
         cursor[HEAD] = cursor[HEAD] + 1 if cursor[HEAD] + 1 < len(agenda.queue) else 0
         cursor[LENGTH] -= 1
-        agenda.queued[line] = False
-        best, choice = -np.inf, -1
-        for slot in range(terms.choices.shape[1]):
-            if terms.choices[line, slot].kind != BARRED:
-                worth = choice_value(workspace, line, slot)
-                if worth > best:
-                    best, choice = worth, slot
-        value = min(max(best, valuation.floor), valuation.ceiling)
+        agenda.queued[line], effort = False, effort - 1
+        value, choice = _best(work, line)
         change = value - plan.value[line]
-        if choice != plan.choice[line] or abs(change) > valuation.tolerance:
+        if choice != plan.choice[line]:
             plan.choice[line] = choice
-            _post(workspace, line)
-        work -= 1
-        if abs(change) > valuation.tolerance and work <= 0:
-            cursor[DROPPED] += 1
-        elif abs(change) > valuation.tolerance:
+            _post(work, line)
+        if abs(change) <= _tolerance(valuation, value):
+            continue
+        if effort <= 0:
+            cursor[CAPPED] = True
+        elif change < 0 and agenda.falls[line // width] >= falls:
+            _drop(work, line)
+        else:
+            agenda.falls[line // width] += change < 0
             plan.value[line] = value
-            _wake_dependents(workspace, line)
-            if change < 0:
-                context = line // terms.width
-                agenda.falls[context] += 1
-                if agenda.falls[context] == valuation.falls * terms.width:
-                    _start_from_floor(workspace, context)
+            _post(work, line)
+            _wake_dependents(work, line, value - 1 if change > 0 and only_costs else np.inf)
 
 
 @kernel
-def _to_try(workspace: Workspace, line: int) -> tuple[int, int]:
-    """The untried slots of a line, and how often its order may be followed."""
-    terms, model, valuation = workspace.terms, workspace.model, workspace.valuation
-    if workspace.plan.value[line] <= valuation.floor:
-        return 0, GIVE_UP
-    slots, count, wanted = 0, 0, UNLIMITED
-    for slot in range(terms.choices.shape[1] if valuation.untried > valuation.floor else 0):
-        choice = terms.choices[line, slot]
-        if choice.kind == ACT:
-            entry = model.entries[model.entry_at[line % terms.width, choice.target]]
-            tries = _tries(valuation, entry)
-            if tries < valuation.tries:
-                wanted = min(wanted, valuation.tries - tries)
-                if slot < MAX_TO_TRY:
-                    slots, count = slots | 1 << slot, count + 1
-    chosen = terms.choices[line, workspace.plan.choice[line]]
-    if valuation.doubt > 0 and wanted == UNLIMITED and chosen.kind == ACT:
-        wanted = model.entries[model.entry_at[line % terms.width, chosen.target]].tries
-    return slots, min(wanted * max(count, 1), UNLIMITED)
+def _drop(work: Workspace, first: int) -> None:
+    """Put a line on the floor, and in turn every line that cannot keep its value without it."""
+    plan, stack, floor = work.plan, work.agenda.dropped, work.valuation.floor
+    is_exit, plan.value[first], stack[0], height = work.terms.is_exit, floor, first, 1
+    while height:
+        line, height = stack[height - 1], height - 1
+        _touch(work, line)
+        position = line % work.terms.width
+        direct, sources = members(work.dependents.by_line, line), members(work.sources, position)
+        for number in range(len(direct) + len(sources)):
+            is_direct = number < len(direct)
+            other = direct[number] if is_direct else line - position + sources[number - len(direct)]
+            if plan.value[other] > floor and not (is_exit[other] or _keeps_value(work, other)):
+                plan.value[other], stack[height], height = floor, other, height + 1
 
 
 @kernel
-def _start_from_floor(workspace: Workspace, context: int) -> None:
-    for line in range(context * workspace.terms.width, (context + 1) * workspace.terms.width):
-        if not workspace.terms.is_exit[line]:
-            workspace.plan.value[line] = workspace.valuation.floor
-            _wake(workspace, line)
-            _post(workspace, line)
+def _keeps_value(work: Workspace, line: int) -> bool:
+    """Its present choice is looked at first, since that mostly settles it."""
+    plan, position = work.plan, line % work.terms.width
+    enough = plan.value[line] - _tolerance(work.valuation, plan.value[line])
+    if choice_value(work, line, position, plan.choice[line]) >= enough:
+        return True
+    _wake(work, line)
+    return bool(_best(work, line)[0] >= enough)
 
 
 @kernel
-def _wake_stale(workspace: Workspace) -> None:
-    model, width = workspace.model, workspace.terms.width
-    for entry in model.stale[: model.tally[0].stale]:
-        model.entries[entry].stale = False
-        for position in members(model.positions, entry):
-            for line in range(position, len(workspace.terms.is_exit), width):
-                if not workspace.terms.is_exit[line]:
-                    _wake(workspace, line)
-                    _post(workspace, line)
-    model.tally[0].stale = 0
+def _write(work: Workspace, order: Record) -> None:
+    terms, plan, line = work.terms, work.plan, order.line
+    order.quote, order.choice = plan.value[line], plan.choice[line]
+    order.to_try, order.uses, plan.provisional[line] = 0, work.valuation.uses, False
+    if order.quote <= work.valuation.floor:
+        order.uses = GIVE_UP
+    elif work.valuation.explores and _is_wanted(work, line, order.choice):
+        slots, fewest = 0, UNLIMITED
+        for slot in range(terms.choices.shape[1]):
+            is_best = _is_wanted(work, line, slot)
+            is_best = is_best and choice_value(work, line, line % terms.width, slot) >= order.quote
+            wanted = work.wanted[_entry(work, line, slot)] if is_best else 0
+            if wanted and slot < MAX_TO_TRY:
+                order.to_try, slots = order.to_try | 1 << slot, slots + 1
+            fewest = min(fewest, wanted) if wanted else fewest
+        order.uses = min(max(slots, 1) * fewest, UNLIMITED)
+    elif terms.choices[line, order.choice].kind == ACT:
+        entry = work.tries[_entry(work, line, order.choice)]
+        if own_tries(entry) == 0:
+            order.uses, plan.provisional[line] = 1, True
 
 
 @kernel
-def _wake_dependents(workspace: Workspace, line: int) -> None:
-    model, position = workspace.model, line % workspace.terms.width
-    for dependent in members(workspace.agenda.by_line, line):
-        _wake(workspace, dependent)
-    index = model.first_link[position] if position < len(model.first_link) else NONE
-    while index != NONE:
-        link = model.links[index]
-        if link.position != position:
-            _wake(workspace, line - position + link.position)
-        index = link.next
+def _is_wanted(work: Workspace, line: int, slot: int) -> bool:
+    return bool(
+        work.terms.choices[line, slot].kind == ACT and work.wanted[_entry(work, line, slot)]
+    )
 
 
 @kernel
-def _wake(workspace: Workspace, line: int) -> None:
-    agenda = workspace.agenda
-    if not agenda.queued[line] and not workspace.terms.is_exit[line]:
+def _entry(work: Workspace, line: int, slot: int) -> int:
+    return int(work.entries.at[line % work.terms.width, work.terms.choices[line, slot].target])
+
+
+@kernel
+def _wake_dependents(work: Workspace, line: int, below: float) -> None:
+    """Of those that lead to it by an action, only the ones whose values are `below` this."""
+    position = line % work.terms.width
+    for dependent in members(work.dependents.by_line, line):
+        _wake(work, dependent)
+    for source in members(work.sources, position):
+        if work.plan.value[line - position + source] < below:
+            _wake(work, line - position + source)
+
+
+@kernel
+def _touch(work: Workspace, line: int) -> None:
+    if not work.terms.is_exit[line]:
+        _wake(work, line)
+        _post(work, line)
+
+
+@kernel
+def _wake(work: Workspace, line: int) -> None:
+    agenda = work.agenda
+    if not agenda.queued[line] and not work.terms.is_exit[line]:
         tail = agenda.cursor[HEAD] + agenda.cursor[LENGTH]
         agenda.queue[tail if tail < len(agenda.queue) else tail - len(agenda.queue)] = line
         agenda.queued[line] = True
@@ -288,9 +391,9 @@ def _wake(workspace: Workspace, line: int) -> None:
 
 
 @kernel
-def _post(workspace: Workspace, line: int) -> None:
-    agenda = workspace.agenda
+def _post(work: Workspace, line: int) -> None:
+    agenda = work.agenda
     if not agenda.posted[line]:
         agenda.posted[line] = True
-        workspace.orders[agenda.cursor[WRITTEN]].line = line
+        agenda.orders[agenda.cursor[WRITTEN]].line = line
         agenda.cursor[WRITTEN] += 1

@@ -31,7 +31,7 @@ class Shader(Stateful):
         self.profit *= DECAY
         self.tenders[arms] += takings["tenders"]
         self.profit[arms] += takings["profit"]
-        if not takings["tenders"].any():  # its callers have gone elsewhere
+        if not takings["profit"].any():  # it is outbid, or its callers have gone elsewhere
             self.shade -= int(np.sign(self.shade))
         elif (self.tenders[arms] > 0).all():
             earnings = self.profit[arms] / self.tenders[arms]

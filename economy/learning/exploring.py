@@ -1,4 +1,4 @@
-"""What the model-free learners share besides their updates: where to explore, and two trifles.
+"""What the model-free learners share besides their updates: exploring, and valuing free steps.
 
 Random choices take exponentially long to find what lies behind a chain of right ones. So each
 choice also learns its *distance* from something little tried, as in real-time search (LRTA*):

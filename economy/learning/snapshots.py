@@ -65,9 +65,7 @@ def refill[Value](name: str, value: Value, snapshot: Snapshot, kind: Any = Any) 
 
 
 def as_json(value: Any) -> NDArray[np.uint8]:
-    text = json.dumps(
-        value, default=lambda it: it.item() if isinstance(it, np.generic) else vars(it)
-    )
+    text = json.dumps(value, default=_plain)
     return np.frombuffer(text.encode(), np.uint8)
 
 
@@ -84,6 +82,12 @@ def nest(prefix: str, part: Snapshot) -> Snapshot:
 def unnest(prefix: str, whole: Snapshot) -> Snapshot:
     start = f"{prefix}/"
     return {name[len(start) :]: array for name, array in whole.items() if name.startswith(start)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return sorted(value) if isinstance(value, set) else vars(value)
 
 
 def _saved(owner: type) -> dict[str, Any]:

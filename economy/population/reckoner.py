@@ -4,7 +4,7 @@ A bidder that learns its margin is told its takings, accounts are settled, and t
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -31,7 +31,6 @@ CALM, SHADING_CALM = 2, 40  # reckonings with no exit, before a market may settl
 
 class Reckoner(Stateful):
     seats: Saved[Seats]
-    treasury: Saved[Treasury]
     turnover: Saved[Turnover]
     record: Saved[Records]
     opened_at: Saved[int]
@@ -76,16 +75,20 @@ class Reckoner(Stateful):
         """Keep score from here on. Contracts already open were signed at other prices."""
         world, status = self.world, self.world.status
         is_scored = self.rules.contextual or self.rules.is_contested
-        status["is_open"], status["scored_from"] = True, status["contracts"] if is_scored else NEVER
+        status["scored_from"] = status["contracts"] if is_scored else NEVER
         self.record[:] = world.venue.scores[:] = 0
         self.opened_at = self.reckoned_at = world.steps
         if self.rules.contextual:
             status["opened_at"] = status["episodes"]
-        if self.rules.has_turnover:
-            self.treasury.endow(self._liable())
+        self.endow(self._bidders())
+
+    def endow(self, seats: Iterable[int]) -> None:
+        """Keep the funds of these agents from now on, if grants or bankruptcy call for that."""
+        if self.rules.has_turnover or self.rules.contextual:
+            self.treasury.endow(each for each in seats if each or self.rules.roots_compete)
 
     def close(self) -> None:
-        self.world.status["is_open"], self.world.status["scored_from"] = False, NEVER
+        self.world.status["scored_from"] = NEVER
 
     def reckon(self) -> bool:
         """Returns whether anyone has left."""
@@ -95,8 +98,9 @@ class Reckoner(Stateful):
         for field in scores.dtype.names or ():
             self.record[field] += scores[field]
         self._tell_takings(scores)
-        for seat in seats if self.rules.has_turnover else ():
+        for seat in seats:
             self.treasury.settle(seat, scores["earned"][seat].sum(), int(scores["tenders"][seat]))
+        self.treasury.make_good()
         self._write_down(scores, seats)
         self.reckoned_at, self.calm = self.world.steps, self.calm + 1
         return self.rules.has_turnover and self._remove_bankrupts(seats)
@@ -146,7 +150,8 @@ class Reckoner(Stateful):
         rows["tenders"], rows["won"] = own["tenders"], own["won"]
         rows["profit"] = own["earned"].sum(axis=1)
         rows["margin"] = self.world.venue.book.agents["margin"][seats]
-        rows["funds"] = np.array([self.seats[each].funds for each in seats], float)
+        funds = np.array([self.seats[each].funds for each in seats], float)
+        rows["funds"] = funds if self.rules.has_turnover else np.nan
         self._rows.append(rows)
         self.note_leads()
 

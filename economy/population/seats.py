@@ -15,6 +15,9 @@ class Seat:
     agent: int
     is_present: bool
     served: int = 0  # steps as an explorer
+    budget: int = 0  # this and `repeats` are for its curiosity
+    repeats: int = 1
+    fewest_tries: int = 0  # of any entry that it has tried, when last asked
     has_seen_chance: bool = False
     is_discredited: bool = False
     shade: int = 0

@@ -54,12 +54,12 @@ class Succession:
         widest = max(merits, key=lambda seat: len(seats.member(seat).sees(self.world.hierarchy)))
         best = seats.incumbents[subtask] = self._best(credible, before) if credible else widest
         seats.changes += best != before
+        kept = {best} if merits[best].is_proven else {best, *credible}
+        turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
         if not credible:
             turnover.reconsider(subtask, wider=True)
         elif best != before and not merits[before].loses:
             turnover.reconsider(subtask, wider=False)
-        kept = {best} if merits[best].is_proven else {best, *credible}
-        turnover.dismiss([seat for seat in merits if seat not in kept], "outbid")
         if len(kept) == 1 and (best == before or merits[best].has_won or not credible):
             turnover.vary_view(subtask, thrives=bool(credible))
 

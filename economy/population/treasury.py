@@ -11,36 +11,22 @@ from collections.abc import Iterable
 import numpy as np
 
 from domains.errors import EhqError
-from economy.learning.snapshots import Saved, Stateful
 from economy.population.seats import Seats
 from economy.protocol import accounting
 from economy.protocol.members import Member
 from economy.protocol.rules import Rules
+from economy.world.state import HALF
 from economy.world.world import World
 
 # Defaults, in scales. Callers avoid whatever costs them a margin, so the overhead is small, and it
 # ends when an agent has its subtask to itself.
 FULL_OVERHEAD = 0.001  # of an agent that sees everything
 ENDOWMENT = 0.01  # for each step between two reckonings
-HALF = 32  # bits; sums of halves are exact in floating point
 
 
-class Treasury(Stateful):
-    balances: Saved[list[int]]
-
+class Treasury:
     def __init__(self, world: World, seats: Seats, rules: Rules, period: int) -> None:
         self.world, self.seats, self.rules, self.period = world, seats, rules, period
-        self.balances = [0] * len(seats.seats)  # of the holders, as the ledger has them
-
-    def follow(self) -> None:
-        """Keep up with the latest round's transfers."""
-        transfers, accounts = self.world.last_transfers, self.world.venue.book.agents["account"]
-        size = len(self.seats.members) + 1
-        for shift, half in zip((HALF, 0), np.divmod(transfers["amount"], 2**HALF), strict=True):
-            gains = np.bincount(transfers["payee"], half, size)
-            gains = (gains - np.bincount(transfers["payer"], half, size))[accounts]
-            for seat in np.flatnonzero(gains):
-                self.balances[seat] += int(gains[seat]) << shift
 
     def rent(self, seat: int) -> float:
         """What the agent pays at each tender, whether it wins or not."""
@@ -60,7 +46,8 @@ class Treasury(Stateful):
         return self.rent(seat) * len(self.seats.by_subtask[self.seats.member(seat).subtask])
 
     def endow(self, seats: Iterable[int]) -> None:
-        amount = self._endowment
+        """Where nobody can go broke, funds start from nothing."""
+        amount = self._endowment * self.rules.has_turnover
         for seat in seats:
             if self.seats[seat].funds is None:
                 self.seats[seat].funds = amount
@@ -71,15 +58,24 @@ class Treasury(Stateful):
         if holder.funds is not None:
             holder.funds += profit - rent
             self._pay(accounting.RENT, seat, _money(rent))
-            self._pay(accounting.GRANT, seat, _money(holder.funds) - self.balances[seat])
+
+    def make_good(self) -> None:
+        for seat, holder in enumerate(self.seats.seats):
+            if holder.is_present and holder.funds is not None:
+                self._pay(accounting.GRANT, seat, _money(holder.funds) - self._balance(seat))
 
     def wind_up(self, seat: int) -> None:
         """The world takes what a leaver has, or writes off what it owes."""
-        self._pay(accounting.ESTATE, seat, self.balances[seat])
+        self._pay(accounting.ESTATE, seat, self._balance(seat))
 
     @property
     def _endowment(self) -> float:
         return self.rules.endowment or ENDOWMENT * self.world.scale * self.period
+
+    def _balance(self, seat: int) -> int:
+        """That of the seat's holder, as the ledger has it."""
+        high, low = self.world.venue.balances[seat].tolist()
+        return int((high << HALF) + low)
 
     def _entries(self, member: Member) -> int:
         hierarchy = self.world.hierarchy
@@ -98,7 +94,7 @@ class Treasury(Stateful):
         row[["episode", "contract", "state", "detail"]] = accounting.OUTSIDE
         row["payer"], row["payee"] = parties if to_agent else parties[::-1]
         row["kind"], row["amount"] = kind, amount
-        self.balances[seat] += amount if to_agent else -amount
+        self.world.venue.balances[seat] += divmod(amount if to_agent else -amount, 1 << HALF)
         self.world.add_transfers(row)
 
 

@@ -130,9 +130,10 @@ class Turnover(Stateful):
         own, theirs = set(member.sees(hierarchy)), set(model.sees(hierarchy))
         inherits = own <= theirs if traits.plans else own == theirs
         if inherits:
-            seats[seat].served = holder.served
+            seats[seat].served, seats[seat].budget = holder.served, holder.budget
         enter(self.world.venue.book, seats[seat].agent, member)
         self.install(member, parent if inherits else None)
         if inherits and traits.plans:  # through a narrower view, that may look like chance
             posting = self.exchange({seat: Notice(self.world.steps, self.world.scale)})[seat]
             seats[seat].has_seen_chance = posting.stochastic
+            seats[seat].fewest_tries = posting.fewest_tries

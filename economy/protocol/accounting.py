@@ -16,6 +16,11 @@ WORLD = 0  # the account that pays rewards; agent i has account i + 1
 KINDS = ("reward", "bid", "subsidy", "endowment", "grant", "rent", "estate")
 REWARD, BID, SUBSIDY, ENDOWMENT, GRANT, RENT, ESTATE = range(len(KINDS))
 
+# A contract goes to the highest bid, to one of several that tie, by lot, to the agent whose turn
+# it is to explore, or by a user's own rule. Other transfers have no award.
+AWARDS = ("none", "best bid", "tie", "lot", "exploring", "rule")
+NO_AWARD, BEST_BID, TIED, BY_LOT, FOR_EXPLORING, BY_RULE = range(len(AWARDS))
+
 # An episode is a contract of the root. It has no subsidy, and a bid, paid to the world, only where
 # roots compete. Every other contract opens with a bid from child to parent and closes with a
 # subsidy, perhaps of 0, from parent to child, unless its episode is cut short or still under way.
@@ -35,6 +40,8 @@ TRANSFER = np.dtype(
         ("payer", np.int16),
         ("payee", np.int16),
         ("kind", np.int8),
+        ("award", np.int8),  # of a bid: why its payer won
+        ("bidders", np.int16),  # of a bid: how many had a price
     ],
     align=True,
 )

@@ -99,18 +99,23 @@ NO_ORDERS = np.zeros(0, ORDER)
 NO_STEPS = np.zeros(0, STEP)
 NO_TAKINGS = np.zeros(0, TAKINGS)
 
-FLOOR = -1e6  # in scales: the quote for what an agent does not know how to finish
-NO_PRICE = FLOOR / 100  # a value below this is no price, and nothing is paid on it
+FLOOR = -1e11  # in scales: the quote for what an agent does not know how to finish
+NO_PRICE = FLOOR / 10_000  # a value below this is no price, and nothing is paid on it
+WANTED = 1e9  # in an exploring plan: the value of a wanted try, less the steps that it takes
 
 
 class Outlook(NamedTuple):
-    """On what assumptions a planner is asked to quote."""
+    """Which plan a planner is asked for, and on what assumptions."""
 
-    optimism: float  # in scales: the worth of an untried action; 0 asks for greedy quotes
-    tries: int  # an action is untried until it has been taken this often
-    stochastic: bool  # whether any agent has seen an action give two outcomes
-    # A rival must not outbid the lead on a guess or on luck, so only it is asked for caution.
-    rival: bool = False
+    explores: bool = False
+    revises: bool = False  # whether it first brings its forecast fully up to date
+    # For the exploring plan, as `economy.agents.curiosity` reads them.
+    budget: int = 0
+    repeats: int = 1
+    uses: int = 1  # of an order on the way to a try, in one round
+    # For the greedy plan.
+    stochastic: bool = False  # whether any agent has seen an action give two results
+    rival: bool = False  # if so, it must not outbid the lead on a guess or on luck
 
 
 class Stance(NamedTuple):
@@ -138,11 +143,12 @@ class Notice(NamedTuple):
 
 class Posting(NamedTuple):
     orders: Records = NO_ORDERS
-    lessons: int = 0  # how many of the reports gave it reason to plan again
-    discoveries: int = 0  # how many showed an outcome for the first time
-    firsts: int = 0  # how many were an action's first try
+    # How many of the reports were of each kind.
+    tries: int = 0  # that it wanted
+    firsts: int = 0
+    surprises: int = 0  # that its forecast did not allow for
     stochastic: bool = False
-    curious: bool = False  # whether it has been somewhere with an action that it has never tried
+    fewest_tries: int = 0  # of any entry that it has tried; 0 if it was not asked
     drift: float = 0.0  # how far the reports moved its quotes, in all
     shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
     capped: bool = False  # whether its planning was cut off by the limit on work

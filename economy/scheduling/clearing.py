@@ -13,24 +13,32 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints
+from domains.arrays import Floats, Ints
 from economy.learning.snapshots import Saved, Stateful
-from economy.protocol.contexts import Contexts
-from economy.protocol.messages import FLOOR, NO_PRICE, PRICE, Exchange, Notice, Posting
+from economy.protocol.messages import FLOOR, NO_PRICE, PRICE, Exchange, Notice, Outlook, Posting
 from economy.scheduling.prices import Pricing, forget, news
 from economy.world.book import invite, post
 from economy.world.state import Book
+from economy.world.world import World
 
 MAX_PASSES = 2000
 # A loop that seems to pay for ever would never come to rest. Few steps can show only short loops.
 MIN_PASSES, STEPS_PER_PASS = 50, 10
+# News takes a few passes to cross the hierarchy. After those, falls must shrink by this factor.
+FIRST_PASSES, FIRST_PASSES_UNDER_CHANCE, SHRINKING = 3, 9, 0.7
 STRIDE = 6  # passes between the samples of a trend; short cycles divide it
+
+type Panels = Sequence[Sequence[int]]
 
 
 class Clearing(Stateful):
-    outdated: Saved[Bools]  # by subtask: whether its lead may have prices to be told
+    outdated: Saved[set[int]]  # the subtasks whose leads may have prices to be told
+    capped: Saved[bool] = False  # whether a limit on work cut off the last pricing
+    _basis: Saved[list[float]]  # what the standing prices assume
+    _priced: Saved[list[int]]  # the accounts whose pages are as their agents last posted them
 
-    def __init__(self, contexts: Contexts, book: Book, exchange: Exchange) -> None:
+    def __init__(self, world: World, book: Book, exchange: Exchange) -> None:
+        contexts, self._plain = world.contexts, Pricing(world.venue.counted)
         self.layout, self.book, self.exchange = contexts.layout, book, exchange
         self.discounted = contexts.hierarchy.discount < 1
         nodes, levels = contexts.hierarchy.subtasks, contexts.hierarchy.levels
@@ -51,75 +59,106 @@ class Clearing(Stateful):
             (np.zeros(span["contexts"] * span["width"], PRICE), np.zeros(span["quotes"], PRICE))
             for span in self.layout.subtasks
         ]
-        self._pricing, self._rivals, self._bold = Pricing(), set[int](), set[int]()
-        self.outdated = np.zeros(len(nodes), np.bool_)
-        self.capped = False  # whether the last pricing, or any agent's planning for it, was cut off
+        self._pricing, self._rivals, self._bold = self._plain, set[int](), set[int]()
+        self.outdated, self._basis, self._priced, self._fall = set(), [], [], 0.0
+        self.budgets: dict[int, int] = {}  # by seat, for explorers
 
-    def settle(self, panels: Sequence[Sequence[int]], notice: Notice) -> None:
-        """Invite these bidders for each subtask, lead first, and price everything from the floor.
+    def settle(self, panels: Panels, notice: Notice, mail: dict[int, Notice]) -> None:
+        """Invite these bidders for each subtask, lead first, and bring all prices to rest.
 
-        From above, agents would count down against each other's stale quotes.
+        Prices carry on from where they stand if they can. But agents may then count down against
+        each other's stale quotes, and if so everything starts again from the floor.
         """
-        afresh, passes = self._open(panels, notice), _passes(notice)
-        trend: list[Floats] = []
-        for done in range(1, passes + 1):
-            self.sweep(notice, {}, afresh)
-            if not self.outdated.any():
-                break
-            if self.discounted and done % STRIDE == 0:
-                trend = [*trend[-3:], self.book.quotes[self._leads_lines()]]
-                trend = [] if len(trend) == 4 and self._leap(notice, trend) else trend
+        afresh = self._open(panels, notice)
+        if not self._converge(notice, mail, afresh):
+            self.forget()
+            self._converge(notice, mail, afresh := self._open(panels, notice))
         rivals = [agent for agents in panels for agent in agents[1:]]
-        for _ in range(passes):
-            rivals = list(self._send(rivals, notice, {}, afresh))
-            if not rivals:
+        # A shortfall may feed on itself. That only lowers a rival's bids, so it is not seen out.
+        for _ in range(MIN_PASSES):
+            if not (rivals := list(self._send(rivals, notice, mail, afresh))):
                 break
-        self.capped |= bool(rivals or self.outdated.any())
+        self.capped |= bool(self.outdated)
 
     def contest(
-        self, panels: Sequence[Sequence[int]], notice: Notice, second_price: bool, bold: set[int]
+        self,
+        panels: Panels,
+        notice: Notice,
+        mail: dict[int, Notice],
+        second_price: bool,
+        bold: set[int],
     ) -> None:
-        """The same, but all bidders plan together, each on the payments that its contexts will
-        fetch. Rivals in `bold` quote as freely as leads.
+        """The same, always from the floor. All bidders plan together, each on the payments that its
+        tenders will fetch. Rivals in `bold` quote as freely as leads.
 
         Shortfalls come last. A rival whose values rest on its calls could never rise from the
         floor if it allowed for them all along.
         """
+        self.forget()
         afresh, self._bold = self._open(panels, notice), bold
         for wary, passes in ((False, _passes(notice)), (True, MIN_PASSES)):
-            self._pricing = Pricing(True, second_price, NO_PRICE * notice.scale, wary)
+            self._pricing = Pricing(
+                self._plain.reached, True, second_price, NO_PRICE * notice.scale, wary
+            )
             for _ in range(passes):
                 tiers = ([agent for each in tier for agent in panels[each]] for tier in self._tiers)
-                if not sum(len(self._send(tier, notice, {}, afresh)) for tier in tiers):
+                if not sum(len(self._send(tier, notice, mail, afresh)) for tier in tiers):
                     break
             else:
-                self.capped = True
+                self.capped |= not wary
+        self.forget()
 
-    def sweep(
-        self, notice: Notice, mail: dict[int, Notice], afresh: set[int]
-    ) -> list[tuple[int, Posting]]:
+    def sweep(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> None:
         """One pass among the leads, up the hierarchy and down again. It consumes their mail."""
         leads: list[int] = self.book.panels["lead"].tolist()
-        postings = []
         for tier in self._tiers:
-            due = [leads[each] for each in tier if self.outdated[each] or leads[each] in mail]
-            for subtask in tier:
-                self.outdated[subtask] = False
+            due = [leads[each] for each in tier if each in self.outdated or leads[each] in mail]
+            self.outdated.difference_update(tier)
             for agent, posting in self._send(due, notice, mail, afresh).items():
-                postings.append((agent, posting))
-                for neighbour in self._neighbours[self._subtask[agent]]:
-                    self.outdated[neighbour] = True
-        return postings
+                if len(posting.orders):
+                    self.outdated.update(self._neighbours[self._subtask[agent]])
 
-    def _open(self, panels: Sequence[Sequence[int]], notice: Notice) -> set[int]:
+    def forget(self) -> None:
+        """Have the next prices start from the floor."""
+        self._basis = []
+
+    def _open(self, panels: Panels, notice: Notice) -> set[int]:
+        """Returns the bidders that must start from the floor."""
+        accounts, outlook = self.book.agents["account"].tolist(), notice.outlook or Outlook()
+        basis = [notice.scale, outlook.stochastic, *(accounts[agents[0]] for agents in panels)]
+        priced = set(self._priced if basis == self._basis else ())
+        bidders = [agent for agents in panels for agent in agents]
+        afresh = {agent for agent in bidders if accounts[agent] not in priced}
         for subtask, agents in enumerate(panels):
             invite(self.book, subtask, agents)
-            for agent in agents:
-                forget(self.layout, self.book, agent, FLOOR * notice.scale)
-        self.outdated[:], self._pricing, self._bold = True, Pricing(), set()
-        self.capped = False
+        for agent in afresh:
+            forget(self.layout, self.book, agent, FLOOR * notice.scale)
+        self._basis, self._priced = basis, [accounts[agent] for agent in bidders]
+        self.outdated |= {subtask for subtask, agents in enumerate(panels) if agents[0] in afresh}
         self._rivals = {agent for agents in panels for agent in agents[1:]}
-        return {agent for agents in panels for agent in agents}
+        self._pricing, self._bold, self.capped = self._plain, set(), False
+        return afresh
+
+    def _converge(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> bool:
+        """Returns false if prices are counting down: their falls do not shrink."""
+        outlook = notice.outlook or Outlook()
+        is_discounted = self.discounted and not outlook.explores
+        first_passes = FIRST_PASSES_UNDER_CHANCE if outlook.stochastic else FIRST_PASSES
+        may_count_down = not (is_discounted or self.book.panels["lead"][0] in afresh)
+        trend: list[Floats] = []
+        before = np.inf
+        for done in range(1, _passes(notice) + 1):
+            self._fall = 0.0
+            self.sweep(notice, mail, afresh)
+            if not self.outdated:
+                break
+            if may_count_down and done >= first_passes and self._fall > SHRINKING * before:
+                return False
+            before = self._fall
+            if is_discounted and done % STRIDE == 0:
+                trend = [*trend[-3:], self.book.quotes[self._leads_lines()]]
+                trend = [] if len(trend) == 4 and self._leap(notice, trend) else trend
+        return True
 
     def _leads_lines(self) -> Ints:
         firsts = self.book.agents["first_line"][self.book.panels["lead"]]
@@ -139,11 +178,11 @@ class Clearing(Stateful):
             return False
         lines, posted, ratio = self._leads_lines()[steady], trend[-1][steady], ratio[steady]
         self.book.quotes[lines] = limits = posted + third[steady] * ratio / (1 - ratio)
-        self.outdated[:] = True
+        self.outdated.update(range(len(self._room)))
         self.sweep(notice, {}, set())
         standing = self.book.quotes[lines] == limits  # their agents have not posted them again
         self.book.quotes[lines[standing]] = posted[standing]
-        self.outdated[:] = True
+        self.outdated.update(range(len(self._room)))
         return True
 
     def _send(
@@ -156,9 +195,12 @@ class Clearing(Stateful):
             exits, calls = news(self.layout, self.book, self._pricing, agent, schedule, quotes)
             is_priced = (exits or calls) and self.book.agents["plans"][agent]
             if is_priced or agent in mail or agent in afresh:
-                own, outlook = mail.pop(agent, notice), notice.outlook
+                own = mail.pop(agent, notice)
+                outlook = own.outlook or notice.outlook
                 if outlook and agent in self._rivals and agent not in self._bold:
                     outlook = outlook._replace(rival=True)
+                if outlook and outlook.explores:
+                    outlook = outlook._replace(budget=self.budgets.get(agent, 0))
                 notices[agent] = Notice(
                     *(notice.steps, notice.scale, own.reports, agent in afresh, outlook),
                     *(schedule[:exits].copy(), quotes[:calls].copy()),
@@ -167,8 +209,10 @@ class Clearing(Stateful):
                 afresh.discard(agent)
         postings = self.exchange(notices) if notices else {}
         for agent, posting in postings.items():
-            post(self.book, agent, posting.orders)
-            self.capped |= posting.capped
+            self._fall += post(self.book, agent, posting.orders)
+            if posting.capped:  # its work is lost, and must not pass for finished next time
+                self.capped, account = True, self.book.agents["account"][agent]
+                self._priced = [each for each in self._priced if each != account]
         return postings
 
 

@@ -22,6 +22,7 @@ class LearnerScheduler(Stateful):
     since: Saved[int]
     settled: Saved[bool]
     stochastic: Saved[bool]
+    capped, fewest_tries = False, None
 
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
         self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange
@@ -117,5 +118,8 @@ class LearnerScheduler(Stateful):
             self.stochastic |= posting.stochastic
         world.status["subsidised"] = rules.kind == "ehq" and world.steps >= rules.subsidies_from
 
-    def greedy_book(self, exchange: Exchange) -> Book:
+    def pause(self) -> None:
+        """Their quotes are always up to date."""
+
+    def greedy_book(self) -> Book:
         return self.world.venue.book

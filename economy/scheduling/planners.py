@@ -1,113 +1,168 @@
-"""A market of planners. They also exchange schedules and quotes, and take turns to explore."""
+"""A market of planners: it carries out the `Cycle` of exploring and trading."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from economy.learning.snapshots import Saved, Snapshot, Stateful
+from economy.learning.snapshots import Saved, Stateful
 from economy.population.reckoner import Reckoner
 from economy.protocol.messages import Exchange, Notice, Posting
 from economy.protocol.rules import Rules
-from economy.scheduling.clearing import Clearing
-from economy.scheduling.explorers import Exploration, Turn
+from economy.scheduling.cycle import Cycle, Phase
+from economy.scheduling.exploring import Exploring
 from economy.scheduling.open_market import OpenMarket
-from economy.scheduling.rotation import Rotation
-from economy.world.book import open_book, post
+from economy.scheduling.rotation import Rotation, Turn
+from economy.world.book import bidders, invite, post
 from economy.world.state import Book
 from economy.world.world import World
 
-IDLE_PASSES = 4  # prices that move for longer than this with no news are counting down
-
 
 class PlannerScheduler(Stateful):
-    exploration: Saved[Exploration]
-    clearing: Saved[Clearing]
-    scale: Saved[float]
-    changes: Saved[int]
+    cycle: Saved[Cycle]
+    turn: Saved[Turn]
+    exploring: Saved[Exploring]
+    market: Saved[OpenMarket]
 
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
-        self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange
-        self.seats = reckoner.seats
-        self.clearing = Clearing(world.contexts, world.venue.book, exchange)
-        self._use(self._first_exploration())
-        self.scale = world.scale  # as an exploring phase's prices have it
-        self.changes = 0  # a count that moves whenever the greedy book might
-        self._greedy: tuple[object, Book] | None = None
+        self.world, self.reckoner, self.rules, self._exchange = world, reckoner, rules, exchange
+        self.seats, self.rotation = reckoner.seats, Rotation(reckoner.seats, rules)
+        self.cycle, self.turn = Cycle(rules.worlds), Turn([], None)
+        self.exploring = Exploring(world, self.seats, self._call)
+        self.market = OpenMarket(reckoner, self.rotation, self._call)
 
     @property
     def settled(self) -> bool:
-        return self.exploration.settled
+        return self.cycle.is_settled
+
+    @property
+    def capped(self) -> bool:
+        return self.market.clearing.capped
+
+    @property
+    def fewest_tries(self) -> int:
+        tries = [self.seats[seat].fewest_tries for seat in self.seats.incumbents]
+        return min(filter(None, tries), default=0)
 
     def open(self) -> None:
-        self._price_optimistically()
+        """Agents may know something already, so each is asked."""
+        present = [seat for seat, holder in enumerate(self.seats.seats) if holder.is_present]
+        self._call(dict.fromkeys(present, Notice(self.world.steps, self.world.scale)))
+        self.market.unheard = {seat for seat in present if self.seats[seat].fewest_tries}
+        self.market.price(self.cycle)
+        self._explore()
 
     def patience(self) -> int:
-        # Once the wait is over, a stage goes on until an episode ends; rounds then grow with it.
-        exploration, steps = self.exploration, self.world.steps
-        wait = min(exploration.wait(steps), exploration.until_repricing(steps))
-        wait = wait if wait > 0 else (steps - exploration.busy_at) // 2
-        if not exploration.is_exploring:
-            wait = min(wait, self.open_market.patience())
-        return max(wait, self.rules.worlds)
+        wait = self.cycle.ends - self.world.steps
+        if self.cycle.phase == Phase.TRADING:
+            wait = min(wait, self.market.patience())
+        return max(wait, self.rules.worlds, -wait // 2)
 
     def close_round(self, mail: dict[int, Notice]) -> None:
-        exploration, world = self.exploration, self.world
+        world, cycle = self.world, self.cycle
         if world.hide_strays() or self._hides_unseen_changes(mail):
             self._start_over()
             return
-        has_arrivals = self.seats.admit(world.steps)
-        if exploration.is_exploring:
-            notice = Notice(world.steps, self.scale, outlook=exploration.outlook)
-            postings = self.clearing.sweep(notice, mail, set())
-            self._hear(postings)
-            self._deliver(mail)  # to agents still finishing contracts from before the phase
-            self._go_on_exploring(notice, busy=any(posting.lessons for _, posting in postings))
+        if self.seats.admit(world.steps):
+            cycle.note_arrival(world.steps)
+        if cycle.phase == Phase.EXPLORING:
+            repeats = self.exploring.repeats
+            self._follow_explorers(mail)
+            is_covered = self.exploring.repeats > repeats and (repeats == 1 or cycle.is_learning)
+            if cycle.is_over(world.steps, world.episodes) or is_covered:
+                self._trade()
             return
-        was_stochastic = exploration.stochastic
         self._deliver(mail)
-        # A surprise calls for a new phase at once, as the greedy quotes did not allow for it. But a
-        # contested market has to last until its bidders have shown what they are worth.
-        is_surprise = not was_stochastic and (
-            exploration.stochastic or exploration.discovered_at == world.steps
+        if not self.market.is_over(cycle):
+            self.market.reckon_if_due(cycle)
+        elif not self._awaits_episodes() and (is_at_rest := self.market.close(cycle)) is not None:
+            has_learned = cycle.has_learned(world.steps, world.episodes)
+            cycle.is_settled = is_at_rest and has_learned and not self.rotation.waiting(cycle)
+            self._explore()
+
+    def pause(self) -> None:
+        self.market.price(self.cycle)
+        if self.cycle.phase == Phase.EXPLORING:
+            self.reckoner.treasury.make_good()
+
+    def greedy_book(self) -> Book:
+        """A rival planner that is like its incumbent can outbid it only by luck. Where views
+        compete, only the incumbent has shown that its bids can be believed."""
+        book, seats = self.world.venue.book, self.seats
+        book = book._replace(panels=book.panels.copy(), bidders=book.bidders.copy())
+        for subtask, incumbent in enumerate(seats.incumbents):
+            if subtask in self.rules.competing:
+                invite(book, subtask, [incumbent])
+            elif not self.rules.is_contested:
+                others = [each for each in bidders(book, subtask) if not seats.traits(each).plans]
+                invite(book, subtask, [incumbent, *others])
+        return book
+
+    def _explore(self) -> None:
+        self.world.status["is_closing"] = False
+        self.turn = turn = self.rotation.next_turn(self.cycle, self.turn)
+        self.cycle.explore(self.world.steps, self.world.episodes, turn.owed)
+        self.reckoner.endow(turn.explorers)
+        self.world.cut_contracts_of(self.rotation.might_circle([turn.explorers]))
+        self.exploring.begin(turn.explorers, self.rotation.whose(turn))
+
+    def _awaits_episodes(self) -> bool:
+        """A market that may settle lets its episodes finish, so that no contract is left open."""
+        world, cycle = self.world, self.cycle
+        is_last = cycle.has_learned(world.steps, world.episodes) and not cycle.is_settled
+        is_late = world.steps - cycle.ends > cycle.ends - cycle.began
+        world.status["is_closing"] = waits = (
+            is_last and not is_late and len(world.open_episodes()) > 0
         )
-        if is_surprise and (exploration.settled or not self.rules.is_contested):
-            exploration.open_until = world.steps
-        if not self.open_market.goes_on(has_arrivals):
-            exploration.start_phase(
-                *self.rotation.next_phase(world.steps), world.steps, world.episodes
-            )
-            self._price_optimistically()
+        return waits
 
-    def greedy_book(self, exchange: Exchange) -> Book:
-        """Where views compete, only the incumbent has shown that its bids can be believed."""
-        contexts, pages = self.world.contexts, self.world.venue.book.agents
-        panels = self.open_market.panels()
-        for subtask in self.rules.competing:
-            del panels[subtask][1:]
-        knowledge = (self.changes, self.scale, panels, pages[["account", "margin"]].tolist())
-        if self._greedy is None or self._greedy[0] != knowledge:
-            holders = list(map(self.seats.member, range(len(pages))))
-            book = open_book(contexts, holders, contextual=True)
-            self.open_market.price(Clearing(contexts, book, exchange), panels)
-            self._greedy = (knowledge, book)
-        return self._greedy[1]
+    def _follow_explorers(self, mail: dict[int, Notice]) -> None:
+        tries = self.cycle.tries
+        self.exploring.deliver(mail)
+        if self.cycle.tries == tries:  # they may be following stale distances round a loop
+            self.exploring.settle()
+        self._deliver(mail)  # to agents that are finishing contracts from before the phase
+        if not self.cycle.is_over(self.world.steps, self.world.episodes):
+            self.exploring.keep_busy(self.cycle.tries - tries, self.market.has_prices())
 
-    def restore(self, snapshot: Snapshot) -> None:
-        super().restore(snapshot)
-        self._use(self.exploration)
-        self._greedy = None
+    def _trade(self) -> None:
+        cycle, steps = self.cycle, self.world.steps
+        self.exploring.end(cycle, self.market.has_prices())
+        is_stochastic = self.rotation.is_stochastic()
+        for holder in map(self.seats.__getitem__, self.rotation.whose(self.turn)):
+            holder.served += max(steps - cycle.began, 1)
+            # It may have been ignorant or unlucky, unless it sees chance where there is none.
+            holder.is_discredited &= holder.has_seen_chance and not is_stochastic
+        self.market.unheard.update(self.turn.explorers)
+        self.market.price(cycle)
+        self.reckoner.treasury.make_good()
+        has_prices = self.market.has_prices()
+        if self.turn.owed is None:
+            cycle.take_stock(steps, self.exploring.repeats > 1, is_stochastic, has_prices)
+            if is_stochastic:
+                self.reckoner.turnover.forgive()
+        if (has_prices and cycle.is_untested) or self.rules.is_contested or not cycle.is_learning:
+            cycle.trade(steps, self.world.episodes, bool(self.rotation.waiting(cycle)))
+            self.market.open(cycle)
+        else:
+            self._explore()
 
-    def _use(self, exploration: Exploration) -> None:
-        self.exploration, self.rotation = exploration, Rotation(self.seats, exploration)
-        self.open_market = OpenMarket(
-            self.world, self.reckoner, self.rules, self.rotation, self.clearing
-        )
+    def _deliver(self, mail: Mapping[int, Notice]) -> None:
+        """Let agents learn. Quotes stand, unless a planner has been surprised."""
+        postings = self._call(mail) if mail else {}
+        for agent, posting in postings.items():
+            post(self.world.venue.book, agent, posting.orders)
+        if any(posting.surprises and not posting.stochastic for posting in postings.values()):
+            self.market.price(self.cycle)
 
-    def _first_exploration(self) -> Exploration:
-        world = self.world
-        exploration = Exploration(
-            self.rules.worlds, len(world.hierarchy.space), [*self.seats.incumbents]
-        )
-        exploration.begin(world.steps, world.episodes)
-        return exploration
+    def _call(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
+        postings, is_exploring = self._exchange(notices), self.cycle.phase == Phase.EXPLORING
+        for seat, posting in postings.items():
+            holder, notice = self.seats[seat], notices[seat]
+            holder.has_seen_chance = posting.stochastic and self.seats.traits(seat).plans
+            holder.fewest_tries = posting.fewest_tries or holder.fewest_tries
+            if len(notice.reports) or len(notice.shared_experience):
+                self.market.unheard.add(seat)
+            if seat in self.exploring.curious or not is_exploring:
+                self.cycle.hear(posting)
+        return postings
 
     def _hides_unseen_changes(self, mail: Mapping[int, Notice]) -> bool:
         seats = sorted(self.seats.narrow & mail.keys()) if self.rules.trusts_views else []
@@ -118,71 +173,13 @@ class PlannerScheduler(Stateful):
         )
 
     def _start_over(self) -> None:
-        forget = Notice(self.world.steps, self.scale, forget=True)
-        self.exchange(dict.fromkeys(range(len(self.seats.seats)), forget))
+        forget = Notice(self.world.steps, self.world.scale, forget=True)
+        self._call(dict.fromkeys(range(len(self.seats.seats)), forget))
         for seat in self.seats.seats:
-            seat.served, seat.has_seen_chance = 0, False
-        self._use(self._first_exploration())
-        self.changes += 1
-        self._price_optimistically()
-
-    def _deliver(self, mail: Mapping[int, Notice]) -> None:
-        """Let agents learn without planning."""
-        postings = self.exchange(mail) if mail else {}
-        for agent, posting in postings.items():
-            post(self.world.venue.book, agent, posting.orders)  # a learner's
-        self._hear(postings.items())
-
-    def _hear(self, postings: Iterable[tuple[int, Posting]]) -> None:
-        exploration, seats, world = self.exploration, self.seats, self.world
-        for seat, posting in postings:
-            if posting.stochastic and not seats[seat].has_seen_chance:
-                self.rotation.note_chance(seat)
-            exploration.hear(seat, seat in seats.incumbents, posting, world.steps, world.episodes)
-            always_learns = (
-                exploration.stochastic or posting.stochastic or not seats.traits(seat).plans
-            )
-            self.changes += posting.discoveries > 0 or always_learns
-
-    def _go_on_exploring(self, notice: Notice, busy: bool) -> None:
-        exploration, world = self.exploration, self.world
-        may_circle = not self.seats.narrow.isdisjoint(exploration.explorers)
-        if exploration.stage_is_over(world.steps, int(world.status["last_closed"]), may_circle):
-            self._end_stage()
-        elif (
-            world.scale != self.scale
-            or notice.outlook != exploration.outlook
-            or exploration.until_repricing(world.steps) <= 0
-        ):
-            self._price_optimistically()
-        elif not busy:
-            for _ in range(IDLE_PASSES):
-                if not self.clearing.sweep(notice, {}, set()):
-                    return
-            self._price_optimistically()
-
-    def _end_stage(self) -> None:
-        exploration, world = self.exploration, self.world
-        length = world.steps - exploration.began
-        exploration.end_stage(world.steps, world.episodes)
-        if (
-            not exploration.stochastic
-        ):  # a narrow view may be chasing an exit that it cannot steer for
-            world.cut_contracts_of(sorted(self.seats.narrow.intersection(exploration.explorers)))
-        if exploration.is_exploring:
-            self._price_optimistically()
-            return
-        self.rotation.note_service(length)
-        if exploration.turn == Turn.INCUMBENTS and exploration.stochastic:
-            exploration.values.append(self.open_market.value_at_cost())
-            self.reckoner.turnover.forgive()
-        self.open_market.open()
-
-    def _price_optimistically(self) -> None:
-        exploration, world = self.exploration, self.world
-        self.scale, exploration.priced_at = world.scale, world.steps
-        self.rotation.update_noise()
+            seat.served = seat.budget = seat.fewest_tries = 0
+            seat.repeats = 1
         self.reckoner.close()
-        panels = [[holder] for holder in exploration.explorers]
-        self.clearing.settle(panels, Notice(world.steps, self.scale, outlook=exploration.outlook))
-        world.cut_contracts_of(self.rotation.might_circle(panels))
+        self.market.clearing.forget()
+        self.exploring.clearing.forget()
+        self.cycle = Cycle(self.rules.worlds, news_at=self.world.steps)
+        self.open()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Records, kernel
+from domains.arrays import Bools, Records, kernel
 from economy.protocol.layout import Layout
 from economy.protocol.messages import NOWHERE
 from economy.world.auction import going_price, invited
@@ -14,6 +14,7 @@ from economy.world.state import Book
 class Pricing(NamedTuple):
     """How a child's context is valued."""
 
+    reached: Bools  # by row: the exits that have been met. No other counts towards a shortfall.
     by_auction: bool = False  # at the payment that it will fetch, and not at its lead's quote
     second_price: bool = False
     no_price: float = 0.0
@@ -58,7 +59,7 @@ def news(
         if layout.callee_context[span.first_quote + quote] != callee:
             callee = layout.callee_context[span.first_quote + quote]
             first = _line(layout, book, book.panels[layout.contexts[callee].subtask].lead, 0)
-            shortfall = _shortfall(layout, book, agent, callee) if pricing.wary else 0.0
+            shortfall = _shortfall(layout, book, pricing, agent, callee) if pricing.wary else 0.0
         row = layout.callee_row[span.first_quote + quote]
         value = book.quotes[first + row]
         if pricing.by_auction:
@@ -84,12 +85,13 @@ def _payment(layout: Layout, book: Book, pricing: Pricing, subtask: int, row: in
 
 
 @kernel
-def _shortfall(layout: Layout, book: Book, agent: int, callee: int) -> float:
+def _shortfall(layout: Layout, book: Book, pricing: Pricing, agent: int, callee: int) -> float:
     context, lead = layout.contexts[callee], book.panels[book.agents[agent].subtask].lead
     shortfall = 0.0
     if agent != lead and context.caller != NOWHERE:
         leads, own = _line(layout, book, lead, 0), _line(layout, book, agent, 0)
         for row in layout.exit_rows[context.first_exit : context.first_exit + context.exits]:
-            origin = layout.origin[row]
-            shortfall = max(shortfall, book.quotes[leads + origin] - book.quotes[own + origin])
+            if pricing.reached[row]:
+                origin = layout.origin[row]
+                shortfall = max(shortfall, book.quotes[leads + origin] - book.quotes[own + origin])
     return shortfall

@@ -1,83 +1,85 @@
-"""Whose turn it is to explore, and who has earned a place in the open market.
+"""Whose turn it is to explore, and who bids.
 
-A subtask's incumbent gets every other phase, and its rivals share those between. A *challenger* is
-a rival with another view. It may prove the better agent, so its phase is as full as any.
+One agent of each subtask explores at a time, so that a large population does not repeat the same
+lessons. The *incumbents* go first. A *challenger* has another view than its incumbent or has come
+late. It may prove the better agent, so it is owed as much exploring, and soon.
 """
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from economy.population.seats import Seats
-from economy.scheduling.explorers import Exploration, Turn
+from economy.protocol.rules import Rules
+from economy.scheduling.cycle import Cycle
 
-RIVALS_SHARE = 0.125  # of the incumbents' experience, under chance
+LEAST_DUE = 500  # steps
+RIVALS_SHARE = 0.125  # of the incumbents' exploring, where all would bid alike
+
+
+class Turn(NamedTuple):
+    explorers: list[int]  # by subtask; its incumbent, if it has no rival in this turn
+    owed: int | None  # the most that a rival is owed; None in the incumbents' turn
 
 
 class Rotation:
-    def __init__(self, seats: Seats, exploration: Exploration) -> None:
-        self.seats, self.exploration = seats, exploration
-        self.subtasks = range(len(seats.incumbents))
+    def __init__(self, seats: Seats, rules: Rules) -> None:
+        self.seats, self.rules = seats, rules
 
-    def is_stochastic_for(self, agents: Iterable[int]) -> bool:
-        """What looks like chance through a narrow view may be only what the view leaves out."""
-        return self.exploration.has_real_chance or any(
-            self.seats[each].has_seen_chance for each in agents
+    def is_stochastic(self) -> bool:
+        """What looks like chance through a rival's narrow view may be only what that leaves out."""
+        seats = self.seats
+        return any(
+            holder.has_seen_chance and (seat in seats.incumbents or seat not in seats.narrow)
+            for seat, holder in enumerate(seats.seats)
         )
 
-    def note_chance(self, seat: int) -> None:
-        self.seats[seat].has_seen_chance = True
-        self.exploration.has_real_chance |= self.seats.traits(seat).view is None
-        self.update_noise()
-
-    def update_noise(self) -> None:
-        exploration = self.exploration
-        in_charge = exploration.explorers if exploration.is_exploring else self.seats.incumbents
-        exploration.stochastic = self.is_stochastic_for(in_charge)
-
-    def is_challenger(self, seat: int) -> bool:
+    def has_other_view(self, seat: int) -> bool:
         member = self.seats.member(seat)
         return member.traits.view != self.seats.traits(self.seats.incumbents[member.subtask]).view
 
-    def lacks(self) -> dict[int, float]:
-        """The steps of experience that each rival is owed. Without chance, any phase will do."""
-        seats, experience = self.seats, self.exploration.experience
-        stochastic, lacks = self.is_stochastic_for(seats.incumbents), {}
-        for subtask in self.subtasks:
-            for seat in seats.present(subtask):
-                if seats.traits(seat).plans and seat != seats.incumbents[subtask]:
-                    share = 1 if self.is_challenger(seat) else RIVALS_SHARE
-                    lacks[seat] = (share * experience if stochastic else 1) - seats[seat].served
-        return lacks
+    def waiting(self, cycle: Cycle) -> dict[int, int]:
+        """What is owed to each rival that has had under half of its due. Without chance, one that
+        has tried everything is owed nothing."""
+        owed, is_stochastic = {}, self.is_stochastic()
+        for seat in self._rivals():
+            if self.seats[seat].repeats > 1 and not is_stochastic:
+                continue
+            is_equal = self._is_challenger(seat) or self.rules.is_contested
+            due = max(
+                cycle.learned * (1 if is_equal else RIVALS_SHARE), min(cycle.learned, LEAST_DUE)
+            )
+            served = self.seats[seat].served
+            if 2 * served <= due:
+                owed[seat] = int(due) - served
+        return owed
 
-    def waiting(self) -> dict[int, float]:
-        return {seat: lack for seat, lack in self.lacks().items() if lack > 0}
+    def next_turn(self, cycle: Cycle, last: Turn) -> Turn:
+        seats, due = self.seats, self.waiting(cycle)
+        if cycle.is_learning:
+            due = {seat: owed for seat, owed in due.items() if self._is_challenger(seat)}
+        elif not due and last.owed is None:
+            due = dict.fromkeys(self._rivals(), 0)
+        if not (due and cycle.learned):
+            return Turn(list(seats.incumbents), None)
+        explorers = list(seats.incumbents)
+        for seat in sorted(due, key=self._place_in_line, reverse=True):
+            explorers[seats.member(seat).subtask] = seat
+        return Turn(explorers, max(due.get(seat, 0) for seat in explorers))
 
-    def newcomers(self) -> dict[int, float]:
-        """Challengers and latecomers that have had no phase. They go before everyone else."""
+    def whose(self, turn: Turn) -> list[int]:
+        """The explorers that do more than lead the way for others."""
+        is_theirs = turn.owed is None
+        return [seat for seat in turn.explorers if is_theirs or seat not in self.seats.incumbents]
+
+    def panels(self) -> list[list[int]]:
+        """Who bids, by subtask, with the incumbent first: everyone that may have a price."""
         seats = self.seats
-        return {
-            seat: lack
-            for seat, lack in self.waiting().items()
-            if not seats[seat].served and (self.is_challenger(seat) or seats.traits(seat).enters)
-        }
-
-    def next_phase(self, steps: int) -> tuple[Turn, list[int], float]:
-        """Whose it is, who explores in each subtask, and the most that any of them is owed."""
-        waiting = self.newcomers() or (
-            self.waiting() if self.exploration.is_rivals_turn(steps) else {}
-        )
-        explorers = list(self.seats.incumbents)
-        for seat in sorted(waiting, key=lambda each: (self.seats[each].served, each), reverse=True):
-            explorers[self.seats.member(seat).subtask] = seat
-        turn = Turn.RIVALS if waiting else Turn.INCUMBENTS
-        turn = Turn.CHALLENGERS if any(map(self.is_challenger, explorers)) else turn
-        return turn, explorers, max(waiting.get(seat, 0) for seat in explorers)
-
-    def note_service(self, steps: int) -> None:
-        """Credit an exploring phase to those whose turn it was."""
-        for seat in self.exploration.explorers:
-            if self.exploration.turn == Turn.INCUMBENTS or seat not in self.seats.incumbents:
-                self.seats[seat].served += steps
-                self.seats[seat].is_discredited = False
+        panels = [[incumbent] for incumbent in seats.incumbents]
+        for seat in self._rivals():
+            if (seats[seat].served or seats[seat].fewest_tries) and not seats[seat].is_discredited:
+                panels[seats.member(seat).subtask].append(seat)
+        for subtask, panel in enumerate(panels):
+            panel += [each for each in seats.present(subtask) if not seats.traits(each).plans]
+        return panels
 
     def with_lead_first(self, panel: list[int]) -> list[int]:
         """If the incumbent has seen what looks like chance, a planner that sees more sets the
@@ -94,20 +96,16 @@ class Rotation:
         """Those left out whose views are narrow. Their old orders might never end a contract."""
         return sorted(self.seats.narrow.difference(*panels))
 
-    def panels(self, all_proven: bool) -> list[list[int]]:
-        """Who bids in the open market, incumbent first. While some rivals still await their phase,
-        only the latest are asked, so that calls do not grow with the square of the population."""
-        seats, lacks = self.seats, self.lacks()
-        proven = {
+    def _rivals(self) -> list[int]:
+        seats = self.seats
+        return [
             seat
-            for seat, lack in lacks.items()
-            if seats[seat].served >= (1 if self.is_challenger(seat) else max(lack, 1))
-        }
-        if len(proven) < len(lacks) and not all_proven:
-            proven &= set(self.exploration.last_rivals)
-        panels = [[incumbent] for incumbent in seats.incumbents]
-        for subtask, panel in enumerate(panels):
-            present = seats.present(subtask)
-            panel += [each for each in present if each in proven and not seats[each].is_discredited]
-            panel += [each for each in present if not seats.traits(each).plans]
-        return panels
+            for seat, holder in enumerate(seats.seats)
+            if holder.is_present and seats.traits(seat).plans and seat not in seats.incumbents
+        ]
+
+    def _place_in_line(self, seat: int) -> tuple[bool, int, int]:
+        return not self._is_challenger(seat), self.seats[seat].served, seat
+
+    def _is_challenger(self, seat: int) -> bool:
+        return self.has_other_view(seat) or self.seats.traits(seat).enters > 0

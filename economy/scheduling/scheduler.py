@@ -3,13 +3,21 @@
 from typing import Protocol
 
 from economy.learning.snapshots import Restorable
-from economy.protocol.messages import Exchange, Notice
+from economy.protocol.messages import Notice
 from economy.world.state import Book
 
 
 class Scheduler(Restorable, Protocol):
     @property
     def settled(self) -> bool: ...
+
+    @property
+    def capped(self) -> bool:
+        """Whether a limit on work cut off the last prices."""
+
+    @property
+    def fewest_tries(self) -> int | None:
+        """Of any entry that the incumbents have tried, if they count that."""
 
     def open(self) -> None:
         """Fill the book before the first round."""
@@ -20,5 +28,8 @@ class Scheduler(Restorable, Protocol):
     def close_round(self, mail: dict[int, Notice]) -> None:
         """Deliver a round's reports, and bring the book up to date."""
 
-    def greedy_book(self, exchange: Exchange) -> Book:
-        """The book with exploration off. Asking for it must not change the run."""
+    def pause(self) -> None:
+        """The budget is spent, so quotes should show all that has been learned."""
+
+    def greedy_book(self) -> Book:
+        """The book with exploration off."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Record, inlined, kernel
 from domains.sampling.generator import below, uniform
+from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
 from economy.protocol.messages import NO_PRICE, PROBING, SHADE_STEP
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
 from economy.world.pricing import TIE, first_line, money
@@ -28,13 +29,13 @@ def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
     context = layout.contexts[frame.context]
     agents, width = invited(book, context.subtask), layout.subtasks[context.subtask].width
     bids, hook = venue.journal.numbers[: len(agents)], venue.journal.hooks[AUCTION_HOOK]
-    no_price = NO_PRICE * status.scale
+    no_price, frame.bidders = NO_PRICE * status.scale, 0
     for place, agent in enumerate(agents):
         bids[place] = book.quotes[first_line(book, agent, context, width) + frame.position]
         if book.agents[agent].contextual:
             bids[place] -= frame.shift
-        if status.is_open:
-            bids[place] -= _margin(world, book.agents[agent], status.scale)
+        bids[place] -= _margin(world, book.agents[agent], status.scale)
+        frame.bidders += bids[place] > no_price
         if bids[place] > no_price and _is_traced(world.episode, status.opened_at):
             _trace(venue, world, frame, agent, bids[place])
     epsilon = max(epsilon, book.panels[context.subtask].lottery)
@@ -49,7 +50,12 @@ def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
         winner, price = run_hook(hook, outcome, len(bids)), outcome[0]
         if winner == FAILED:
             winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
-    frame.agent, frame.first_line = agents[winner], first_line(book, agents[winner], context, width)
+    frame.agent, frame.award = agents[winner], _award(bids, winner, at_random, status.scale)
+    if hook != NO_HOOK and not at_random:
+        frame.award = BY_RULE
+    if status.is_exploring:  # the explorer takes the winner's place, at the winner's price
+        frame.agent, frame.award = venue.exploring.panels[context.subtask].lead, FOR_EXPLORING
+    frame.first_line = first_line(book, frame.agent, context, width)
     frame.bid = price if price > no_price else 0.0
     score_auction(venue, frame, agents, bids, winner)
 
@@ -84,6 +90,16 @@ def _highest(world: Record, bids: Floats, scale: float) -> int:
             tied += 1
             winner = place if below(world, tied) == 0 else winner
     return winner
+
+
+@kernel
+def _award(bids: Floats, winner: int, at_random: bool, scale: float) -> int:
+    if at_random or bids[winner] <= NO_PRICE * scale:
+        return BY_LOT
+    for place in range(len(bids)):
+        if place != winner and abs(bids[place] - bids[winner]) <= TIE * scale:
+            return TIED
+    return BEST_BID
 
 
 @kernel

@@ -16,17 +16,25 @@ from economy.world.state import AGENT, AS_POSTED, NO_LEAD, PANEL, STANDING, Book
 LEARNERS_LOTTERY = 0.1
 
 
-def open_book(contexts: Contexts, members: Sequence[Member], contextual: bool) -> Book:
-    """An empty book with a page for each seat. Nobody has been invited to bid."""
+def open_book(
+    contexts: Contexts, members: Sequence[Member], contextual: bool, for_explorers: bool = False
+) -> Book:
+    """An empty book with a page for each seat. Nobody has been invited to bid.
+
+    Explorers take turns, so in their book the seats of a subtask share one page.
+    """
     spans = contexts.layout.subtasks
     subtasks = np.array([member.subtask for member in members])
     lines = np.array([len(contexts.of(each, contextual)) for each in range(len(spans))])
-    lines = (lines * spans["width"])[subtasks]
-    quotes = spans["quotes"][subtasks] * contextual
+    lines, quotes = lines * spans["width"], spans["quotes"] * contextual
+    if for_explorers:
+        lines, pages = lines * contextual, subtasks
+    else:
+        lines, quotes, pages = lines[subtasks], quotes[subtasks], np.arange(len(members))
     agents = np.zeros(len(members), AGENT)
     agents["subtask"], agents["contextual"] = subtasks, contextual
-    agents["first_line"] = np.cumsum(lines) - lines
-    agents["first_quote"] = np.cumsum(quotes) - quotes
+    agents["first_line"] = (np.cumsum(lines) - lines)[pages]
+    agents["first_quote"] = (np.cumsum(quotes) - quotes)[pages]
     panels = np.zeros(len(spans), PANEL)
     panels["first_agent"] = np.searchsorted(subtasks, np.arange(len(spans)))
     panels["lead"] = NO_LEAD
@@ -65,10 +73,13 @@ def invite(book: Book, subtask: int, agents: Sequence[int]) -> None:
 
 
 @kernel
-def post(book: Book, agent: int, orders: Records) -> None:
-    first = book.agents[agent].first_line
+def post(book: Book, agent: int, orders: Records) -> float:
+    """Returns how far its quotes fell, in all."""
+    first, fall = book.agents[agent].first_line, 0.0
     for order in orders:
         standing = book.orders[first + order.line]
+        fall += max(book.quotes[first + order.line] - order.quote, 0.0)
         book.quotes[first + order.line] = order.quote
         standing.choice, standing.to_try = order.choice, order.to_try
         standing.uses, standing.epsilon = order.uses, order.epsilon
+    return fall

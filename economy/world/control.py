@@ -7,15 +7,16 @@ from domains.table import ENDED
 from economy.learning.cooling import cooled
 from economy.learning.episodes import CUT, FINISHED
 from economy.protocol import accounting
-from economy.protocol.messages import ACT, BARRED, CALL, GIVE_UP, MAX_TO_TRY, NOWHERE
+from economy.protocol.messages import ACT, BARRED, CALL, GIVE_UP, MAX_TO_TRY, NOWHERE, WANTED
 from economy.protocol.positions import NO_ACTION, encode
 from economy.world.auction import auction
-from economy.world.pricing import money, set_base, subsidy
+from economy.world.pricing import first_line, money, set_base, subsidy
 from economy.world.reports import choices_at, report, report_all_states
 from economy.world.scores import earn, mark, open_score, take_profit
 from economy.world.state import (
     BETWEEN_EPISODES,
     ENDED_IN_SHARED,
+    HALF,
     NO_FIRST_MOVE,
     SOUND,
     TRAIL,
@@ -25,6 +26,7 @@ from economy.world.state import (
 
 # What `decide` returns when no action is to be taken.
 WAIT, OVER = -1, -2
+THE_WORLD = -1  # in place of a seat
 
 
 @kernel
@@ -39,11 +41,12 @@ def begin(venue: Venue, index: int, state: int) -> None:
         first = venue.book.bidders[0]
         order = venue.book.orders[venue.book.agents[first].first_line + root.position]
         auction(venue, world, root, _epsilon(venue, first, order))
-        _transfer(
-            venue, world, root, accounting.BID, _account(venue, root), accounting.WORLD, root.bid, 0
-        )
+        _transfer(venue, world, root, accounting.BID, root.agent, THE_WORLD, root.bid, 0)
     elif root.contract >= status.scored_from:
         open_score(venue, root)
+    if status.is_exploring:
+        is_idle = venue.exploring.quotes[root.position] < WANTED / 2
+        status.idle_starts = max(status.idle_starts + (1 if is_idle else -1), 0)
     status.episodes += 1
     status.contracts += 1
     venue.starts[root.position] += 1
@@ -57,7 +60,7 @@ def decide(venue: Venue, index: int) -> int:
     while status.fault == SOUND:
         frame = frames[world.depth]
         context = layout.contexts[frame.context]
-        order = venue.book.orders[frame.first_line + frame.position]
+        order = _order(venue, frame, context)
         if layout.is_exit[context.first_row + frame.position]:  # only a root can start on one
             return _close(venue, world, frames, FINISHED)
         if world.spent_in == status.round and order.to_try == 0:
@@ -101,8 +104,8 @@ def observe(venue: Venue, index: int, action: int, state: int, reward: float, cu
         world,
         frame,
         accounting.REWARD,
-        accounting.WORLD,
-        _account(venue, frame),
+        THE_WORLD,
+        frame.agent,
         reward,
         action,
     )
@@ -119,9 +122,18 @@ def observe(venue: Venue, index: int, action: int, state: int, reward: float, cu
         _close(venue, world, frames, CUT)
 
 
+@inlined
+def _order(venue: Venue, frame: Record, context: Record) -> Record:
+    book, first = venue.exploring, frame.first_line
+    if venue.status[0].is_exploring and book.panels[context.subtask].lead == frame.agent:
+        first = first_line(book, frame.agent, context, venue.layout.subtasks[context.subtask].width)
+        return book.orders[first + frame.position]
+    return venue.book.orders[first + frame.position]
+
+
 @kernel
-def _account(venue: Venue, frame: Record) -> int:
-    return int(venue.book.agents[frame.agent].account)
+def _account(venue: Venue, seat: int) -> int:
+    return accounting.WORLD if seat == THE_WORLD else int(venue.book.agents[seat].account)
 
 
 @kernel
@@ -168,7 +180,7 @@ def _put_out_to_tender(
     status.contracts += 1
     set_base(venue, frames, world.depth)
     auction(venue, world, frame, epsilon)
-    payer, payee = _account(venue, frame), _account(venue, caller)
+    payer, payee = frame.agent, caller.agent
     _transfer(venue, world, frame, accounting.BID, payer, payee, frame.bid, terms.job)
     earn(venue, world, caller, frame.bid)
     if venue.layout.is_exit[terms.first_row + frame.position]:
@@ -225,7 +237,7 @@ def _arrive(
 
 @kernel
 def _pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owed: float) -> None:
-    payer, payee = _account(venue, caller), _account(venue, child)
+    payer, payee = caller.agent, child.agent
     job = venue.layout.contexts[child.context].job
     _transfer(venue, world, child, accounting.SUBSIDY, payer, payee, owed, job)
     earn(venue, world, caller, -owed)
@@ -265,9 +277,20 @@ def _transfer(
     status = venue.status[0]
     row = venue.journal.transfers[status.transfers]
     row.episode, row.contract, row.state = world.episode, frame.contract, world.state
-    row.kind, row.payer, row.payee = kind, payer, payee
+    row.kind, row.payer, row.payee = kind, _account(venue, payer), _account(venue, payee)
+    is_bid = kind == accounting.BID
+    row.award, row.bidders = frame.award * is_bid, frame.bidders * is_bid
     row.amount, row.detail = money(venue, value), detail
     status.transfers += 1
+    _credit(venue, payer, -row.amount)
+    _credit(venue, payee, row.amount)
+
+
+@kernel
+def _credit(venue: Venue, seat: int, amount: int) -> None:
+    if seat != THE_WORLD:
+        venue.balances[seat, 0] += amount >> HALF
+        venue.balances[seat, 1] += amount & ((1 << HALF) - 1)
 
 
 @kernel

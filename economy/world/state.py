@@ -17,6 +17,8 @@ STATUS = np.dtype(
         ("last_closed", np.int64),  # the newest episode that is over
         ("opened_at", np.int64),  # the first episode of the latest open market
         ("scored_from", np.int64),  # the first contract whose profit counts
+        # While exploring: the starts with no wanted try in reach, less the others since.
+        ("idle_starts", np.int64),
         ("next_world", np.int64),
         ("horizon", np.int64),  # episodes are cut short after this many steps
         # The last time that a caller got control back at another position than its schedule named.
@@ -28,7 +30,8 @@ STATUS = np.dtype(
         ("shifted", np.bool_),  # whether a schedule's minimum is subtracted
         ("second_price", np.bool_),
         ("roots_compete", np.bool_),
-        ("is_open", np.bool_),  # bids have margins only in the open market
+        ("is_closing", np.bool_),  # if so, no episode begins
+        ("is_exploring", np.bool_),  # if so, explorers get the contracts
         # The rest is set anew every round.
         ("steps_before", np.int64),
         ("spare_reports", np.int64),  # room for those on states passed through
@@ -41,6 +44,7 @@ STATUS = np.dtype(
 BETWEEN_EPISODES = -1
 NEVER = np.iinfo(np.int64).max
 TRAIL = 16
+HALF = 32  # bits
 
 WORLD = np.dtype(
     [
@@ -72,6 +76,8 @@ FRAME = np.dtype(
         ("choice", np.int16),
         ("probe", np.int8),
         ("scored", np.bool_),
+        ("award", np.int8),
+        ("bidders", np.int16),
     ],
     align=True,
 )
@@ -163,12 +169,14 @@ class Venue(NamedTuple):
 
     layout: Layout
     book: Saved[Book]
+    exploring: Saved[Book]  # the explorers' plans, with one page for each subtask
     journal: Journal
     status: Saved[Records]  # one element
     worlds: Saved[Records]
     frames: Saved[Records]  # (worlds, depth)
     schedules: Saved[Records]  # by context
     scores: Saved[Records]  # by seat, since the last reckoning
+    balances: Saved[Ints]  # (seats, 2): in high and low halves, which cannot overflow
     exit_rows: Saved[Ints]  # as in the layout, but with each context's counted exits first
     counted: Saved[Bools]  # by row
     starts: Saved[Ints]  # how many episodes began at each of the root's positions

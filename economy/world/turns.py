@@ -5,6 +5,8 @@ from domains.sampling.environments import Environment
 from economy.world.control import WAIT, begin, decide, observe
 from economy.world.state import BETWEEN_EPISODES, SOUND, Venue
 
+MOST_IDLE_STARTS = 16  # with nothing to explore, before the explorers must be asked again
+
 
 @kernel
 def take_turns(venue: Venue, environment: Environment, turns: int, until: int) -> None:
@@ -17,6 +19,9 @@ def take_turns(venue: Venue, environment: Environment, turns: int, until: int) -
             if status["steps"] >= until or status["fault"] != SOUND:
                 return
             if world["depth"] == BETWEEN_EPISODES:
+                is_idle = status["idle_starts"] > MOST_IDLE_STARTS + len(venue.worlds)
+                if status["is_closing"] or (status["is_exploring"] and is_idle):
+                    break
                 begin(venue, index, environment.start(index, world, int(status["episodes"])))
             action = decide(venue, index)
             if action == WAIT:

@@ -128,11 +128,6 @@ class World(Stateful):
             *(np.frombuffer(b"".join(kept), rows.dtype) for kept, rows in journal)
         )
 
-    @property
-    def last_transfers(self) -> Records:
-        """Those of the latest round."""
-        return self.venue.journal.transfers[: self.status["transfers"]]
-
     def add_transfers(self, transfers: Records) -> None:
         """Add transfers that are made between rounds."""
         self._entries[0].append(transfers.tobytes())
@@ -218,6 +213,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     return Venue(
         layout,
         open_book(contexts, members, rules.contextual),
+        open_book(contexts, members, rules.contextual, for_explorers=True),
         Journal(
             np.zeros(most, accounting.TRANSFER),
             np.zeros(MAX_TURNS, EPISODE),
@@ -231,6 +227,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
         frames=np.zeros((rules.worlds, depth), state.FRAME),
         schedules=schedules,
         scores=np.zeros(len(members), state.SCORE),
+        balances=np.zeros((len(members), 2), np.int64),
         exit_rows=layout.exit_rows.copy(),
         counted=counted,
         starts=np.zeros(layout.subtasks["width"][0], np.int64),

@@ -9,24 +9,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ehq_market.cli.console import plain_console
+from ehq_market.ledger.text import counted
 from ehq_market.running.watcher import Watcher
 from ehq_market.store.manifest import Manifest
+from ehq_market.store.rarity import missable
 
 if TYPE_CHECKING:
     from ehq_market.results import Run
 
 MOST_AGENTS_SHOWN = 24
 ENDINGS = {
-    "settled": "Stopped after {steps:,} steps: the learners found nothing more worth trying.",
-    "stalled": "Stopped after {steps:,} steps, short of the best: more would not help.",
-    "budget": "Stopped at the budget of {steps:,} steps.",
-    "cap": "Stopped at the cap of {steps:,} steps, while still learning.",
+    "settled": "Stopped after {steps}: the learners found nothing more worth trying.",
+    "stalled": "Stopped after {steps}, short of the best: more would not help.",
+    "budget": "Stopped at the budget of {steps}.",
+    "cap": "Stopped at the cap of {steps}, while still learning.",
 }
 
 
@@ -97,7 +100,7 @@ def describe_value(manifest: Manifest) -> str:
         return ""
     check = manifest.checks[-1]
     if not check.complete:
-        text = "roll-outs do not finish" if check.rollouts else "the policy may never finish"
+        text = manifest.why_no_value() or "no value"
     elif check.margin is None:
         text = f"value {check.value:.8g}"
     else:
@@ -111,15 +114,17 @@ def _findings(manifest: Manifest) -> Iterator[str]:
         yield f"Values are what is earned within the time limit of {manifest.time_limit:,} steps."
     elif within_limit is not None:
         yield f"Within the step limit of {manifest.step_limit:,}, it earns {within_limit:.8g}."
-    tolerance = f" (tolerance {described})" if (described := manifest.describe_tolerance()) else ""
+    target = " (the target is {}, {})".format(*aim) if (aim := manifest.describe_target()) else ""
     if solved := manifest.solved:
         seconds = f"{solved.seconds:.3g} s of learning"
-        yield f"Solved since step {solved.steps:,}, after {seconds}{tolerance}."
+        yield f"Solved since step {solved.steps:,}, after {seconds}{target}."
     elif manifest.optimum is not None:
-        yield f"Not solved{tolerance}."
-    yield ENDINGS[manifest.status].format(steps=manifest.steps)
+        yield f"Not solved{target}."
+    yield ENDINGS[manifest.status].format(steps=counted(manifest.steps, "step"))
     if manifest.shortfall:
         yield manifest.shortfall
+    if caveat := missable(manifest).describe():
+        yield caveat
 
 
 def _summarise(run: Run) -> None:
@@ -133,16 +138,26 @@ def _summarise(run: Run) -> None:
     for finding in _findings(manifest):
         console.print(finding)
     if agents:
-        table = Table("agent", box=box.SIMPLE_HEAD)
-        table.add_column("balance", justify="right")
-        for agent in agents[:MOST_AGENTS_SHOWN]:
-            table.add_row(agent["name"], f"{agent['balance']:,.2f}")
-        if len(agents) > MOST_AGENTS_SHOWN:
-            table.add_row(f"and {len(agents) - MOST_AGENTS_SHOWN:,} more")
-        console.print(table, soft_wrap=False)
+        _show_books(console, agents)
     if gone := len(manifest.agents) - len(agents):
         console.print(f"And {gone:,} that left: see ehq ledger agents {_quoted(run.folder)}")
     console.print(f"Next: ehq {'ledger balance' if agents else 'report'} {_quoted(run.folder)}")
+
+
+def _show_books(console: Console, agents: list[dict[str, Any]]) -> None:
+    from ehq_market.ledger.statements import ABOUT_GRANTS
+
+    has_grants = any(agent["grants"] for agent in agents)
+    columns = ["balance", "grants"] if has_grants else ["balance"]
+    table = Table(
+        "agent", *(Column(name, justify="right") for name in columns), box=box.SIMPLE_HEAD
+    )
+    for agent in agents[:MOST_AGENTS_SHOWN]:
+        table.add_row(agent["name"], *(f"{agent[name]:z,.2f}" for name in columns))
+    if len(agents) > MOST_AGENTS_SHOWN:
+        table.add_row(f"and {len(agents) - MOST_AGENTS_SHOWN:,} more")
+    console.print(table, soft_wrap=False)
+    console.print(ABOUT_GRANTS if has_grants else "A balance is all received, less all paid.")
 
 
 def _quoted(path: Path) -> str:

@@ -30,7 +30,7 @@ def balance(
     csv: Csv = False,
     json: Json = False,
 ) -> None:
-    """Who earned what: contracts won, rewards, and bids and subsidies paid and received.
+    """Who earned what: contracts won, rewards, bids and subsidies paid and received, and grants.
 
     Parameters
     ----------
@@ -39,12 +39,17 @@ def balance(
     by
         Give a row to each agent, each subtask or each firm.
     """
-    from ehq_market.ledger.statements import balances
+    from ehq_market.ledger import statements
     from ehq_market.results import load
 
     write, loaded = _writer(csv, json), load(run)
     with loaded.named_ledger() as ledger:
-        write(balances(ledger, by).rows(), sys.stdout)
+        rows = statements.balances(ledger, by).rows()
+        if not (csv or json):
+            rows = text.without_unused(rows, statements.OUTSIDE_COLUMNS)
+        write(rows, sys.stdout)
+    if "grants" in rows.columns and not (csv or json):
+        print(statements.ABOUT_GRANTS)
     if not loaded.manifest.agents:
         print("This run's learner is central: it has no agents, and no money.", file=sys.stderr)
 

@@ -13,11 +13,11 @@ import duckdb
 import numpy as np
 
 from domains.errors import EhqError
-from economy.protocol.accounting import ENDOWMENT, KINDS, UNIT, WORLD
+from economy.protocol.accounting import AWARDS, BEST_BID, ENDOWMENT, KINDS, UNIT, WORLD
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, Segment
 from ehq_market.ledger.reader import Ledger
-from ehq_market.ledger.storage import LAYOUTS, checksum, explained, open_database, scan
+from ehq_market.ledger.storage import CODECS, checksum, explained, open_database, rows_of, scan
 
 MOST_FINDINGS = 20  # for each rule
 WINDOW_BITS = 19
@@ -30,7 +30,7 @@ class Violation(NamedTuple):
 
 def audit(ledger: Ledger) -> list[Violation]:
     """Every rule's first findings. If a segment is missing, only the files are checked."""
-    rules = FILE_RULES if ledger.index.missing(ledger.folder) else FILE_RULES + BOOK_RULES
+    rules = FILE_RULES if ledger.index.missing(ledger.folder) else FILE_RULES + ROW_RULES
     violations = []
     for rule in rules:
         try:
@@ -92,6 +92,20 @@ def parties_fit_kind(ledger: Ledger) -> Iterator[str]:
         LIMIT {MOST_FINDINGS}"""
     for seq, kind, payer, payee in ledger.rows(query, [ledger.accounts[WORLD]]):
         yield f"transfer {seq} has the wrong parties for its kind: {kind}, {payer!r} to {payee!r}"
+
+
+def awards_fit_kind(ledger: Ledger) -> Iterator[str]:
+    """A bid says how many bid and why it won, unless it is of format 1. Nothing else does."""
+    first = max((each.stop for each in ledger.index.segments if each.lacks_awards), default=0)
+    query = f"""
+        SELECT seq, kind FROM ledger WHERE seq >= $1 AND if(
+            kind = 'bid',
+            (award IN {AWARDS[BEST_BID:]} AND bidders >= 0) IS NOT TRUE,
+            award NOT NULL OR bidders NOT NULL
+        ) LIMIT {MOST_FINDINGS}"""
+    for seq, kind in ledger.rows(query, [first]):
+        fault = "lacks its award or its bidders" if kind == "bid" else "has an award or bidders"
+        yield f"transfer {seq}, of kind {kind}, {fault}"
 
 
 OUTSIDE_FAULTS = f"""
@@ -221,9 +235,10 @@ FILE_RULES: tuple[Rule, ...] = (
     segments_unaltered,
     index_adds_up,
 )
-BOOK_RULES: tuple[Rule, ...] = (
+ROW_RULES: tuple[Rule, ...] = (
     sequence_unbroken,
     parties_fit_kind,
+    awards_fit_kind,
     outside_money_accounted,
     contracts_reconciled,
     episodes_reconciled,
@@ -242,23 +257,23 @@ def _altered(ledger: Ledger, trust_checksums: bool) -> Iterator[str]:
                 with explained(f"read {segment.name}"):
                     is_sound = segment.checksum in (None, checksum(path))
                     if is_sound and not (trust_checksums and segment.checksum is not None):
-                        is_sound = _has_its_rows(database, path, segment)
+                        is_sound = _has_its_rows(database, ledger.folder, segment)
                 if not is_sound:
                     yield f"{segment.name} has been altered"
             except EhqError as error:
                 yield str(error)
 
 
-def _has_its_rows(database: duckdb.DuckDBPyConnection, path: Path, segment: Segment) -> bool:
-    layout, size = LAYOUTS[segment.table], segment.stop - segment.start
-    fields = f"{layout.fields}, seq" if segment.table == "ledger" else layout.fields
-    query = f"SELECT {fields} FROM {scan([path])} LIMIT {size + 1}"
+def _has_its_rows(database: duckdb.DuckDBPyConnection, folder: Path, segment: Segment) -> bool:
+    codec, size = CODECS[segment.table], segment.stop - segment.start
+    fields = f"{codec.fields}, seq" if segment.table == "ledger" else codec.fields
+    query = f"SELECT {fields} FROM ({rows_of(folder, [segment])}) LIMIT {size + 1}"
     columns: dict[str, Any] = database.execute(query).fetchnumpy()
     if any(np.ma.is_masked(each) or each.dtype.kind not in "iuf" for each in columns.values()):
         return False
     places = np.arange(segment.start, segment.stop)
     is_in_order = np.array_equal(columns.get("seq", places), places)
-    return is_in_order and digest_rows(columns, layout.dtype, segment.start) == segment.digest
+    return is_in_order and digest_rows(columns, codec.dtype, segment.start) == segment.digest
 
 
 def _by_window(ledger: Ledger, numbers: str, faults: str) -> Iterator[tuple[Any, ...]]:

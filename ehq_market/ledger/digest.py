@@ -16,7 +16,7 @@ from domains.arrays import Records
 # Odd, so that each step below is a bijection and a change to one field always changes the hash.
 LOW_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 HIGH_FACTOR = np.uint64(0xD1342543DE82EF95)
-HALF = np.uint64(32)
+BYTE, HALF = np.uint64(8), np.uint64(32)
 LANE = 2**64
 ROWS_IN_CACHE = 8192
 
@@ -33,16 +33,23 @@ def row_hash(words: tuple[Any, ...]) -> tuple[Any, Any]:
     return low ^ (low >> HALF), high
 
 
+def kind_word(kind: Any, award: Any, bidders: Any) -> Any:
+    """Three fields in one word, so that a transfer with no award hashes as in format 1."""
+    return kind ^ (award << BYTE) ^ (bidders << BYTE << BYTE)
+
+
 def digest_rows(
     rows: Records | Mapping[str, NDArray[Any]], dtype: np.dtype[Any], start: int
 ) -> str:
     """The digest of rows with the fields of `dtype`, the first of which has position `start`."""
-    columns = [rows[name] for name in dtype.names or ()]
+    names = dtype.names or ()
     low = high = 0
-    for first in range(0, len(columns[0]), ROWS_IN_CACHE):
-        words = [_words(column[first : first + ROWS_IN_CACHE]) for column in columns]
-        positions = np.arange(start + first, start + first + len(words[0]), dtype=np.uint64)
-        lows, highs = row_hash((positions, *words))
+    for first in range(0, len(rows[names[0]]), ROWS_IN_CACHE):
+        words = {name: _words(rows[name][first : first + ROWS_IN_CACHE]) for name in names}
+        if "award" in words:
+            words["kind"] = kind_word(words["kind"], words.pop("award"), words.pop("bidders"))
+        positions = np.arange(len(words[names[0]]), dtype=np.uint64) + np.uint64(start + first)
+        lows, highs = row_hash((positions, *words.values()))
         low += int(lows.sum())
         high += int(highs.sum())
     return as_digest(low, high)

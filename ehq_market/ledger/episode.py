@@ -12,26 +12,37 @@ from typing import Any, NamedTuple
 
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
+from economy.protocol.accounting import AWARDS, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
 from ehq_market.ledger.names import state_name
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.statements import require_episode
-from ehq_market.ledger.text import Rows, figure, plain, printable
+from ehq_market.ledger.text import Rows, counted, figure, plain, printable
 
 MOST_RIVALS = 4  # named on a line of the tree
 ROUNDING = Decimal("0.000001")
 CANDIDATES = 16  # the sampled episodes of the last two doublings
 
-# The latest of the last few in which agents competed, since an explorer bids alone.
+# The latest of the last few that the bids alone decided, with losers to show if any has them.
 TYPICAL = f"""
     WITH sampled AS (
         SELECT episode, count(*) > count(DISTINCT contract) AS contested FROM offers GROUP BY ALL
-    )
-    SELECT episode FROM (
+    ), late AS MATERIALIZED (
         SELECT episode, ending = 'ended' AS ended, contested
         FROM episodes LEFT JOIN sampled USING (episode) WHERE steps > 0
         ORDER BY ended DESC, contested IS NULL, episode DESC LIMIT {CANDIDATES}
-    ) ORDER BY ended DESC, contested DESC NULLS LAST, episode DESC LIMIT 1
+    ), trials AS (
+        SELECT DISTINCT episode FROM ledger SEMI JOIN late USING (episode)
+        WHERE award IN {AWARDS[BY_LOT], AWARDS[FOR_EXPLORING]}
+    )
+    SELECT episode FROM late
+    ORDER BY ended DESC, episode IN (FROM trials), contested DESC NULLS LAST, episode DESC LIMIT 1
 """
+REASONS = {
+    AWARDS[TIED]: "by a tie",
+    AWARDS[BY_LOT]: "by lot",
+    AWARDS[FOR_EXPLORING]: "to explore",
+    AWARDS[BY_RULE]: "by your rule",
+}
 
 
 class Offer(NamedTuple):
@@ -53,6 +64,8 @@ class Event:
     name: str  # of that action or job
     state: int
     amount: Decimal  # of a bid: the price paid, which need not be what the winner offered
+    bidders: int | None = None  # these two are a bid's
+    award: str | None = None
     offers: list[Offer] = field(default_factory=list)  # with a sampled bid: all, highest first
     # With a subsidy, or a root's bid for an episode that ended: what the whole contract made.
     profit: Decimal | None = None
@@ -79,13 +92,17 @@ class Event:
 
     @property
     def verdict(self) -> str:
-        """Why this bid won; nothing if the episode was not sampled."""
-        if not self.rivals:
-            return "the only bid" if self.offers else ""
-        lead = self.offered - self.rivals[0].bid
-        if len(self.rivals) == len(self.offers) or lead < -ROUNDING:
-            return "chosen over a higher bid"  # to explore, or by the user's own auction rule
-        return "the highest bid" if lead > ROUNDING else "drawn from a tie"
+        """Why this bid won; nothing if it is of format 1."""
+        if self.award is None or self.bidders is None:
+            return ""
+        bids = counted(self.bidders, "bid")
+        if self.award in REASONS:
+            return f"{REASONS[self.award]} ({bids})"
+        return f"by the best of {bids}" if self.bidders > 1 else "by the only bid"
+
+    @property
+    def explores(self) -> bool:
+        return self.award == AWARDS[FOR_EXPLORING]
 
 
 @dataclass(repr=False)
@@ -107,9 +124,8 @@ class Episode:
         ending = {"cut": "cut short", "open": "still under way"}.get(self.ending, self.ending)
         if self.events and (first := self.events[0]).profit is not None:
             ending += f"; {first.agent} nets {figure(first.profit)}"
-        return (
-            f"Episode {self.number}: {self.steps:,} steps, return {figure(self.reward)}, {ending}"
-        )
+        steps = counted(self.steps, "step")
+        return f"Episode {self.number}: {steps}, return {figure(self.reward)}, {ending}"
 
     @property
     def root(self) -> str:
@@ -135,11 +151,12 @@ class Episode:
         if event.kind == "subsidy":
             paid = f"{event.counterparty} pays a subsidy of {amount}"
             return [f"exit at {state}: {paid}; {event.agent} nets {figure(event.profit or 0)}"]
-        won = f"{event.agent} wins at {figure(event.offered)}"
+        offered = figure(event.offered)
+        won = f"{event.agent} wins at {amount if event.explores else offered}"
         if event.verdict:
             won += f", {event.verdict}"
-        if figure(event.offered) != amount:
-            won += f", and pays {amount}"
+        if offered != amount:
+            won += f", though it bid {offered}" if event.explores else f", and pays {amount}"
         losers = [f"{agent} at {figure(bid)}" for agent, bid in event.rivals[:MOST_RIVALS]]
         if len(event.rivals) > MOST_RIVALS:
             losers.append(f"and {len(event.rivals) - MOST_RIVALS:,} more")
@@ -150,7 +167,7 @@ class Episode:
         """A row for each transfer. After a bid come the losing ones, and first the winner's own
         if that is not what it paid."""
         columns = ("seq", "contract", "depth", "kind", "agent", "counterparty", "for", "state")
-        return Rows((*columns, "amount", "profit"), self._values())
+        return Rows((*columns, "amount", "profit", "bidders", "award"), self._values())
 
     def as_json(self) -> dict[str, Any]:
         columns, values = self.rows()
@@ -162,15 +179,17 @@ class Episode:
         for event in self.events:
             place = event.contract, event.depth
             terms = event.counterparty, event.name, state_name(self.hierarchy.space, event.state)
-            yield event.seq, *place, event.kind, event.agent, *terms, event.amount, event.profit
+            outcome = event.profit, event.bidders, event.award
+            blanks = (None,) * len(outcome)
+            yield event.seq, *place, event.kind, event.agent, *terms, event.amount, *outcome
             if event.offered != event.amount:
-                yield None, *place, "winning bid", event.agent, *terms, event.offered, None
+                yield None, *place, "winning bid", event.agent, *terms, event.offered, *blanks
             for rival in event.rivals:
-                yield None, *place, "losing bid", rival.agent, *terms, rival.bid, None
+                yield None, *place, "losing bid", rival.agent, *terms, rival.bid, *blanks
 
 
 def typical_episode(ledger: Ledger) -> int:
-    """A late one that ended and has its losing bids, as far as there is one."""
+    """A late one of the open market that ended and has its losing bids, as far as there is one."""
     found = ledger.rows(TYPICAL)
     if not found:
         raise EhqError(f"{ledger.folder} has no episodes yet")
@@ -192,10 +211,12 @@ def replay(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Episode:
 def _events(ledger: Ledger, hierarchy: Hierarchy, number: int, has_ended: bool) -> list[Event]:
     events, offers = [], _offers(ledger, number)
     query = """
-        SELECT seq, contract, kind, payer, payee, coalesce(action, job), state, money(amount)
+        SELECT seq, contract, kind, payer, payee, coalesce(action, job), state, money(amount),
+            bidders, award
         FROM ledger WHERE episode = ? ORDER BY seq"""
     profits = [Decimal(0)]  # so far, of each open contract from the root's down
-    for seq, contract, kind, payer, payee, detail, state, amount in ledger.rows(query, [number]):
+    for row in ledger.rows(query, [number]):
+        seq, contract, kind, payer, payee, detail, state, amount, bidders, award = row
         is_roots_bid = kind == "bid" and detail == 0
         profits[-1] += -amount if is_roots_bid else amount
         if kind == "bid" and not is_roots_bid:
@@ -205,7 +226,7 @@ def _events(ledger: Ledger, hierarchy: Hierarchy, number: int, has_ended: bool) 
         depth = len(profits) - 1
         event = Event(seq, contract, depth, kind, agent, other, detail, name, state, amount)
         if kind == "bid":
-            event.offers = offers[contract]
+            event.bidders, event.award, event.offers = bidders, award, offers[contract]
         elif kind == "subsidy":
             event.profit = profits.pop()
             profits[-1] -= amount

@@ -9,6 +9,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
+FORMAT = 2  # of a run folder
+
 # Each is a folder of the run, and a view in SQL.
 Table = Literal["ledger", "episodes", "offers"]
 TABLES: tuple[Table, ...] = get_args(Table)
@@ -26,6 +28,12 @@ class Segment(BaseModel, frozen=True):
     stop: NonNegativeInt
     digest: Digest  # of its rows
     checksum: int | None = None  # the CRC-32 of its file, which is far quicker to check
+    format: int = 1  # a resumed run keeps the segments of earlier formats
+
+    @property
+    def lacks_awards(self) -> bool:
+        """Whether these are transfers without the columns `bidders` and `award`."""
+        return self.table == "ledger" and self.format == 1
 
     @property
     def name(self) -> str:

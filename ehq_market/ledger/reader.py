@@ -13,7 +13,7 @@ import numpy as np
 
 from domains.errors import EhqError
 from ehq_market.ledger.index import TABLES, LedgerIndex
-from ehq_market.ledger.storage import explained, literal, open_database, path_text, scan
+from ehq_market.ledger.storage import explained, literal, open_database, path_text, rows_of
 
 MEMORY_LIMIT = "640MB"  # larger queries spill to a temporary folder
 THREADS = 4  # each takes its share of that memory
@@ -106,6 +106,6 @@ class Ledger:
         database.register("under_way", {name: under_way[name] for name, _ in fields})
         database.execute("CREATE TABLE open_episodes AS FROM under_way")  # which cursors share
         for table in TABLES:
-            files = scan(self.folder / segment.name for segment in self.index.segments_of(table))
+            stored = rows_of(self.folder, self.index.segments_of(table))
             rest = "UNION ALL SELECT *, 'open' FROM open_episodes" if table == "episodes" else ""
-            database.execute(f"CREATE VIEW {table} AS FROM {files} {rest}")
+            database.execute(f"CREATE VIEW {table} AS {stored} {rest}")

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
-from economy.protocol.accounting import KINDS
+from economy.protocol.accounting import KINDS, UNIT
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
 
@@ -33,24 +33,31 @@ BALANCES = """
         money(sum(if(kind = 'bid' AND NOT pays, amount, 0))) AS bids_received,
         money(sum(if(kind = 'subsidy' AND pays, amount, 0))) AS subsidies_paid,
         money(sum(if(kind = 'subsidy' AND NOT pays, amount, 0))) AS subsidies_received,
-        {outside}
+        money(sum(if(kind = 'endowment', amount, 0))) AS endowment,
+        money(sum(if(kind = 'grant', amount, 0))) AS grants,
+        money(sum(if(kind = 'rent', amount, 0))) AS rent,
+        money(sum(if(kind = 'estate', amount, 0))) AS estate,
         money(coalesce(sum(if(pays, -amount, amount)), 0)) AS balance
     FROM members LEFT JOIN sides USING (agent) GROUP BY {by} ORDER BY min(id)
 """
-OUTSIDE_COLUMNS = """
-    money(sum(if(kind = 'endowment', amount, 0))) AS endowment,
-    money(sum(if(kind = 'grant', amount, 0))) AS grants,
-    money(sum(if(kind = 'rent', amount, 0))) AS rent,
-    money(sum(if(kind = 'estate', amount, 0))) AS estate,
-"""
+OUTSIDE_COLUMNS = ("endowment", "grants", "rent", "estate")  # shown only where they are used
+ABOUT_GRANTS = (
+    "Grants cover what exploring cost and contracts still open, so a balance shows how an agent "
+    "did in the open market. A lone root gets none."
+)
 
 
 def balances(ledger: Ledger, by: Grouping) -> Query:
     """By firm, an agent that is in none has a row of its own."""
     require_among(by, get_args(Grouping), "grouping")
     columns = "agent" if by == "agent" else f"{by}, count(DISTINCT agent) AS agents"
-    outside = OUTSIDE_COLUMNS if has_outside_money(ledger) else ""
-    return Query(ledger, BALANCES.format(columns=columns, outside=outside, by=by))
+    return Query(ledger, BALANCES.format(columns=columns, by=by))
+
+
+def grants(ledger: Ledger) -> dict[str, float]:
+    """The total of each agent that has had any. The test for null skips most row groups."""
+    query = "SELECT payee, sum(amount) FROM ledger WHERE episode IS NULL AND kind = 'grant'"
+    return {agent: total / UNIT for agent, total in ledger.rows(f"{query} GROUP BY payee")}
 
 
 def has_outside_money(ledger: Ledger) -> bool:
@@ -97,7 +104,7 @@ REGISTER = """
     SELECT seq, episode, contract, kind, counterparty,
         coalesce(action_name(action), job_name(job)) AS "for", state_name(state) AS state,
         money(amount) AS amount,
-        money({opening} + sum(amount) OVER (ROWS UNBOUNDED PRECEDING)) AS balance
+        money({opening} + sum(amount) OVER (ROWS UNBOUNDED PRECEDING)) AS balance, bidders, award
     FROM ({postings}) WHERE seq >= {first}
 """
 

@@ -1,8 +1,8 @@
 """How records become Parquet columns and back, and the DuckDB connection that does it.
 
-In the files, accounts, kinds and endings are text, so that any Parquet reader can make sense of
-them. In memory they are numbers, and SQL enums translate. Likewise, a transfer outside any contract
-has nulls in the files where it has OUTSIDE in memory.
+In the files, accounts, kinds, awards and endings are text, so that any Parquet reader can make
+sense of them. In memory they are numbers, and SQL enums translate. Likewise, the files have nulls
+where a transfer has OUTSIDE or NO_AWARD in memory.
 """
 
 import glob
@@ -10,6 +10,7 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,16 @@ import numpy as np
 from domains.arrays import Records
 from domains.errors import EhqError
 from economy.learning.episodes import ENDINGS, EPISODE
-from economy.protocol.accounting import ENDOWMENT, KINDS, OFFER, OUTSIDE, REWARD, TRANSFER
+from economy.protocol.accounting import (
+    AWARDS,
+    ENDOWMENT,
+    KINDS,
+    NO_AWARD,
+    OFFER,
+    OUTSIDE,
+    REWARD,
+    TRANSFER,
+)
 from ehq_market.ledger.index import Segment, Table
 
 # Delta encoding beats dictionaries in both time and size, but for columns of a few values.
@@ -27,10 +37,15 @@ PARQUET = """
     FORMAT parquet, PARQUET_VERSION v2, COMPRESSION snappy,
     DICTIONARY_SIZE_LIMIT 64, WRITE_BLOOM_FILTER false, USE_TMP_FILE false
 """
+NULL_AWARDS = ", NULL::SMALLINT AS bidders, NULL::VARCHAR AS award"
+
+
+def _name(column: str, enum: str) -> str:
+    return f"(enum_range(NULL::{enum})::{enum}[])[records.{column} + 1]"
 
 
 def _named(column: str, enum: str) -> str:
-    return f"(enum_range(NULL::{enum})::{enum}[])[records.{column} + 1] AS {column}"
+    return f"{_name(column, enum)} AS {column}"
 
 
 def _numbered(column: str, enum: str) -> str:
@@ -45,32 +60,38 @@ def _filled(column: str) -> str:
     return f"coalesce({column}, if(kind IN {KINDS[ENDOWMENT:]}, {OUTSIDE}, NULL))"
 
 
-class Layout(NamedTuple):
+class Codec(NamedTuple):
+    """How the records of one table become a file, and back."""
+
     dtype: np.dtype[Any]
     columns: str  # SQL for those of the file, from `records`
     fields: str  # SQL for those of the records, from the file
 
 
-LAYOUTS: dict[Table, Layout] = {
-    "ledger": Layout(
+CODECS: dict[Table, Codec] = {
+    "ledger": Codec(
         TRANSFER,
         f"""seq, {_nulled("episode")} AS episode, {_nulled("contract")} AS contract,
             {_named("kind", "kind")}, {_named("payer", "account")}, {_named("payee", "account")},
             amount, {_nulled("state")} AS state,
             CASE WHEN records.kind = {REWARD} THEN detail END AS action,
-            CASE WHEN records.kind != {REWARD} THEN {_nulled("detail")} END AS job""",
+            CASE WHEN records.kind != {REWARD} THEN {_nulled("detail")} END AS job,
+            CASE WHEN records.award != {NO_AWARD} OR bidders != 0 THEN bidders END AS bidders,
+            CASE WHEN records.award != {NO_AWARD} THEN {_name("award", "award")} END AS award""",
         f"""{_filled("episode")} AS episode, {_filled("contract")} AS contract,
             {_numbered("kind", "kind")}, {_numbered("payer", "account")},
             {_numbered("payee", "account")}, amount, {_filled("state")} AS state,
             CASE WHEN kind = 'reward' AND job IS NULL THEN action
-                 WHEN kind != 'reward' AND action IS NULL THEN {_filled("job")} END AS detail""",
+                 WHEN kind != 'reward' AND action IS NULL THEN {_filled("job")} END AS detail,
+            coalesce(bidders, 0) AS bidders,
+            coalesce(enum_code(award::award), {NO_AWARD}) AS award""",
     ),
-    "episodes": Layout(
+    "episodes": Codec(
         EPISODE,
         f"episode, steps, reward, {_named('ending', 'ending')}",
         f"episode, steps, reward, {_numbered('ending', 'ending')}",
     ),
-    "offers": Layout(
+    "offers": Codec(
         OFFER,
         f"episode, contract, {_named('bidder', 'account')}, amount",
         f"episode, contract, {_numbered('bidder', 'account')}, amount",
@@ -83,7 +104,8 @@ def open_database(accounts: Sequence[str], **settings: Any) -> duckdb.DuckDBPyCo
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config=offline | {"python_enable_replacements": False} | settings)
     database.execute("SET enable_progress_bar = false")
-    for enum, names in (("account", accounts), ("kind", KINDS), ("ending", ENDINGS)):
+    enums = {"account": accounts, "kind": KINDS, "award": AWARDS, "ending": ENDINGS}
+    for enum, names in enums.items():
         define_enum(database, enum, names)
     return database
 
@@ -108,16 +130,24 @@ def scan(paths: Iterable[Path]) -> str:
     return f"read_parquet([{patterns}], hive_partitioning = false)"
 
 
+def rows_of(folder: Path, segments: Iterable[Segment]) -> str:
+    """A query for the rows of one table's segments, with nulls for the columns that some lack."""
+    return " UNION ALL ".join(
+        f"SELECT *{NULL_AWARDS * lacks} FROM {scan(folder / each.name for each in alike)}"
+        for lacks, alike in groupby(segments, lambda each: each.lacks_awards)
+    )
+
+
 def write_segment(
     database: duckdb.DuckDBPyConnection, folder: Path, segment: Segment, records: Records
 ) -> int:
     """Put a segment on disk for good, and return its checksum. No reader sees a part of it."""
-    layout, path = LAYOUTS[segment.table], folder / segment.name
+    codec, path = CODECS[segment.table], folder / segment.name
     draft = path.with_suffix(".tmp")
-    columns = {name: records[name] for name in layout.dtype.names or ()}
+    columns = {name: records[name] for name in codec.dtype.names or ()}
     database.register("records", columns | {"seq": np.arange(segment.start, segment.stop)})
     target = literal(path_text(draft))
-    database.execute(f"COPY (SELECT {layout.columns} FROM records) TO {target} ({PARQUET})")
+    database.execute(f"COPY (SELECT {codec.columns} FROM records) TO {target} ({PARQUET})")
     database.unregister("records")
     sync(draft)
     draft.replace(path)

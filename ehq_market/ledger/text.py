@@ -34,6 +34,10 @@ def figure(value: float | Decimal, places: int = 2) -> str:
     return f"{value:z,.{max(places, 1)}f}".rstrip("0").removesuffix(".")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def cell(value: Any) -> str:
     if isinstance(value, Decimal):  # money: to the hundredth, unless that would hide it
         return f"{value:,.2f}" if not 0 < abs(value) < 0.01 else figure(value)

@@ -17,9 +17,9 @@ from domains.arrays import Records
 from domains.errors import EhqError
 from economy.protocol.accounting import Entries
 from ehq_market.ledger.digest import add_digests, digest_rows
-from ehq_market.ledger.index import TABLES, LedgerIndex, Segment, Table
+from ehq_market.ledger.index import FORMAT, TABLES, LedgerIndex, Segment, Table
 from ehq_market.ledger.storage import (
-    LAYOUTS,
+    CODECS,
     define_enum,
     explained,
     open_database,
@@ -41,7 +41,7 @@ class _Buffer:
         self.segments = segments
         size = SEGMENT_ROWS if table == "ledger" else SIDE_SEGMENT_ROWS
         # Fresh memory is slow to fill, so arrays take turns: one more than can be in the queue.
-        self._turns = cycle(np.empty((QUEUED_SEGMENTS + 1, size), LAYOUTS[table].dtype))
+        self._turns = cycle(np.empty((QUEUED_SEGMENTS + 1, size), CODECS[table].dtype))
         self.clear()
 
     @property
@@ -154,6 +154,7 @@ class LedgerWriter:
             start=start,
             stop=start + len(records),
             digest=digest,
+            format=FORMAT,
         )
         buffer.segments.append(segment)
         buffer.clear()

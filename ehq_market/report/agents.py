@@ -32,8 +32,8 @@ def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) 
     y = alt.Y("value:Q", title="Balance", axis=alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4))
     panels = [lines(each, steps, wealth, y) for each in shown]
     caption = (
-        "Each agent's balance. What it lost or gained while it learned stays in its balance, "
-        "unless a grant undoes it."
+        "Each agent's balance, which swings with the contracts that it has open. A grant undoes "
+        "those swings, and what exploring cost. A lone root gets none."
     )
     figures = [Figure("wealth", "Wealth", caption + note, grid(panels))]
     if not won.any():
@@ -42,13 +42,14 @@ def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) 
     panels = [_shares(each, steps, taken.contracts) for each in shown]
     caption = (
         "Who won a subtask's tenders. Among planners, a solid block is a phase in which one agent "
-        "explores and bids alone; a mixed one is an open market."
+        "takes every contract to explore, or a stretch in which it outbids the rest."
     )
     figures.append(Figure("share", "Share of contracts", caption + note, grid(panels)))
     panels = _profits(shown, made)
     caption = (
         "Mean profit on closed contracts, on a scale that is linear near zero and logarithmic "
-        "beyond. An agent that bids its true value makes nothing, unless rewards are discounted."
+        "beyond. An agent that bids its true value makes nothing, unless rewards are discounted. "
+        "An explorer pays the market's price, so what exploring cost shows here, before any grant."
     )
     return [*figures, Figure("profit", "Profit per contract", caption + note, grid(panels))]
 

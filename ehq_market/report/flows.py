@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from domains.hierarchy import Hierarchy
 from economy.protocol.accounting import UNIT
 from ehq_market.ledger.statements import has_outside_money
+from ehq_market.ledger.text import counted
 from ehq_market.report import style
 from ehq_market.report.markup import Figure, render
 from ehq_market.report.summary import agents_present
@@ -54,14 +55,14 @@ def flow_figures(run: SavedRun) -> list[Figure]:
         " Rewards come from the world. Thicker edges carry more contracts."
     )
     if has_outside_money(run.ledger):
-        legend += " Endowments, grants, rents and estates are left out."
+        legend += " A net is before grants, and any endowments, rents and estates."
     whole = _draw(run, flows_of(run))
     figures = [Figure("flows-total", "Whole run", "Totals over the whole run." + legend, whole)]
     [(ended,)] = run.ledger.rows(f"SELECT count(*) FROM ({ENDED})")
     if late := min(ended, max(FEWEST_LATE, int(LATE_SHARE * ended))):
         [(first,)] = run.ledger.rows(f"{ENDED} ORDER BY episode DESC LIMIT 1 OFFSET {late - 1}")
         where = f"episode >= {first} AND episode IN ({ENDED} AND episode >= {first})"
-        caption = f"Means per episode, over the last {late:,} episodes that ended." + legend
+        caption = f"Means per episode, over the last {counted(late, 'episode')} that ended.{legend}"
         drawing = _draw(run, flows_of(run, where, late))
         figures.insert(0, Figure("flows", "Per episode, at the end", caption, drawing))
     return figures

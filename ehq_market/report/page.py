@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from domains.errors import EhqError
+from ehq_market.ledger.statements import ABOUT_GRANTS, grants
 from ehq_market.ledger.storage import explained
 from ehq_market.report import history, style
 from ehq_market.report.agents import agent_figures, agent_table
@@ -19,6 +20,7 @@ from ehq_market.report.population import population_figures, traits_of
 from ehq_market.report.subsidies import subsidy_figure
 from ehq_market.report.summary import facts_of
 from ehq_market.report.value import value_figure
+from ehq_market.store.rarity import missable
 from ehq_market.store.saved_run import SavedRun
 
 
@@ -30,6 +32,7 @@ class Market(NamedTuple):
     agents: list[Figure]
     population: list[Figure]
     table: list[dict[str, Any]]
+    grants: dict[str, float]
     traits: dict[str, list[Any]]  # the table's further columns
     replays: list[Replay]
 
@@ -51,9 +54,11 @@ def write_report(run: SavedRun, path: Path, folder: Path | None = None) -> None:
         "page.html",
         manifest=manifest,
         facts=facts_of(manifest),
+        caveat=missable(manifest).describe(),
         variables=run.domain.hierarchy.space.names,
         value=value,
         market=market,
+        about_grants=ABOUT_GRANTS,
         pdfs={
             each.name: base64.b64encode(style.FORMATS["pdf"](each.svg)).decode() for each in figures
         },
@@ -78,6 +83,7 @@ def _market(run: SavedRun) -> Market:
         agent_figures(agents, taken, made),
         population_figures(run, taken.contracts),
         agent_table(agents, taken, made),
+        grants(ledger),
         traits_of(run),
         replays_of(run),
     )

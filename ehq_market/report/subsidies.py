@@ -86,7 +86,7 @@ def subsidy_figure(run: SavedRun, clock: Clock) -> Figure | None:
     caption = (
         "What a parent pays its child for stopping in each exit state. Coloured lines are the most "
         "used exits with different prices; grey ones are a sample of the root's other offers. "
-        "A triangle marks a price above the axis, as one set on optimism may be."
+        "A triangle marks a price above the axis."
     )
     return Figure("subsidies", "Subsidies over time", caption, style.to_svg(chart))
 

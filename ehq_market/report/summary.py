@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
-from ehq_market.ledger.text import figure
+from ehq_market.ledger.statements import ABOUT_GRANTS, OUTSIDE_COLUMNS
+from ehq_market.ledger.text import counted, figure
 from ehq_market.report.markup import render
 from ehq_market.store.manifest import Manifest
+from ehq_market.store.rarity import missable
 from ehq_market.store.saved_run import SavedRun
 
 STATUSES = {
-    "running": "not finished",
-    "interrupted": "interrupted",
-    "settled": "until it settled",
-    "stalled": "until it stalled",
-    "budget": "its whole budget",
-    "cap": "the cap, without settling",
+    "running": ("Steps", "not finished"),
+    "interrupted": ("Steps", "interrupted"),
+    "settled": ("Stopped at step", "nothing more worth trying"),
+    "stalled": ("Stopped at step", "more would not help"),
+    "budget": ("Stopped at step", "its budget"),
+    "cap": ("Stopped at step", "the cap, while still learning"),
 }
 
 
@@ -37,13 +39,14 @@ def facts_of(manifest: Manifest) -> list[Fact]:
             if solved
             else Fact("Solved", "no", "the last check fell short")
         )
-        if tolerance := manifest.describe_tolerance():
-            facts.append(Fact("Tolerance", *tolerance.split(": ")))
-    facts.append(Fact("Steps", f"{manifest.steps:,}", STATUSES[manifest.status]))
+        if target := manifest.describe_target():
+            facts.append(Fact("Target", *target))
+    label, reason = STATUSES[manifest.status]
+    facts.append(Fact(label, f"{manifest.steps:,}", reason))
     if manifest.agents:
         transfers = manifest.ledger.transfers if manifest.ledger else 0
         present = len(agents_present(manifest))
-        facts.append(Fact("Agents", f"{present:,}", f"{transfers:,} transfers"))
+        facts.append(Fact("Agents", f"{present:,}", counted(transfers, "transfer")))
     if fates := Counter(agent.fate for agent in manifest.agents if agent.fate):
         note = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
         facts.append(Fact("Agents that left", f"{fates.total():,}", note))
@@ -61,18 +64,23 @@ def notebook_summary(run: SavedRun) -> str:
     manifest = run.manifest
     has_money = manifest.agents and manifest.ledger
     balances = run.balances("subtask") if has_money else Frame()
+    for name in OUTSIDE_COLUMNS:
+        if name in balances and not balances[name].any():
+            del balances[name]
     return render(
         "summary.html",
         manifest=manifest,
         facts=facts_of(manifest),
+        caveat=missable(manifest).describe(),
         balances=balances._repr_html_() if balances else "",
+        about_grants=ABOUT_GRANTS if "grants" in balances else "",
     )
 
 
 def _value(manifest: Manifest) -> Fact:
     check = manifest.checks[-1]
     if not check.complete:
-        return Fact("Value", "none", "the policy may never finish")
+        return Fact("Value", "none", manifest.why_no_value())
     notes = ["with exploration off"]
     if check.margin is not None:
         notes = [f"± {figure(check.margin)} over {check.describe_rollouts()}"]

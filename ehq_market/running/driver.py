@@ -106,6 +106,7 @@ class _Driver:
         """Bring the manifest up to date, with a check of the policy if one is due."""
         manifest, course, (progress, status, reading) = self.manifest, self.course, stretch
         manifest.steps, manifest.calls = progress.steps, progress.calls
+        manifest.fewest_tries = progress.fewest_tries
         manifest.learn_seconds, manifest.review_at = course.seconds, course.review_at
         if reading and status != "running":
             manifest.shortfall = self.review.of(reading, progress).shortfall

@@ -25,6 +25,7 @@ from ehq_market.running.engines import Engine, OnStart, Setup
 from ehq_market.running.free_memory import free_bytes
 from ehq_market.running.reuse import warm_starts_for
 
+STATES_PER_WORLD = 64
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
 
@@ -178,6 +179,6 @@ def _vetted(extensions: Extensions, settings: Settings, subtasks: list[str]) -> 
 
 def default_worlds(domain: Domain, settings: Settings) -> int:
     """Enough that a round carries much news, and few enough that little play is wasted."""
-    states_per_world = 16 if settings.algorithm == "planner" else 64  # its rounds cost more calls
-    worlds = 1 << (len(domain.space) // states_per_world or 1).bit_length() - 1
-    return min(worlds, 1024 if domain.simulator is None else 16)
+    worlds = 1 << (len(domain.space) // STATES_PER_WORLD or 1).bit_length() - 1
+    most = 128 if settings.algorithm == "planner" else 1024  # its explorers all seek the same tries
+    return min(worlds, most if domain.simulator is None else 16)

@@ -15,7 +15,7 @@ import numpy as np
 
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
-from economy.agents.hosted import create
+from economy.agents.hosted import Factory
 from economy.learning.snapshots import Snapshot, unnest
 from economy.population.seats import Seats
 from economy.protocol.contexts import Contexts
@@ -94,7 +94,7 @@ class _Source:
             )
             fits = wanted <= seen if plans else wanted == seen and same_lines
             if fits and learned and member.traits.guest is None and member.traits.plans == plans:
-                agent = create(terms, member.traits)
+                agent = Factory(terms).create(member.traits)
                 agent.restore(learned)
                 warm_start = _loosened(agent.warm_start(), old.actions, new.actions)
                 donors.append(WarmStart(f"{self.path}:{member.name}", warm_start))

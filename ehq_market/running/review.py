@@ -11,7 +11,7 @@ from domains.strategy import Strategy
 from economy.market import Progress
 from ehq_market.config.settings import Settings
 from ehq_market.running.evaluator import Evaluator, Measure, Reading
-from ehq_market.store.manifest import Status
+from ehq_market.store.manifest import MAY_NEVER_FINISH, Status
 
 FLAT = ("q", "rmax")
 RECURSIVE = ("rehq", "hsmq", "maxq", "hexq")
@@ -45,7 +45,7 @@ class Review:
             # Under a discount, an episode need not end, so more learning is no cure.
             return Verdict(
                 "running" if flaw else "settled",
-                "Roll-outs were cut short: the policy may never finish, or its episodes are too "
+                f"Roll-outs were cut short: the {MAY_NEVER_FINISH}, or its episodes are too "
                 "long to measure. Try more steps, or give --measure-episodes.",
             )
         if flaw:
@@ -63,7 +63,7 @@ class Review:
                 return None
             value, complete = appraise(hierarchy, table, strategy)
         if not complete:
-            return "The policy may never finish."
+            return f"The {MAY_NEVER_FINISH}."
         if evaluator.optimum is None or evaluator.reaches(value, self._target(hierarchy)):
             return None
         return f"The policy is short of what {self.settings.algorithm} can reach."

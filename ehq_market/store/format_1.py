@@ -3,26 +3,23 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from domains.arrays import Records
 from domains.domain import Domain
 from domains.sampling.replay import Recorder, not_restored, opened, to_array
 from domains.simulator import REFUSED
 from domains.table import ENDED
+from economy.agents.experience import OUTCOME
 from economy.learning.phases import FIRST_STRETCH
 from economy.learning.snapshots import Snapshot, as_json, nest, unnest
+from economy.world.state import HALF
 
 NAMES = {
     "tender": "context",
     "option": "choice",
     "trials": "to_try",
-    "noisy": "stochastic",
-    "was_noisy": "was_stochastic",
-    "is_chancy": "has_real_chance",
     "hope": "optimism",
-    "holders": "explorers",
-    "term": "turn",
-    "in_term": "is_exploring",
-    "first_term": "first_phase",
 }
 SEAT = ("agent", "is_present", "served", "has_seen_chance", "is_discredited", "shade", "funds")
 TALLY = (
@@ -60,14 +57,18 @@ def _engine(old: Snapshot, domain: Domain | None) -> Snapshot:
 
 def _market(old: Snapshot, domain: Domain | None) -> Snapshot:
     calls, milestone, stride = old["counters"].tolist()
-    worlds = old["world/worlds"]
+    worlds, has_planners = old["world/worlds"], "conductor/state" in old
+    balances = np.array(
+        [divmod(int(each), 1 << HALF) for each in old["reckoner/treasury/balances"]]
+    )
+    steps = old["world/status"]["steps"][0]
     episodes = _episodes(unnest("world/dynamics", old), worlds, domain)
     return (
-        _plain(calls=calls, milestone=milestone, stride=stride)
-        | nest("world/venue", unnest("world", old))
+        _plain(calls=calls, milestone=milestone, stride=stride, is_open=not has_planners)
+        | nest("world/venue", unnest("world", old) | {"balances": balances})
         | nest("world/environment", episodes)
         | nest("reckoner", _reckoner(unnest("reckoner", old)))
-        | nest("scheduler", _scheduler(unnest("conductor", old), old["world/status"]["steps"][0]))
+        | nest("scheduler", {} if has_planners else _plain(since=steps) | _phases(steps))
     )
 
 
@@ -84,24 +85,16 @@ def _reckoner(old: Snapshot) -> Snapshot:
         {"record": old["record"]}
         | _plain(opened_at=opened_at, reckoned_at=reckoned_at, calm=calm)
         | nest("seats", register)
-        | nest("treasury", _plain(balances=list(map(int, old["treasury/balances"]))))
         | nest("turnover", _plain(tried=json.loads(str(old["turnover/tried"]))))
     )
-
-
-def _scheduler(old: Snapshot, steps: int) -> Snapshot:
-    if "state" not in old:  # of ehq agents
-        return _plain(since=steps) | _phases(steps)
-    fields, scale, changes = json.loads(str(old["state"]))
-    exploration = {NAMES.get(name, name): value for name, value in fields.items()}
-    own = _plain(exploration=exploration, scale=scale, changes=changes)
-    return own | {"clearing/outdated": old["outdated"]}
 
 
 def _agent(old: Snapshot) -> Snapshot:
     member = json.loads(str(old["member"]))
     (kind, guest, view, *_), learned = member[3], unnest("agent", old)
-    if guest is None and kind != "planner":
+    if guest is None and kind == "planner":
+        learned = learned and nest("knowledge/model", _model(learned))
+    elif guest is None:
         learned = nest("memory" if view is None else "learner/memory", learned)
     new = _plain(member=member) | nest("agent", learned)
     if "shader/sums" in old:
@@ -109,6 +102,19 @@ def _agent(old: Snapshot) -> Snapshot:
         sums = {"tenders": tenders, "profit": profit}
         new |= nest("shader", _plain(shade=old["shader/shade"].item()) | sums)
     return new
+
+
+def _model(old: Snapshot) -> Snapshot:
+    """A planner keeps its experience, and plans afresh. Format 1 had one reward for each entry."""
+    entries, saved, tally = old["model/entries"], old["model/outcomes"], old["model/tally"]
+    outcomes = np.zeros(len(saved), OUTCOME)
+    for field in ("count", "shift", "next"):
+        outcomes[field] = saved[field]
+    places, rewards = entries["outcome"], entries["reward"]
+    while (is_left := places >= 0).any():
+        places, rewards = places[is_left], rewards[is_left]
+        outcomes["reward"][places], places = rewards, outcomes["next"][places]
+    return nest("experience", {"entries": entries, "outcomes": outcomes, "used": tally["outcomes"]})
 
 
 def _baseline(old: Snapshot, domain: Domain | None) -> Snapshot:

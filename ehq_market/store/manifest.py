@@ -5,9 +5,11 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ehq_market.ledger.agents import AgentRecord
+from ehq_market.ledger.index import FORMAT as FORMAT
 from ehq_market.ledger.index import LedgerIndex
+from ehq_market.ledger.text import counted
 
-FORMAT = 2
+MAY_NEVER_FINISH = "policy may never finish"
 
 Status = Literal["running", "interrupted", "settled", "stalled", "budget", "cap"]
 
@@ -28,7 +30,7 @@ class Check(BaseModel, frozen=True):
     episodes: int
 
     def describe_rollouts(self) -> str:
-        return f"{self.rollouts:,} episodes" if self.rollouts else "roll-outs"
+        return counted(self.rollouts, "episode") if self.rollouts else "roll-outs"
 
 
 class Manifest(BaseModel):
@@ -49,6 +51,7 @@ class Manifest(BaseModel):
     agents: list[AgentRecord]
     status: Status = "running"
     shortfall: str | None = None  # what is amiss with the last policy, and what to try
+    fewest_tries: int | None = None  # of any state and action that the policy's agents have tried
     review_at: int = 0  # the run goes on at least this far, as it was short when it last settled
     commit: int = 0  # numbers the checkpoint and results files; 0 before there are any
     steps: int = 0
@@ -78,8 +81,14 @@ class Manifest(BaseModel):
             first = (first or check) if check.solved else None
         return first
 
-    def describe_tolerance(self) -> str:
-        if self.tolerance is None or self.threshold is None:
-            return ""
-        share = f"{100 * self.tolerance:g}%"
-        return f"{share}: at least {self.threshold:.6g}" if self.tolerance else "0: exact"
+    def describe_target(self) -> tuple[str, str] | None:
+        """The value that counts as solved, and how it stands to the optimum."""
+        if self.tolerance is None or self.threshold is None or self.optimum is None:
+            return None
+        if not self.tolerance:
+            return f"{self.optimum:.6g}", "the optimum itself"
+        return f"{self.threshold:.6g}", f"with a tolerance of {100 * self.tolerance:g}%"
+
+    def why_no_value(self) -> str:
+        """For a policy that does not finish; nothing if the shortfall says so already."""
+        return "" if MAY_NEVER_FINISH in (self.shortfall or "") else f"the {MAY_NEVER_FINISH}"

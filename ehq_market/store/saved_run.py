@@ -18,6 +18,7 @@ from ehq_market.ledger.reader import Ledger
 from ehq_market.store import stored_domain
 from ehq_market.store.folder import DOMAIN, Arrays, RunFolder, numbered
 from ehq_market.store.manifest import Check
+from ehq_market.store.rarity import missable
 
 if TYPE_CHECKING:
     import duckdb
@@ -51,11 +52,14 @@ class SavedRun:
         self.seconds_to_optimum = solved.seconds if solved else None
         self.settled = manifest.status == "settled"
         self.shortfall = manifest.shortfall
+        self.missable_per_episode, self.missable_per_try = missable(manifest)
         self.ledger_digest = (manifest.ledger or LedgerIndex()).digest
         self._named: duckdb.DuckDBPyConnection | None = None  # which has been given the names
 
     def __repr__(self) -> str:
-        figures = f"value={self.value}, optimum={self.optimum}, steps={self.steps}"
+        checks = self.manifest.checks
+        value = "finishes=False" if checks and not checks[-1].complete else f"value={self.value}"
+        figures = f"{value}, optimum={self.optimum}, steps={self.steps}"
         return f"Run({str(self.folder)!r}, {figures})"
 
     @cached_property
@@ -213,6 +217,7 @@ class SavedRun:
         """What `--json` prints."""
         manifest, balances = self.manifest, (self.manifest.ledger or LedgerIndex()).balances
         last = manifest.checks[-1].model_dump() if manifest.checks else {}
+        grants = self._grants()
         return {
             "value": self.value,
             "value_margin": last.get("margin"),
@@ -230,6 +235,8 @@ class SavedRun:
             "calls": self.calls,
             "status": manifest.status,
             "shortfall": self.shortfall,
+            "missable_per_episode": self.missable_per_episode,
+            "missable_per_try": self.missable_per_try,
             "unsafe": manifest.unsafe,
             "ledger_digest": self.ledger_digest,
             "run": str(self.folder),
@@ -238,10 +245,19 @@ class SavedRun:
                     "name": agent.name,
                     "pid": agent.pid,
                     "balance": balances.get(agent.name, 0) / UNIT,
+                    "grants": grants.get(agent.name, 0.0),
                 }
                 for agent in manifest.agents
             ],
         }
+
+    def _grants(self) -> dict[str, float]:
+        """Read on a connection of its own, so that a summary leaves nothing open."""
+        index = self.manifest.ledger
+        if index is None or not index.transfers:
+            return {}
+        with Ledger(self.folder, index, self.manifest.accounts) as ledger:
+            return statements.grants(ledger)
 
     def _reckonings(self) -> Records:
         """Only this commit's, since a later one may name agents that have entered since."""

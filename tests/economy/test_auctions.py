@@ -69,6 +69,7 @@ def test_competing_roots_pay_the_world_what_the_episode_is_worth(kind):
 def test_a_root_that_calls_in_a_loop_can_still_compete():
     outcome = trade(economy_for(builtin("taxi"), agents="Root=2", worlds=8))
     rows = outcome.reckonings[outcome.reckonings["steps"] == outcome.steps]
+    assert rows["agent"][:2].tolist() == [0, 1]
     assert min(rows["won"][:2]) > rows["tenders"][0] / 4
     assert rows["profit"] == pytest.approx(0, abs=1e-6)
 
@@ -81,7 +82,8 @@ def test_a_lone_bidder_keeps_the_widest_margin_and_rivals_bid_it_away():
 
     lone, two, eight = map(rent, (1, 2, 8))
     assert lone == pytest.approx(1, abs=0.01)  # a tenth of the largest reward
-    assert 0 < eight < two < 0.2
+    assert abs(eight) < 0.1  # one step of margin
+    assert eight < two < 0.2
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,9 @@ def test_the_settled_subsidies_on_ho1_are_those_of_the_thesis():
 @pytest.mark.parametrize("name", ["ho-fuel", "taxi-fuel", "hanoi"])
 def test_once_settled_each_contract_breaks_even_and_the_root_keeps_the_return(name):
     outcome = trade(economy_for(builtin(name), worlds=2))
-    assert (outcome.episodes["ending"][-3:] == FINISHED).all()
-    for episode in outcome.episodes[-3:]:
+    latest = np.sort(outcome.episodes, order="episode")[-3:]
+    assert (latest["ending"] == FINISHED).all()
+    for episode in latest:
         rows = outcome.transfers[outcome.transfers["episode"] == episode["episode"]]
         profits, stack = {}, [rows["contract"].min()]
         for kind, contract, amount in rows[["kind", "contract", "amount"]].tolist():

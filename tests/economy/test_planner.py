@@ -147,18 +147,16 @@ def test_a_wrong_guess_is_put_right_by_trying():
     assert learned(domain) == pytest.approx(-10 - 2 / 101)
 
 
-def test_every_agent_gets_a_term_and_then_shares_in_the_open_market():
+def test_every_agent_explores_and_then_shares_in_the_open_market():
     outcome = trade(economy_for(builtin("taxi"), agents=5))
     bids = outcome.transfers[outcome.transfers["kind"] == BID]
     assert set(bids["payer"][-300:]) == set(range(2, 17))
 
 
-def test_calls_for_each_contract_do_not_grow_with_the_population():
-    def calls_per_contract(agents):
-        outcome = trade(economy_for(builtin("taxi"), agents=agents, worlds=4))
-        return outcome.calls / np.count_nonzero(outcome.transfers["kind"] == BID)
-
-    assert calls_per_contract(32) <= 2 * calls_per_contract(2)
+def test_a_large_population_is_not_called_for_each_contract():
+    settled = trade(economy_for(builtin("taxi"), agents=32, worlds=4))
+    outcome = trade(settled.economy, 1_000_000)
+    assert 50 * (outcome.calls - settled.calls) < np.count_nonzero(outcome.transfers["kind"] == BID)
 
 
 def test_an_episode_that_ends_inside_a_shared_context_is_an_error_not_a_wrong_answer(monkeypatch):
@@ -175,3 +173,31 @@ def test_an_episode_that_ends_inside_a_shared_context_is_an_error_not_a_wrong_an
 def test_trying_near_actions_again_does_not_hide_a_far_one_that_was_never_tried(seed):
     domain = random_domain(323, stochastic=False, discounted=True)
     assert learned(domain, seed=seed, worlds=2) == pytest.approx(optimum(domain))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_does_not_settle_before_it_has_tried_what_only_one_start_in_200_leads_to(seed):
+    def step(s, action):
+        if (action, s.colour, s.cell) == ("push", 77, 6):
+            return [(1.0, END, 10_000.0)]
+        onward = END if s.cell == 9 else s._replace(cell=s.cell + 1)
+        return [(1.0, onward, -1.0 if action == "drive" else -3.0)]
+
+    variables = {"colour": 200, "cell": 10}
+    domain = Domain(
+        variables=variables, actions=["push", "drive"], step=step, start=lambda s: s.cell == 0
+    )
+    assert learned(domain, seed=seed) == pytest.approx((199 * -10 + 9994) / 200)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_walk_does_not_use_up_the_retries_of_what_lies_at_its_end(seed):
+    def step(s, action):
+        if s.cell < 19:
+            return [(1.0, (s.cell + 1,), -0.01)]
+        return [(1.0, END, 1.0)] if action == "sure" else [(0.98, END, 0.0), (0.02, END, 500.0)]
+
+    domain = Domain(
+        variables={"cell": 20}, actions=["sure", "bet"], step=step, start=lambda s: s.cell == 0
+    )
+    assert learned(domain, seed=seed) == pytest.approx(9.81)

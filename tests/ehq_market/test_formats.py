@@ -53,6 +53,21 @@ def test_a_run_of_format_1_is_read_and_resumed(tmp_path):
     assert (later.value, audit(later.ledger)) == (3, [])
 
 
+def test_a_ledger_may_mix_segments_with_and_without_awards(released):
+    old = released("ehq")
+    count = "SELECT count(*), count(award), count(bidders) FROM ledger WHERE kind = 'bid'"
+    [(before, *known)] = old.ledger.rows(count)
+    assert (before > 0, known) == (True, [0, 0])
+    later = resume(old.folder, steps=old.steps + 500)
+    [(bids, *known)] = later.ledger.rows(count)
+    assert (bids > before, known, audit(later.ledger)) == (True, [bids - before] * 2, [])
+    assert later.manifest.ledger.segments[0] == old.manifest.ledger.segments[0]
+    register = later.register("Root/0")
+    assert (np.diff(register["seq"]) > 0).all()
+    assert register["balance"][-1] == pytest.approx(later.balances()["balance"][0])
+    assert "wins at" in str(later.episode(0))
+
+
 def steps_played(run):
     return run.sql("SELECT sum(steps) AS n FROM episodes")["n"].item()
 

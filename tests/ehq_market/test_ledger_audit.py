@@ -8,7 +8,7 @@ import pytest
 
 from domains.errors import EhqError
 from economy.learning.episodes import CUT, EPISODE, FINISHED, OPEN
-from economy.protocol.accounting import KINDS, OFFER, OUTSIDE, TRANSFER, UNIT, Entries
+from economy.protocol.accounting import AWARDS, KINDS, OFFER, OUTSIDE, TRANSFER, UNIT, Entries
 from ehq_market.ledger import audit as audit_module
 from ehq_market.ledger import writer as writer_module
 from ehq_market.ledger.audit import audit
@@ -17,7 +17,7 @@ from ehq_market.ledger.writer import LedgerWriter
 
 ACCOUNTS = ["world", "Root", "Get", "Walk"]
 
-# episode, contract, kind, payer, payee, amount
+# episode, contract, kind, payer, payee, amount; and perhaps award, bidders
 SOUND = """
     0 1 bid     Get   Root  -1
     0 2 bid     Walk  Get   -2
@@ -56,12 +56,15 @@ def small_segments_and_windows(monkeypatch):
 
 
 def transfer(line):
-    episode, contract, kind, *names, amount = line.split()
+    terms, _, auction = line.partition(";")
+    episode, contract, kind, *names, amount = terms.split()
+    award, bidders = auction.split() or (("tie", 2) if kind == "bid" else ("none", 0))
+    last = KINDS.index(kind), AWARDS.index(award), bidders
     money, (payer, payee) = round(float(amount) * UNIT), map(ACCOUNTS.index, names)
     if episode == "-":
-        return OUTSIDE, OUTSIDE, money, OUTSIDE, OUTSIDE, payer, payee, KINDS.index(kind)
+        return OUTSIDE, OUTSIDE, money, OUTSIDE, OUTSIDE, payer, payee, *last
     job = max((payer if kind == "bid" else payee) - 1, 0)  # that of the contract's holder
-    return episode, contract, money, 0, job, payer, payee, KINDS.index(kind)
+    return episode, contract, money, 0, job, payer, payee, *last
 
 
 def write(folder, text=SOUND, episodes=EPISODES):
@@ -109,6 +112,10 @@ def test_an_empty_ledger_passes(tmp_path):
         ("0 0 reward  world Root", "0 1 reward world Get", "contract 1 has a transfer after"),
         ("1 3 reward  world Root", "1 4 reward world Walk", "contract 4 has a transfer before"),
         ("world Root  10", "Get Root 10", "transfer 8 has the wrong parties for its kind"),
+        ("Get   -2", "Get -2; none 2", "transfer 1, of kind bid, lacks its award"),
+        ("Get   -2", "Get -2; lot -1", "transfer 1, of kind bid, lacks its award or its bidders"),
+        ("Root  10", "Root 10; lot 0", "transfer 8, of kind reward, has an award"),
+        ("Get    3", "Get 3; none 1", "transfer 7, of kind subsidy, has an award or bidders"),
         ("Root  10", "Root 10.000002", "episode 0 returned 6.0 but was paid 6.000002"),
         ("Root  10", "Root 10 \n 0 0 reward world Root 0", "episode 0 took 2 steps but has 3"),
     ],
@@ -205,6 +212,9 @@ def test_a_last_segment_dropped_from_the_index_too_is_found(tmp_path):
         ("ledger/000000", "state + 1 AS state", "unaltered"),
         ("ledger/000000", "nullif(state, 0) AS state", "unaltered"),
         ("ledger/000000", "'here' AS state", "unaltered"),
+        ("ledger/000000", "bidders + 1 AS bidders", "unaltered"),
+        ("ledger/000000", "replace(award, 'tie', 'lot') AS award", "unaltered"),
+        ("ledger/000000", "coalesce(award, 'none') AS award", "awards_fit_kind"),
         ("ledger/000001", "seq + 1 AS seq", "unaltered sequence_unbroken"),
         ("episodes/000000", "'cut' AS ending", "unaltered"),
         ("offers/000000", "'Nobody' AS bidder", "unaltered"),

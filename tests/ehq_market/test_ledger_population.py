@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from economy.learning.episodes import EPISODE, FINISHED, OPEN
-from economy.protocol.accounting import KINDS, OFFER, RECKONING, TRANSFER, UNIT, Entries
+from economy.protocol.accounting import BEST_BID, KINDS, OFFER, RECKONING, TRANSFER, UNIT, Entries
 from ehq_market import EhqError, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.ledger.agents import AgentRecord
@@ -57,7 +57,8 @@ RECKONINGS = [
 def transfer(line):
     episode, contract, kind, *parties, amount, detail = line.split()
     place = episode, contract, int(amount) * UNIT, min(int(episode), 0), detail
-    return *place, *map(ACCOUNTS.index, parties), KINDS.index(kind)
+    auction = (BEST_BID, 2 if detail == "0" else 1) if kind == "bid" else (0, 0)
+    return *place, *map(ACCOUNTS.index, parties), KINDS.index(kind), *auction
 
 
 @pytest.fixture(scope="module")
@@ -105,18 +106,18 @@ def test_a_register_runs_from_the_endowment_to_the_estate(written, ehq):
     rows = written.register("LeaveLeftRoom/0").records()
     assert [row["balance"] for row in rows] == [2, -6, -7, -4, -3, -5, 0]
     [rent] = json.loads(ehq("register", written.folder, "LeaveLeftRoom/0", "--kind=rent", "--json"))
-    assert list(rent.values()) == [6, None, None, "rent", "world", None, None, -2, -2]
+    assert list(rent.values()) == [6, None, None, "rent", "world", None, None, -2, -2, None, None]
     assert list(written.register("Root/1", counterparty="A")["amount"]) == [8, -3, 6]
 
 
 def test_an_episode_tells_the_roots_bid_and_its_second_price(written):
     assert list(written.episode(0).lines()) == [
-        "Episode 0: 1 steps, return -1, ended; Root/1 nets 1",
+        "Episode 0: 1 step, return -1, ended; Root/1 nets 1",
         "world tenders Root at row=0, col=0",
-        "   Root/1 wins at 5, the highest bid, and pays 4",
+        "   Root/1 wins at 5, by the best of 2 bids, and pays 4",
         "   losing: Root/0 at 4",
         "┌ Root/1 tenders LeaveLeftRoom at row=0, col=0",
-        "│  LeaveLeftRoom/0 wins at 8, the only bid",
+        "│  LeaveLeftRoom/0 wins at 8, by the only bid",
         "│  north at row=0, col=0: reward -1",
         "└ exit at row=0, col=0: Root/1 pays a subsidy of 3; LeaveLeftRoom/0 nets -6",
     ]

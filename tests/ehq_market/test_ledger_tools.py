@@ -17,6 +17,7 @@ import pytest
 from ehq_market import EhqError, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.ledger.episode import Event, Offer
+from ehq_market.ledger.statements import ABOUT_GRANTS, OUTSIDE_COLUMNS
 from tests import awkward_domain as awkward
 from tests.plain_sums import closed_profits, read
 
@@ -89,11 +90,26 @@ def test_balances_equal_plain_sums(taxi, transfers, ehq, by):
     printed, frame = from_csv(ehq("balance", taxi.folder, "--by", by, "--csv")), taxi.balances(by)
     assert [row[by] for row in printed] == list(frame[by])
     assert len(printed) == {"agent": 10, "subtask": 4}[by]
-    for column in frame.keys() - {by, "agents"}:
+    for column in frame.keys() - {by, "agents", *OUTSIDE_COLUMNS}:
         sums = [expected[name][column] for name in frame[by]]
         assert any(sums)
         assert [Decimal(row[column]) for row in printed] == sums
         assert frame[column] == pytest.approx(list(map(float, sums)))
+
+
+def test_a_summary_shows_each_agents_balance_and_grants(tmp_path, capsys, ehq):
+    assert main(["run", "ho1", "--runtime=local", "--steps=3000", f"--out={tmp_path}"]) == 0
+    printed, granted = capsys.readouterr().out, Counter()
+    for row in read(tmp_path):
+        granted[row.payee] += row.amount * (row.kind == "grant")
+    assert granted["Root/0"] == 0 != granted["LeaveLeftRoom/0"]
+    for agent in load(tmp_path).summary()["agents"]:
+        name, balance, grants = agent["name"], agent["balance"], agent["grants"]
+        assert grants == granted[name] / 1e6
+        assert f"{name} {balance:z,.2f} {grants:z,.2f}" in " ".join(printed.split())
+    table = ehq("balance", tmp_path)
+    assert table.splitlines()[0].split()[-3:] == ["subsidies_received", "grants", "balance"]
+    assert all(ABOUT_GRANTS in each for each in (printed, table, load(tmp_path)._repr_html_()))
 
 
 @pytest.mark.parametrize(
@@ -167,18 +183,30 @@ def test_an_episode_holds_its_transfers_offers_and_profits(taxi, transfers, ehq)
 
 
 @pytest.mark.parametrize(
-    ("offers", "verdict"),
+    ("bidders", "award", "offers", "told"),
     [
-        ({}, ""),
-        ({"A": 5}, "the only bid"),
-        ({"A": 5, "B": 4}, "the highest bid"),
-        ({"B": 5, "A": 5}, "drawn from a tie"),
-        ({"B": 6, "A": 5}, "chosen over a higher bid"),
+        (None, None, {"A": 5}, "A wins at 5"),
+        (1, "best bid", {}, "A wins at 5, by the only bid"),
+        (2, "best bid", {"A": 6, "B": 5}, "A wins at 6, by the best of 2 bids, and pays 5"),
+        (3, "tie", {}, "A wins at 5, by a tie (3 bids)"),
+        (0, "lot", {}, "A wins at 5, by lot (0 bids)"),
+        (1, "exploring", {"B": 5}, "A wins at 5, to explore (1 bid)"),
+        (2, "exploring", {"B": 5, "A": 4}, "A wins at 5, to explore (2 bids), though it bid 4"),
     ],
 )
-def test_a_bid_says_why_it_won(offers, verdict):
+def test_a_bid_says_why_it_won(rooms, bidders, award, offers, told):
     made = [Offer(agent, Decimal(bid)) for agent, bid in offers.items()]
-    assert Event(0, 1, 1, "bid", "A", "Root", 1, "Job", 0, Decimal(5), made).verdict == verdict
+    event = Event(0, 1, 1, "bid", "A", "Root", 1, "Job", 0, Decimal(5), bidders, award, made)
+    assert rooms.episode(0).tell(event)[1] == told
+
+
+def test_the_default_episode_is_not_one_of_exploring(rooms):
+    def awards(episode):
+        return {event.award for event in episode.events if event.kind == "bid"}
+
+    assert awards(rooms.episode(0)) == {"exploring"}
+    assert awards(rooms.episode()) <= {"best bid", "tie"}
+    assert set(rooms.register("Root/0", episode=0, kind="bid")["award"]) == {"exploring"}
 
 
 def test_sql_names_states_jobs_and_actions(taxi):
@@ -251,6 +279,7 @@ def test_awkward_names_stay_text(odd, ehq):
     agent = f"{awkward.WALK}/0"
     assert from_csv(ehq("balance", odd.folder, "--csv"))[1]["agent"] == f"'{agent}"
     rows = json.loads(ehq("register", odd.folder, agent, "--counterparty", "world", "--json"))
+    rows = [row for row in rows if row["kind"] != "grant"]
     assert {row["for"] for row in rows} == {awkward.LEFT, awkward.RIGHT}
     assert {row["state"].partition("state=")[2] for row in rows} == set(awkward.LABELS)
     cells = from_csv(ehq("register", odd.folder, agent, "--kind", "reward", "--csv"))
@@ -295,7 +324,10 @@ def test_a_run_can_be_read_while_it_commits(tmp_path, monkeypatch):
     [early] = seen
     assert early.manifest.commit < finished.manifest.commit
     rewards = [row.amount for row in read(tmp_path) if row.kind == "reward"]
-    assert early.balances()["balance"].sum() == pytest.approx(sum(rewards[: early.steps]) / 1e6)
+    books = early.balances()
+    assert (books["balance"] - books["grants"]).sum() == pytest.approx(
+        sum(rewards[: early.steps]) / 1e6
+    )
     assert set(early.subsidies()["steps"]) == set(early.curve()["steps"])
     assert "not finished" in early.report().read_text()
 

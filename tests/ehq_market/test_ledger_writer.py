@@ -9,7 +9,7 @@ import pytest
 
 from domains.errors import EhqError
 from economy.learning.episodes import EPISODE, FINISHED, OPEN
-from economy.protocol.accounting import BID, OFFER, REWARD, TRANSFER, Entries
+from economy.protocol.accounting import BID, BY_LOT, OFFER, REWARD, TRANSFER, Entries
 from ehq_market.ledger import writer as writer_module
 from ehq_market.ledger.digest import digest_rows
 from ehq_market.ledger.index import LedgerIndex
@@ -29,7 +29,7 @@ def random_transfers(count):
     random = np.random.default_rng(0)
     transfers = np.zeros(count, TRANSFER)
     for name in TRANSFER.names:
-        low, high = (0, 3) if name in ("payer", "payee", "kind") else (-1000, 1000)
+        low, high = (0, 3) if name in ("payer", "payee", "kind", "award") else (-1000, 1000)
         transfers[name] = random.integers(low, high, count)
     return transfers
 
@@ -53,16 +53,15 @@ def files_limited_to(size):
 
 def test_records_become_named_columns(tmp_path):
     with LedgerWriter(tmp_path, ACCOUNTS) as writer:
-        transfers = [(0, 1, -3, 7, 4, 2, 1, BID), (0, 1, -5, -1, 2, 0, 2, REWARD)]
+        transfers = [(0, 1, -3, 7, 4, 2, 1, BID, BY_LOT, 0), (0, 1, -5, -1, 2, 0, 2, REWARD, 0, 0)]
         writer.append(entries(transfers, [(0, 1, -0.5, FINISHED)], [(0, 1, -3, 2)]))
         index = writer.commit(np.array([(1, 9, 2.5, OPEN)], EPISODE))
     files = duckdb.read_parquet(f"{tmp_path}/ledger/*.parquet")
-    assert (
-        " ".join(files.columns) == "seq episode contract kind payer payee amount state action job"
-    )
+    columns = "seq episode contract kind payer payee amount state action job bidders award"
+    assert files.columns == columns.split()
     assert files.fetchall() == [
-        (0, 0, 1, "bid", "Walk/0", "Root/0", -3, 7, None, 4),
-        (1, 0, 1, "reward", "world", "Walk/0", -5, -1, 2, None),
+        (0, 0, 1, "bid", "Walk/0", "Root/0", -3, 7, None, 4, 0, "lot"),
+        (1, 0, 1, "reward", "world", "Walk/0", -5, -1, 2, None, None, None),
     ]
     assert LedgerIndex.model_validate_json(index.model_dump_json()) == index
     with Ledger(tmp_path, index, ACCOUNTS) as ledger:
@@ -118,7 +117,7 @@ def test_readers_see_only_their_commit(tmp_path):
 
 def test_balances_are_exact_past_64_bits(tmp_path):
     most, least = 2**63 - 1, -(2**63)
-    rows = [(0, 0, most, 0, 0, 0, 1, REWARD), (0, 0, least, 0, 0, 0, 2, REWARD)] * 3
+    rows = [(0, 0, most, 0, 0, 0, 1, REWARD, 0, 0), (0, 0, least, 0, 0, 0, 2, REWARD, 0, 0)] * 3
     index = write(tmp_path, entries(rows).transfers)
     index = LedgerIndex.model_validate_json(index.model_dump_json())
     with Ledger(tmp_path, index, ACCOUNTS) as ledger:
@@ -144,7 +143,7 @@ def test_an_existing_ledger_is_not_overwritten(tmp_path):
 
 def test_an_unknown_account_is_refused(tmp_path):
     with pytest.raises(EhqError, match="transfer 0 has an unknown account"):
-        write(tmp_path, entries([(0, 0, 1, 0, 0, 0, 3, REWARD)]).transfers)
+        write(tmp_path, entries([(0, 0, 1, 0, 0, 0, 3, REWARD, 0, 0)]).transfers)
 
 
 def test_accounts_open_while_segments_are_being_written(tmp_path, monkeypatch):
@@ -153,7 +152,7 @@ def test_accounts_open_while_segments_are_being_written(tmp_path, monkeypatch):
     with LedgerWriter(tmp_path, ACCOUNTS) as writer:
         for account in range(1, len(accounts)):
             writer.admit(accounts[: max(account + 1, len(ACCOUNTS))])
-            writer.append(entries([(0, 0, account, 0, 0, 0, account, REWARD)]))
+            writer.append(entries([(0, 0, account, 0, 0, 0, account, REWARD, 0, 0)]))
         index = writer.commit(NONE_OPEN)
     with Ledger(tmp_path, index, accounts) as ledger:
         assert ledger.rows("SELECT amount, payee FROM ledger") == list(enumerate(accounts))[1:]

@@ -96,7 +96,7 @@ def test_the_tolerance_is_printed_and_can_be_set(tmp_path, capsys):
 
     for name, flags, share in [("a", [], 0.01), ("b", ["--tolerance", "40%"], 0.4)]:
         text, record = printed(name, *flags)
-        assert f"tolerance {share:.0%}" in text
+        assert f"tolerance of {share:.0%}" in text
         assert record["threshold"] == approx(record["optimum"] - share * abs(record["optimum"]))
         for check in record["checks"]:
             assert check["solved"] == (check["complete"] and check["value"] >= record["threshold"])

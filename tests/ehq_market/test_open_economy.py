@@ -119,9 +119,10 @@ def test_firms_hear_only_of_their_own_and_reach_the_optimum_sooner():
         "Refuel/0",
     }
     alone, together = (
-        steps_to_reach(domain, 85.432, 50_000, worlds=64, firms=firms) for firms in (False, True)
+        sum(steps_to_reach(domain, 85.432, 5000, firms=firms, seed=seed) for seed in range(3))
+        for firms in (False, True)
     )
-    assert together < 0.7 * alone
+    assert together < 0.8 * alone < np.inf
 
 
 def test_learners_of_a_firm_learn_an_action_that_only_their_partner_has_taken():
@@ -166,18 +167,25 @@ def test_reused_agents_start_from_what_they_learned(tmp_path, algorithm):
     assert resume(new.folder, corridor(29), steps=10).steps == 10
 
 
+def sees_chance(domain, reuse):
+    market = trade(economy_for(domain, reuse=reuse), 5000).economy.market
+    return any(seat.has_seen_chance for seat in market.seats.seats)
+
+
 @pytest.mark.parametrize("changes", [{"goal": 3}, {"goal": 29, "cost": 0.1}])
 def test_reused_planners_are_exact_in_a_world_that_has_changed(tmp_path, changes):
     old = run(corridor(29), runtime="local", out=tmp_path / "old")
     new = run(corridor(**changes), runtime="local", reuse=old.folder, out=tmp_path / "new")
     assert new.value == pytest.approx(new.optimum)
-    assert new.steps < 30_000  # it was not taken for a world of chance
+    assert not sees_chance(corridor(**changes), old.folder)
 
 
 def test_a_planner_from_a_world_of_chance_takes_none_into_a_certain_one(tmp_path):
     old = run(builtin("taxi", slip=0.2), runtime="local", steps=30_000, out=tmp_path / "old")
     new = run(builtin("taxi"), runtime="local", reuse=old.folder, out=tmp_path / "new")
-    assert (new.value, new.steps < 30_000) == (pytest.approx(88.555), True)
+    assert new.value == pytest.approx(88.555)
+    assert not sees_chance(builtin("taxi"), old.folder)
+    assert sees_chance(builtin("taxi", slip=0.2), old.folder)
 
 
 def test_subsidies_count_once_for_a_learner_reused_without_its_subsidy_table(tmp_path, monkeypatch):

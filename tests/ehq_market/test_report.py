@@ -155,6 +155,14 @@ def test_an_episode_can_be_stepped_through_on_the_map(rooms, visit):
     assert player.locator(".value").all_text_contents() == ["3", "0"]
 
 
+def test_the_table_of_agents_shows_their_grants(rooms, visit):
+    section = visit(rooms.folder / "report.html").locator("#agents")
+    assert section.locator("th").all_text_contents()[3:5] == ["Balance", "Grants"]
+    shown = section.locator("td:nth-child(5)").all_text_contents()
+    assert shown == [f"{each:z,.2f}" for each in rooms.balances()["grants"]]
+    assert "what exploring cost" in section.text_content()
+
+
 def test_tabs_and_downloads_work(rooms, visit):
     page = visit(rooms.folder / "report.html")
     assert page.locator("#flows").is_visible() and page.locator("#flows-total").is_hidden()

@@ -133,10 +133,11 @@ class Supervisor(Stateful):
         tally = self.tally
         tables = [rows.copy() for rows in (*progress.entries, progress.open_episodes)]
         for rows in tables:
-            rows["episode"] += tally.past_episodes
+            is_inside = rows["episode"] != accounting.OUTSIDE
+            rows["episode"] += tally.past_episodes * is_inside
             tally.episodes = int(rows["episode"].max(initial=tally.episodes - 1)) + 1
             if rows.dtype != EPISODE:
-                rows["contract"] += tally.past_contracts
+                rows["contract"] += tally.past_contracts * is_inside
                 tally.contracts = int(rows["contract"].max(initial=tally.contracts - 1)) + 1
         self.under_way = tables.pop()
         return accounting.Entries(*tables)

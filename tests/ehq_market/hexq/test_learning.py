@@ -110,6 +110,7 @@ def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, which, 
     for number, pause in enumerate([whole.manifest.checks[place].steps for place in (5, -4)]):
         folder = run(domain, out=tmp_path / str(number), steps=pause, **settings).folder
         resumed = resume(folder, domain, steps=30_000)
+        whole = run(domain, out=tmp_path / f"{number}b", steps=30_000, pauses=[pause], **settings)
         assert resumed.ledger_digest == whole.ledger_digest
         assert resumed.sql("FROM episodes ORDER BY ALL")["reward"].tolist() == approx(
             whole.sql("FROM episodes ORDER BY ALL")["reward"].tolist()

@@ -1,0 +1,140 @@
+"""What a planner's own actions have done: for each entry, its outcomes, their counts and rewards.
+
+Experience from another economy is *doubted*. It serves until the entry has been tried in this one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.arrays import Record, Records, kernel
+from economy.agents.entries import ENDS, NONE, Entries, members
+from economy.protocol.messages import NOWHERE, STEP, Terms
+
+MAX_TIMES = np.iinfo(np.int32).max
+
+ENTRY = np.dtype([("tries", np.int64), ("outcome", np.int32), ("doubted", np.bool_)], align=True)
+OUTCOME = np.dtype(
+    [("count", np.int64), ("reward", np.float64), ("shift", np.int32), ("next", np.int32)]
+)
+ACTION = np.dtype(
+    [
+        ("stochastic", np.bool_),  # whether one of its entries has given two results
+        ("spread", np.float64),  # the most that a reward has differed from its outcome's mean
+    ],
+    align=True,
+)
+
+
+class Experience(NamedTuple):
+    entries: Records
+    outcomes: Records  # a linked list for each entry
+    used: Records  # one number: how many outcomes there are
+    actions: Records
+
+
+def no_experience(entries: Entries) -> Experience:
+    own = np.zeros(len(entries.action), ENTRY)
+    own["outcome"] = NONE
+    actions = np.zeros(len(entries.declares), ACTION)
+    return Experience(own, np.zeros(0, OUTCOME), np.zeros(1, np.int64), actions)
+
+
+def with_room(experience: Experience, outcomes: int) -> Experience:
+    needed = int(experience.used[0]) + outcomes
+    if needed <= len(experience.outcomes):
+        return experience
+    return experience._replace(outcomes=np.resize(experience.outcomes, 2 * needed))
+
+
+@kernel
+def located(terms: Terms, entries: Entries, report: Record) -> tuple[int, int]:
+    """The entry that a report is about, and the shift that it gave."""
+    action = terms.choices[report.line, report.choice].target
+    position = report.line % terms.width
+    reached, shift = report.next_line - report.line + position, ENDS
+    if reached != terms.width - 1:
+        shift = terms.declared[reached, action] - terms.declared[terms.seen[position], action]
+    return entries.at[position, action], shift
+
+
+@kernel
+def count(
+    entries: Entries, experience: Experience, index: int, shift: int, reward: float, times: int
+) -> None:
+    """There must be room for one more outcome."""
+    entry, action = experience.entries[index], experience.actions[entries.action[index]]
+    if entry.doubted:
+        _confront(entries, experience, index, shift, reward)
+    place = _find(experience, index, shift)
+    if place == NONE:
+        place, action.stochastic = experience.used[0], action.stochastic or entry.tries > 0
+        new = experience.outcomes[place]
+        new.count, new.reward, new.shift, new.next = 0, reward, shift, entry.outcome
+        entry.outcome, experience.used[0] = place, place + 1
+    outcome = experience.outcomes[place]
+    entry.tries += times
+    outcome.count += times
+    if reward != outcome.reward:
+        action.stochastic, action.spread = True, max(action.spread, abs(reward - outcome.reward))
+        outcome.reward += (reward - outcome.reward) * times / outcome.count
+
+
+@kernel
+def own_tries(entry: Record) -> int:
+    return 0 if entry.doubted else int(entry.tries)
+
+
+@kernel
+def _find(experience: Experience, index: int, shift: int) -> int:
+    place: int = experience.entries[index].outcome
+    while place != NONE and experience.outcomes[place].shift != shift:
+        place = experience.outcomes[place].next
+    return place
+
+
+@kernel
+def _confront(
+    entries: Entries, experience: Experience, index: int, shift: int, reward: float
+) -> None:
+    """A doubted entry gives way to a real try, unless both are of chance and can be added up.
+
+    Where the world has plainly changed for its action, all that is doubted of that action goes.
+    """
+    action, place = entries.action[index], _find(experience, index, shift)
+    entry = experience.entries[index]
+    if experience.actions[action].stochastic and place != NONE:
+        entry.doubted = False
+    elif entry.tries > 1 or (place != NONE and experience.outcomes[place].reward == reward):
+        _forget(entry)
+    else:
+        for other in members(entries.by_action, action):
+            if experience.entries[other].doubted:
+                _forget(experience.entries[other])
+
+
+@kernel
+def _forget(entry: Record) -> None:
+    entry.tries, entry.outcome, entry.doubted = 0, NONE, False
+
+
+def as_steps(entries: Entries, experience: Experience) -> Records:
+    """Each outcome that is not doubted, from one of the states that its entry serves."""
+    own = experience.entries
+    parts, known = [np.zeros(0, STEP)], np.flatnonzero((own["tries"] > 0) & ~own["doubted"])
+    places = own["outcome"][known]
+    while len(known):
+        outcomes, steps = experience.outcomes[places], np.zeros(len(known), STEP)
+        steps["state"], steps["action"] = (
+            entries.values[known] @ entries.strides,
+            entries.action[known],
+        )
+        has_ended = outcomes["shift"] == ENDS
+        steps["next_state"] = np.where(has_ended, NOWHERE, steps["state"] + outcomes["shift"])
+        steps["reward"] = outcomes["reward"]
+        is_stochastic = experience.actions["stochastic"][steps["action"]]
+        steps["times"] = np.where(is_stochastic, np.minimum(outcomes["count"], MAX_TIMES), 1)
+        parts.append(steps)
+        more = outcomes["next"] != NONE
+        known, places = known[more], outcomes["next"][more]
+    return np.concatenate(parts)
