@@ -11,11 +11,13 @@ from scripts.benchmarks.bench import Bench
 
 PARTS = {
     "optima": learning.optima,
-    "chance": learning.chance,
+    "ablation": learning.ablation,
+    "rare": learning.rare_outcomes,
     "thesis": learning.thesis_agents,
     "random": learning.random_hierarchies,
     "peers": speed.peer_settings,
     "seconds": speed.seconds_to_optimum,
+    "rmax": speed.against_rmax,
     "throughput": speed.steps_per_second,
     "commands": speed.commands,
     "calls": speed.cost_of_calls,

@@ -15,9 +15,12 @@ from typing import Any, NamedTuple, Self
 
 import psutil
 
-from ehq_market import Domain, Run, run
+from ehq_market import Domain, Run, Settings, run
+from ehq_market.compare.trial import Trial, run_trial
+from ehq_market.running.evaluator import Evaluator
 
 EHQ = str(Path(sys.executable).with_name("ehq"))
+FIRST_SEED = 2000  # defaults are tuned on lower ones
 
 
 class Launch(NamedTuple):
@@ -41,7 +44,7 @@ class Bench:
         return quick if self.quick else full
 
     def seeds(self, count: int) -> range:
-        return range(self.size(count, max(1, count // 10)))
+        return range(FIRST_SEED, FIRST_SEED + self.size(count, max(1, count // 10)))
 
     def judge(self, what: str, figures: str, *, missed: bool) -> None:
         """Report figures that have a limit."""
@@ -56,6 +59,13 @@ class Bench:
     def run(self, domain: Domain | str, **settings: Any) -> Run:
         settings.setdefault("runtime", "local")
         return run(domain, out=self.folder(), **settings)
+
+    def trials(self, domain: Domain, seeds: int, **settings: Any) -> list[Trial]:
+        """Runs in this process, with no folder. A setting of None is left at its default."""
+        given = {key: value for key, value in settings.items() if value is not None}
+        each = (Settings.of(given | {"runtime": "local", "seed": s}) for s in self.seeds(seeds))
+        evaluator = Evaluator(domain, 0)
+        return [run_trial(evaluator, sys.maxsize, chosen) for chosen in each]
 
     def launch(self, words: str, *, weigh: bool = False) -> Launch:
         """`ehq run` in a process of its own. Weighing its memory slows it down."""

@@ -2,57 +2,80 @@
 
 import dataclasses
 import math
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, nullcontext
+from functools import partial
+from unittest.mock import patch
 
-from ehq_market import Domain, Settings, builtin
+import numpy as np
+
+from domains.exact.optima import recursive_optimum
+from economy.agents.entries import Entries
+from economy.agents.experience import Experience
+from economy.agents.pooling import Guesses
+from ehq_market import Domain, Settings, builtin, find_domain
 from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.setups import setup_for
 from scripts.benchmarks.bench import Bench, median, say
+from scripts.benchmarks.craft import craft
 from scripts.benchmarks.random_domains import random_domain
+from scripts.benchmarks.rare_domains import as_simulator, door, shortcut, ticket, toll
+
+# Each task, and the steps for which its runs go on.
+TASKS: dict[str, tuple[Callable[[], Domain], int]] = {
+    **{name: (partial(builtin, name), 2_000) for name in ("two-room", "ho1", "ho-fuel", "taxi")},
+    "hanoi": (partial(builtin, "hanoi"), 10_000),
+    "taxi-fuel": (partial(builtin, "taxi-fuel"), 20_000),
+    "taxi-fuel, 42,000 states": (partial(builtin, "taxi-fuel", size=10, tank=20), 60_000),
+    "taxi, slip 0.2": (partial(builtin, "taxi", slip=0.2), 30_000),
+    "taxi-fuel, slip 0.2": (partial(builtin, "taxi-fuel", slip=0.2), 150_000),
+    "building": (partial(builtin, "building"), 60_000),
+    "Taxi-v4": (partial(find_domain, "gym:Taxi-v4"), 2_000),
+    "CliffWalking-v1": (partial(find_domain, "gym:CliffWalking-v1"), 2_000),
+    "FrozenLake-v1": (partial(find_domain, "gym:FrozenLake-v1"), 30_000),
+}
 
 
 def optima(bench: Bench) -> None:
-    """planners on the deterministic domains, until they settle"""
-    for name in ("two-room", "ho1", "ho-fuel", "taxi", "taxi-fuel", "hanoi"):
-        for worlds in (1, 256):
-            _report(bench, f"{name}, {worlds} worlds", builtin(name), worlds=worlds)
-    for name in ("taxi", "taxi-fuel"):
-        for factor in (1000, 0.001):
-            _report(bench, f"{name}, rewards x {factor}", _scaled(builtin(name), factor), worlds=1)
+    """planners in one world, and in the default number"""
+    for worlds in (1, None):
+        for name, (make, steps) in TASKS.items():
+            trials = bench.trials(make(), 20, steps=steps, worlds=worlds)
+            _report(f"{name}, {worlds or 'default'}", [each.steps_to_optimum for each in trials])
+        steps, maps = 20_000 if worlds else 60_000, map(craft, bench.seeds(20))
+        trials = [bench.trials(each, 1, steps=steps, worlds=worlds)[0] for each in maps]
+        _report(f"craft, {worlds or 'default'}", [each.steps_to_optimum for each in trials])
 
 
-def _report(bench: Bench, what: str, domain: Domain, worlds: int) -> None:
-    runs = [bench.run(domain, worlds=worlds, seed=seed) for seed in bench.seeds(10)]
-    needed = [run.steps_to_optimum for run in runs]
-    exact = sum(run.settled and run.steps_to_optimum is not None for run in runs)
-    slowest, settled = max(steps or math.inf for steps in needed), median(run.steps for run in runs)
-    steps = f"median {median(needed):,.0f}, most {slowest:,.0f}; settled at {settled:,.0f}"
-    say(what, f"{exact}/{len(runs)} exact; {steps}")
+def _report(what: str, needed: list[int | None]) -> None:
+    solved = [steps for steps in needed if steps is not None]
+    figures = f"median {median(needed):,.0f}, most {max(solved, default=0):,}"
+    say(what, f"{len(solved)}/{len(needed)} solved; {figures}")
 
 
-def _scaled(domain: Domain, factor: float) -> Domain:
-    step = domain.step
-    assert step is not None
-    return dataclasses.replace(
-        domain, step=lambda s, action: [(p, to, factor * pay) for p, to, pay in step(s, action)]
-    )
+def ablation(bench: Bench) -> None:
+    """planners in one world, with one thing taken away"""
+    for name in ("taxi", "taxi-fuel", "building"):
+        whole = builtin(name)
+        variants = {
+            "nothing": whole,
+            "the hierarchy": dataclasses.replace(whole, root=None),
+            "declared variables": dataclasses.replace(whole, actions=list(whole.actions)),
+            "pooling": whole,
+        }
+        for missing, domain in variants.items():
+            without = patch("economy.agents.model.guess", _no_guesses)
+            with without if missing == "pooling" else nullcontext():
+                trials = bench.trials(domain, 10, steps=100_000, worlds=1)
+            _report(f"{name} without {missing}", [each.steps_to_optimum for each in trials])
+        assert whole.table is not None
+        best = recursive_optimum(whole.hierarchy, whole.table).value
+        say(f"{name} without subsidies", f"at best {best:.6g}")
 
 
-def chance(bench: Bench) -> None:
-    """planners on the taxis with slip 0.2, in one world"""
-    for name, budget in (("taxi", 300_000), ("taxi-fuel", bench.size(1_000_000, 400_000))):
-        domain = builtin(name, slip=0.2)
-        runs = [bench.run(domain, worlds=1, steps=budget, seed=seed) for seed in bench.seeds(10)]
-        say(f"{name}: steps to 1%", f"{median(run.steps_to_optimum for run in runs):,.0f}")
-        for steps in (budget // 10, budget // 3, budget):
-            gaps = (
-                1
-                - next(check for check in run.manifest.checks if check.steps >= steps).value / best
-                for run in runs
-                if (best := run.optimum)
-            )
-            say(f"{name}: gap at {steps:,} steps", f"{median(gaps):.3%}")
+def _no_guesses(entries: Entries, experience: Experience, action: int) -> Guesses:
+    return Guesses.none(int(np.count_nonzero(entries.action == action)))
 
 
 def thesis_agents(bench: Bench) -> None:
@@ -74,20 +97,31 @@ def thesis_agents(bench: Bench) -> None:
         )
 
 
+def rare_outcomes(bench: Bench) -> None:
+    """default runs on tasks whose best policy turns on something rare"""
+    tasks = {"door": door(), "ticket": ticket(), "shortcut": shortcut(), "toll": toll()}
+    tasks["shortcut, 1 in 1,000"] = shortcut(p=0.001, loss=10_000)
+    for name, listed in tasks.items():
+        for form, played in (("listed", listed), ("as a simulator", as_simulator(listed))):
+            seeds = bench.seeds(20)
+            right = sum(_ends_solved(played, seed, listed) for seed in seeds)
+            say(f"{name}, {form}", f"{right}/{len(seeds)} end right")
+
+
 def random_hierarchies(bench: Bench) -> None:
     """planners on random domains and hierarchies, until they settle; half are discounted"""
     for stochastic in (False, True):
         seeds, missed = bench.seeds(250), []
         for seed in seeds:
             domain = random_domain(seed, stochastic=stochastic, discounted=seed % 2 == 1)
-            if not _ends_solved(domain, seed):
+            if not _ends_solved(domain, seed, domain):
                 missed.append(seed)
         what = "stochastic, within 1%" if stochastic else "deterministic, exact"
         say(what, f"{len(seeds) - len(missed)}/{len(seeds)}; missed: {missed}")
 
 
-def _ends_solved(domain: Domain, seed: int) -> bool:
-    """A default run with no folder and no checks on the way, which would take most of the time."""
+def _ends_solved(played: Domain, seed: int, listed: Domain) -> bool:
+    """A default run that ends when the market settles: the known optimum does not prolong it."""
     settings = Settings.of({"seed": seed, "runtime": "local"})
-    with closing(setup_for(domain, settings).start()) as engine:
-        return Course(engine, Evaluator(domain, seed)).finish().measure.solved
+    with closing(setup_for(played, settings).start()) as engine:
+        return Course(engine, Evaluator(listed, seed)).finish().measure.solved

@@ -9,6 +9,7 @@ import gymnasium
 
 from actors.cluster import connect, disconnect, ray
 from ehq_market import builtin, to_gymnasium
+from scripts.benchmarks import craft
 from scripts.benchmarks.bench import EHQ, Bench, median, say
 from scripts.benchmarks.peers import BEST, PEERS, PlainLoop, Tuning, race
 
@@ -37,6 +38,21 @@ def seconds_to_optimum(bench: Bench) -> None:
         steps = median(run.steps_to_optimum for run in runs)
         say(f"planner, {runtime}", f"{seconds:.3f} s, {steps:,.0f} steps: {fastest / seconds:.1f}x")
     disconnect()
+
+
+def against_rmax(bench: Bench) -> None:
+    """learning time to the optimum, beside our own compiled R-max on the flat task"""
+    for name, options, most in (
+        ("taxi-fuel", {}, 2_000_000),
+        ("taxi-fuel", {"slip": 0.2}, 8_000_000),
+        ("building", {}, 3_000_000),
+    ):
+        domain = builtin(name, **options)
+        for algorithm, steps in (("rmax", most), ("planner", most // 40)):
+            trials = bench.trials(domain, 20, algorithm=algorithm, steps=steps)
+            seconds = median(each.seconds_to_optimum for each in trials)
+            needed = median(each.steps_to_optimum for each in trials)
+            say(f"{name} {options or ''}: {algorithm}", f"{seconds:.2f} s, {needed:,.0f} steps")
 
 
 def steps_per_second(bench: Bench) -> None:
@@ -73,7 +89,9 @@ def commands(bench: Bench) -> None:
 
     for words in ("--help", "solve taxi-fuel", "solve hanoi"):
         say(f"ehq {words}", f"{median(timed(words) for _ in bench.seeds(3)):.2f} s")
-    for words in ("ho1", "taxi-fuel", "taxi-fuel --runtime local"):
+    local = ["taxi-fuel", "taxi-fuel --option slip=0.2", "building", f"{craft.__file__}:craft"]
+    local.append("taxi --option slip=0.2 --discover")
+    for words in ("ho1", "taxi-fuel", *(f"{each} --runtime local" for each in local)):
         seconds = median(bench.launch(f"{words} --seed {seed}").seconds for seed in bench.seeds(3))
         say(f"ehq run {words}", f"{seconds:.1f} s")
     os.environ["NUMBA_CACHE_DIR"] = str(bench.scratch / "empty")
