@@ -16,7 +16,8 @@ Records = NDArray[Any]
 Record = Any
 
 
-KERNEL_OPTIONS = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+KERNEL_OPTIONS = OPTIONS | {"_nrt": False, "forceinline": True}
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -34,7 +35,7 @@ def allocating[Function: Callable[..., Any]](function: Function) -> Function:
     """A compiled function that may make arrays. It counts references, so calls to it cost more."""
     from domains.kernel_cache import cached_njit
 
-    return cast(Function, cached_njit(function, nogil=True, error_model="numpy"))
+    return cast(Function, cached_njit(function, nogil=True, **OPTIONS))
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
@@ -44,8 +45,11 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-def portable[Function: Callable[..., Any]](function: Function) -> Function:
-    """A `kernel` to other kernels, and a plain function to Python."""
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `kernel` to other kernels, and a plain function to Python.
+
+    It compiles far sooner, since no code is made to unpack its arguments from Python's objects.
+    """
     from numba.extending import register_jitable
 
     return cast(Function, register_jitable(**KERNEL_OPTIONS)(function))

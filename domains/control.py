@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, kernel, portable
+from domains.arrays import Bools, Ints, helper, kernel
 from domains.errors import EhqError
 from domains.hierarchy import FORBIDDEN, Hierarchy
 from domains.pairs import Pairs, number
@@ -64,7 +64,7 @@ def _within(indices: Ints, limit: int | Ints) -> bool:
     return bool(indices.size and indices.min() >= 0 and (indices < limit).all())
 
 
-@portable
+@helper
 def pick(rules: ControlRules, stacks: Pairs, stack: int, state: int, slot: int) -> tuple[int, int]:
     """The stack once its top has picked a slot, and the child in that slot."""
     job = rules.job[stacks.right[stack]]
@@ -73,7 +73,7 @@ def pick(rules: ControlRules, stacks: Pairs, stack: int, state: int, slot: int) 
     return stack, rules.child[job, state, slot]
 
 
-@portable
+@helper
 def unwind(rules: ControlRules, stacks: Pairs, stack: int, state: int) -> int:
     """The stack once the jobs whose predicates hold have returned, from the top down."""
     while stack != EMPTY and rules.done[rules.job[stacks.right[stack]], state]:
@@ -110,7 +110,7 @@ def decide(
     return stack, NO_ACTION
 
 
-@kernel
+@helper
 def _allowed(children: Ints, wanted: int) -> int:
     if 0 <= wanted < len(children) and children[wanted] != FORBIDDEN:
         return wanted

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Ints, portable
+from domains.arrays import Ints, helper
 
 SCATTER = 2_654_435_761  # Knuth's multiplier
 
@@ -26,7 +26,7 @@ def empty_pairs(capacity: int) -> Pairs:
     return Pairs(left, right, np.zeros(1, np.int64), heads, links)
 
 
-@portable
+@helper
 def number(pairs: Pairs, left: int, right: int) -> int:
     """The number of a pair, which is added if it is new."""
     bucket = (left * SCATTER + right) & (len(pairs.heads) - 1)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, Records, kernel
+from domains.arrays import Bools, Floats, Ints, Records, helper, kernel
 from domains.compiler import MAX_DEPTH
 from domains.control import EMPTY, NO_ACTION, ControlRules, unwind
 from domains.errors import TooLarge
@@ -165,17 +165,17 @@ def _enter(draft: Draft, controller: int, entries: Ints) -> None:
         number(draft.nodes, stack, state)
 
 
-@kernel
+@helper
 def is_full(draft: Draft) -> bool:
     return bool(max(draft.used[0], draft.used[1], draft.stacks.used[0]) > draft.room)
 
 
-@kernel
+@helper
 def exit_code(actions: int, state: int, action: int) -> int:
     return state * (actions + 1) + action + 1
 
 
-@kernel
+@helper
 def add_choice(draft: Draft, node: int, slot: int, reward: float, exit: int) -> None:
     choice = draft.choices[draft.used[0]]
     choice.node, choice.slot, choice.reward, choice.exit = node, slot, reward, exit
@@ -184,7 +184,7 @@ def add_choice(draft: Draft, node: int, slot: int, reward: float, exit: int) -> 
     draft.used[0] += 1
 
 
-@kernel
+@helper
 def add_move(draft: Draft, stack: int, state: int, weight: float) -> None:
     """Let the latest choice lead to a node."""
     draft.target[draft.used[1]] = number(draft.nodes, stack, state)
@@ -192,7 +192,7 @@ def add_move(draft: Draft, stack: int, state: int, weight: float) -> None:
     draft.used[1] += 1
 
 
-@kernel
+@helper
 def add_outcomes(
     draft: Draft, rules: ControlRules, table: Table, stack: int, state: int, action: int
 ) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, kernel
+from domains.arrays import Floats, Ints, helper, kernel
 from domains.control import EMPTY, NO_ACTION, ControlRules, pick, rules_for, unwind
 from domains.exact.process import (
     NONE,
@@ -119,7 +119,7 @@ def _expand(draft: Draft, rules: ControlRules, table: Table, calls: Calls) -> bo
     return True
 
 
-@kernel
+@helper
 def _add_slot(
     draft: Draft, rules: ControlRules, table: Table, calls: Calls, node: int, slot: int
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from domains.arrays import Record, Records, kernel
+from domains.arrays import Record, Records, helper, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST = np.uint64(0xBF58476D1CE4E5B9)
@@ -30,6 +30,6 @@ def uniform(world: Record) -> float:
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@helper
 def below(world: Record, bound: int) -> int:
     return int(uniform(world) * bound)

@@ -1,4 +1,4 @@
-"""Optimism about reward: under chance, the entries whose estimates matter are tried most.
+"""Under chance, the entries whose estimates matter are tried most.
 
 An entry is a *close call* if, on some line, it is the best choice or within its own error of the
 best. That error is taken to be the range of what it can lead to, over the root of its tries.
@@ -6,7 +6,7 @@ best. That error is taken to be the range of what it can lead to, over the root 
 
 import numpy as np
 
-from domains.arrays import Bools, Records, kernel
+from domains.arrays import Bools, Records, helper, kernel
 from economy.agents.entries import ENDS
 from economy.agents.planning import Workspace, choice_value, is_price
 from economy.protocol.messages import ACT
@@ -28,7 +28,7 @@ def mark_close_calls(greedy: Workspace, actions: Records, is_close: Bools) -> No
                 is_close[entry] |= gap * np.sqrt(greedy.tries[entry].tries) < spread
 
 
-@kernel
+@helper
 def _range(greedy: Workspace, origin: int, entry: int) -> float:
     span, least, most = greedy.forecast.spans[entry], np.inf, -np.inf
     for prospect in greedy.forecast.prospects[span.first : span.stop]:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
+from domains.arrays import Bools, Floats, Ints, Record, Records, helper, kernel
 from economy.agents.agent import Tables
 from economy.learning.cooling import cooled
 from economy.learning.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
@@ -176,7 +176,7 @@ def _learn(
     return moved, firsts, stochastic, drift
 
 
-@kernel
+@helper
 def _is_indifferent(memory: EhqMemory, line: int) -> bool:
     """Whether the line has been tried, and yet every choice there is worth exactly 0."""
     for slot in range(memory.q_v.shape[1]):
@@ -185,7 +185,7 @@ def _is_indifferent(memory: EhqMemory, line: int) -> bool:
     return bool(memory.visits[line] > 0)
 
 
-@kernel
+@helper
 def _mark(memory: EhqMemory, habits: Habits, orders: Records, moved: int, line: int) -> int:
     """Put a line among the first `moved` orders, and return how many those now are."""
     if memory.moved[line] or habits.is_exit[line]:
@@ -194,7 +194,7 @@ def _mark(memory: EhqMemory, habits: Habits, orders: Records, moved: int, line: 
     return moved + 1
 
 
-@kernel
+@helper
 def _track(memory: EhqMemory, habits: Habits, report: Record) -> tuple[bool, bool]:
     """Update a distance. Returns whether the choice is new, and whether its outcome varies."""
     slots, onward = memory.q_v.shape[1], report.next_line
@@ -213,7 +213,7 @@ def _track(memory: EhqMemory, habits: Habits, report: Record) -> tuple[bool, boo
     return is_first, track.varies or (differs and not is_first)
 
 
-@kernel
+@helper
 def _update(
     memory: EhqMemory, habits: Habits, stance: Stance, report: Record, scale: float, steps: int
 ) -> None:
@@ -243,7 +243,7 @@ def _update(
     _revalue(memory, line)
 
 
-@kernel
+@helper
 def _write(memory: EhqMemory, habits: Habits, order: Record, explores: bool) -> None:
     line, slots = order.line, memory.q_v.shape[1]
     order.quote, order.choice, order.to_try = memory.value[line], memory.choice[line], 0
@@ -261,7 +261,7 @@ def _write(memory: EhqMemory, habits: Habits, order: Record, explores: bool) -> 
     memory.moved[line] = False
 
 
-@kernel
+@helper
 def _revalue(memory: EhqMemory, line: int) -> None:
     best = -np.inf
     for slot in range(memory.q_v.shape[1]):

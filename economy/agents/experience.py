@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Record, Records, kernel
+from domains.arrays import Record, Records, helper, kernel
 from economy.agents.entries import ENDS, NONE, Entries, members
 from economy.protocol.messages import NOWHERE, STEP, Terms
 
@@ -47,7 +47,7 @@ def with_room(experience: Experience, outcomes: int) -> Experience:
     return experience._replace(outcomes=np.resize(experience.outcomes, 2 * needed))
 
 
-@kernel
+@helper
 def located(terms: Terms, entries: Entries, report: Record) -> tuple[int, int]:
     """The entry that a report is about, and the shift that it gave."""
     action = terms.choices[report.line, report.choice].target
@@ -80,12 +80,12 @@ def count(
         outcome.reward += (reward - outcome.reward) * times / outcome.count
 
 
-@kernel
+@helper
 def own_tries(entry: Record) -> int:
     return 0 if entry.doubted else int(entry.tries)
 
 
-@kernel
+@helper
 def _find(experience: Experience, index: int, shift: int) -> int:
     place: int = experience.entries[index].outcome
     while place != NONE and experience.outcomes[place].shift != shift:
@@ -93,7 +93,7 @@ def _find(experience: Experience, index: int, shift: int) -> int:
     return place
 
 
-@kernel
+@helper
 def _confront(
     entries: Entries, experience: Experience, index: int, shift: int, reward: float
 ) -> None:
@@ -113,7 +113,7 @@ def _confront(
                 _forget(experience.entries[other])
 
 
-@kernel
+@helper
 def _forget(entry: Record) -> None:
     entry.tries, entry.outcome, entry.doubted = 0, NONE, False
 

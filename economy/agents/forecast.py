@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records, allocating, kernel
+from domains.arrays import Bools, Ints, Records, allocating, helper
 from economy.agents.entries import ENDS, NONE, Entries, Groups, members
 from economy.agents.experience import Experience
 from economy.agents.pooling import Guesses
@@ -40,7 +40,7 @@ def no_forecast(entries: Entries) -> Forecast:
     return Forecast(np.zeros(len(entries.action), SPAN), np.zeros(0, PROSPECT))
 
 
-@kernel
+@helper
 def expects(forecast: Forecast, entry: int, shift: int, reward: float, any_reward: bool) -> bool:
     span = forecast.spans[entry]
     for place in range(span.first, span.stop):
@@ -84,7 +84,7 @@ def revised(
     return Forecast(spans, prospects[:stop].copy())
 
 
-@kernel
+@helper
 def _blend(
     experience: Experience, entry: int, guesses: Guesses, first: int, last: int, into: Records
 ) -> tuple[int, int]:
@@ -118,7 +118,7 @@ def _blend(
     return seen, kept
 
 
-@kernel
+@helper
 def _weight(guesses: Guesses, first: int, last: int, shown: Records, tries: int) -> float:
     """The tries that a guess is worth, beside the entry's own.
 

@@ -84,7 +84,7 @@ class Model(Stateful):
 
     def restore(self, snapshot: Snapshot) -> None:
         super().restore(snapshot)
-        if "fits" not in snapshot:  # it holds experience alone
+        if "fits" not in snapshot:  # one of format 1 holds experience alone
             self.fits["surprises"] = 1
         self._index()
 

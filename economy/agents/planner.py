@@ -54,7 +54,7 @@ from economy.protocol.messages import (
 # are estimates anyway, so it starts coarse, and is then FINENESS over the steps so far.
 EXACT, COARSEST, FINENESS = 1e-12, 1e-3, 5.0
 NEAR_ENOUGH = 0.25  # of the cost of a step: a change that is smaller can hide no loop
-CAUTION = 0.1  # in scales: taken off each entry's rewards by a rival, so that luck wins no auction
+CAUTION = 0.1  # in scales: what a rival takes off an entry's total reward, lest luck win auctions
 
 
 class Charter(NamedTuple):

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, Record, Records, kernel
+from domains.arrays import Bools, Floats, Ints, Record, Records, helper, kernel
 from economy.agents.entries import ENDS, Entries, Groups, grouped, members
 from economy.agents.experience import own_tries
 from economy.agents.forecast import Forecast
@@ -55,7 +55,7 @@ class Valuation(NamedTuple):
     has_chance: bool  # in the forecast
     coarsest: float = np.inf  # and no larger change than this is held back
     guesses: bool = True  # whether it counts on actions that it has not tried there
-    caution: float = 0.0  # taken off the rewards of each entry in all
+    caution: float = 0.0  # taken off each entry's total reward, so less with more tries
     uses: int = UNLIMITED  # of an order in one round
 
 
@@ -173,12 +173,12 @@ def confirm(plan: Plan, reports: Records, orders: Records) -> int:
     return written
 
 
-@kernel
+@helper
 def is_price(valuation: Valuation, value: float) -> bool:
     return value > valuation.floor * NO_PRICE / FLOOR
 
 
-@kernel
+@helper
 def choice_value(work: Workspace, line: int, position: int, slot: int) -> float:
     plan, valuation, choice = work.plan, work.valuation, work.terms.choices[line, slot]
     if choice.kind == CALL:
@@ -199,7 +199,7 @@ def choice_value(work: Workspace, line: int, position: int, slot: int) -> float:
     return _return(work, line, position, entry)
 
 
-@kernel
+@helper
 def _return(work: Workspace, line: int, position: int, entry: int) -> float:
     valuation, span, discount = work.valuation, work.forecast.spans[entry], work.terms.discount
     reward, origin = span.reward, line - position + work.terms.seen[position]
@@ -224,7 +224,7 @@ def _return(work: Workspace, line: int, position: int, entry: int) -> float:
     return float(worth - charge if reward > -charge else worth)
 
 
-@kernel
+@helper
 def _nearness(work: Workspace, line: int, position: int, entry: int) -> float:
     """The expected value, but no outcome sets an explorer back by more than a detour: it can
     always start again. Only outcomes that it has seen, or that are likely, can draw it on."""
@@ -244,7 +244,7 @@ def _nearness(work: Workspace, line: int, position: int, entry: int) -> float:
     return best - setback / moves if moves else best
 
 
-@kernel
+@helper
 def _is_fatal(forecast: Forecast, entry: int) -> bool:
     """Whether it is expected to do nothing but end the episode at a loss."""
     span = forecast.spans[entry]
@@ -252,12 +252,12 @@ def _is_fatal(forecast: Forecast, entry: int) -> bool:
     return bool(is_certain and span.reward < 0 and forecast.prospects[span.first].shift == ENDS)
 
 
-@kernel
+@helper
 def _tolerance(valuation: Valuation, value: float) -> float:
     return min(valuation.precision * abs(value), valuation.coarsest) + TINY
 
 
-@kernel
+@helper
 def _best(work: Workspace, line: int) -> tuple[float, int]:
     best, chosen, position = -np.inf, -1, line % work.terms.width
     for slot in range(work.terms.choices.shape[1]):
@@ -269,7 +269,7 @@ def _best(work: Workspace, line: int) -> tuple[float, int]:
     return (best if best > floor * (1 - 1e-9) else floor), chosen
 
 
-@kernel
+@helper
 def _iterate(work: Workspace, effort: float) -> None:
     plan, agenda, valuation, width = work.plan, work.agenda, work.valuation, work.terms.width
     cursor, only_costs = agenda.cursor, valuation.explores and not valuation.has_chance
@@ -299,7 +299,7 @@ def _iterate(work: Workspace, effort: float) -> None:
             _wake_dependents(work, line, value - 1 if change > 0 and only_costs else np.inf)
 
 
-@kernel
+@helper
 def _drop(work: Workspace, first: int) -> None:
     """Put a line on the floor, and in turn every line that cannot keep its value without it."""
     plan, stack, floor = work.plan, work.agenda.dropped, work.valuation.floor
@@ -316,7 +316,7 @@ def _drop(work: Workspace, first: int) -> None:
                 plan.value[other], stack[height], height = floor, other, height + 1
 
 
-@kernel
+@helper
 def _keeps_value(work: Workspace, line: int) -> bool:
     """Its present choice is looked at first, since that mostly settles it."""
     plan, position = work.plan, line % work.terms.width
@@ -327,7 +327,7 @@ def _keeps_value(work: Workspace, line: int) -> bool:
     return bool(_best(work, line)[0] >= enough)
 
 
-@kernel
+@helper
 def _write(work: Workspace, order: Record) -> None:
     terms, plan, line = work.terms, work.plan, order.line
     order.quote, order.choice = plan.value[line], plan.choice[line]
@@ -350,19 +350,19 @@ def _write(work: Workspace, order: Record) -> None:
             order.uses, plan.provisional[line] = 1, True
 
 
-@kernel
+@helper
 def _is_wanted(work: Workspace, line: int, slot: int) -> bool:
     return bool(
         work.terms.choices[line, slot].kind == ACT and work.wanted[_entry(work, line, slot)]
     )
 
 
-@kernel
+@helper
 def _entry(work: Workspace, line: int, slot: int) -> int:
     return int(work.entries.at[line % work.terms.width, work.terms.choices[line, slot].target])
 
 
-@kernel
+@helper
 def _wake_dependents(work: Workspace, line: int, below: float) -> None:
     """Of those that lead to it by an action, only the ones whose values are `below` this."""
     position = line % work.terms.width
@@ -373,14 +373,14 @@ def _wake_dependents(work: Workspace, line: int, below: float) -> None:
             _wake(work, line - position + source)
 
 
-@kernel
+@helper
 def _touch(work: Workspace, line: int) -> None:
     if not work.terms.is_exit[line]:
         _wake(work, line)
         _post(work, line)
 
 
-@kernel
+@helper
 def _wake(work: Workspace, line: int) -> None:
     agenda = work.agenda
     if not agenda.queued[line] and not work.terms.is_exit[line]:
@@ -390,7 +390,7 @@ def _wake(work: Workspace, line: int) -> None:
         agenda.cursor[LENGTH] += 1
 
 
-@kernel
+@helper
 def _post(work: Workspace, line: int) -> None:
     agenda = work.agenda
     if not agenda.posted[line]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints, allocating, kernel
+from domains.arrays import Bools, Floats, Ints, allocating, helper, kernel
 
 CONCENTRATION = 0.05  # of the Dirichlet prior: well under 1, since most leaves hold few classes
 LOOKAHEAD = 2  # splits in a row that gain little, since two features may matter only together
@@ -91,7 +91,7 @@ def _grow(
     return Tree(nodes[:node], counts[:node]), evidence
 
 
-@kernel
+@helper
 def _asks(nodes: Ints, feature: int) -> bool:
     for node in range(len(nodes)):  # noqa: SIM110 - for numba
         if nodes[node, FEATURE] == feature:
@@ -99,13 +99,13 @@ def _asks(nodes: Ints, feature: int) -> bool:
     return False
 
 
-@kernel
+@helper
 def _holds(nodes: Ints, node: int, value: int) -> bool:
     asked = nodes[node, VALUE]
     return bool(value == asked if nodes[node, IS_EQUALITY] else value <= asked)
 
 
-@kernel
+@helper
 def _partition(nodes: Ints, node: int, features: Ints, rows: Ints) -> int:
     """Put first the rows for which the node's test holds, and count them."""
     yes = 0
@@ -116,7 +116,7 @@ def _partition(nodes: Ints, node: int, features: Ints, rows: Ints) -> int:
     return yes
 
 
-@kernel
+@helper
 def _best_split(samples: Samples, rows: Ints, total: Ints, table: Ints, split: Ints) -> float:
     """Write the test that leaves least entropy in `split`, and return what it gains.
 
@@ -150,7 +150,7 @@ def _best_split(samples: Samples, rows: Ints, total: Ints, table: Ints, split: I
     return before - least
 
 
-@kernel
+@helper
 def _entropy(part: Ints, total: Ints) -> float:
     """In nats, of all the samples, once they are split into `part` and the rest."""
     inside = outside = 0
@@ -161,12 +161,12 @@ def _entropy(part: Ints, total: Ints) -> float:
     return entropy + _n_log_n(inside) + _n_log_n(outside)
 
 
-@kernel
+@helper
 def _n_log_n(count: int) -> float:
     return _N_LOG_N[count] if count < len(_N_LOG_N) else count * math.log(count)
 
 
-@kernel
+@helper
 def _weigh(nodes: Ints, counts: Ints, cost: float, has_chance: bool, evidence: Floats) -> float:
     """Prune, if there is chance. If there is none, only pure leaves have any evidence."""
     prior = CONCENTRATION * counts.shape[1]

@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from domains.arrays import Record, Records, kernel
+from domains.arrays import Record, Records, helper, kernel
 
 TRACK = np.dtype(
     [
@@ -33,7 +33,7 @@ AVERAGING = 0.25  # the step size of a distance that varies
 LEAST_CHARGE = 1e-8
 
 
-@kernel
+@helper
 def tie_break(charge: float, discount: float, ends_episode: bool) -> float:
     """The pseudo-reward, in scales, for a free step that takes a subtask to an exit.
 
@@ -45,7 +45,7 @@ def tie_break(charge: float, discount: float, ends_episode: bool) -> float:
     return -math.sqrt(charge) if ends_episode else 0.0
 
 
-@kernel
+@helper
 def may_explore(effort: Record, allowance: int) -> bool:
     """A job that has had its share is greedy again, or those that follow it would be seldom met."""
     return bool(effort.spent < allowance * max(effort.known, 1))

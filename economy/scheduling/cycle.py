@@ -4,7 +4,8 @@
 
 While the incumbents are *learning*, each exploring phase is a share of the steps so far, and
 trading tests what they have guessed. Once they are not, exploring dwindles and trading doubles the
-steps. It never stops, and a lesson brings it back. All of this rests on what agents report of their
+steps. Before the market may settle, one longer exploring phase tests that nothing rare was missed.
+Exploring never stops, and a lesson brings it back. All of this rests on what agents report of their
 own tables, never on the domain.
 """
 
@@ -14,7 +15,9 @@ from enum import IntEnum
 from economy.protocol.messages import Posting
 
 STEPS_PER_WORLD = 4  # in the shortest phase
-LEARNING_SHARE, TESTING_SHARE = 0.25, 0.1  # of the steps so far, for exploring and for trading
+# Of the steps so far: for exploring, and for a phase that tests what has been learned. Each phase
+# costs a pricing, so these keep the number of pricings logarithmic.
+LEARNING_SHARE, TESTING_SHARE = 0.25, 0.1
 RETRYING_SHARE = 1 / 256  # for exploring, once it has stopped teaching
 ENOUGH_EPISODES = 4600  # to settle: an outcome of one episode in 1,000 then shows 99 times in 100
 # The steps that will do if the value is at rest, though more could be learned: of chances, and of
@@ -68,9 +71,9 @@ class Cycle:
             self.is_untested |= posting.firsts > 0 or posting.stochastic
 
     def is_over(self, steps: int, episodes: int) -> bool:
-        """The way to a wanted try may be as long as all the steps before."""
         if self.phase == Phase.TRADING and self.awaits_play and self._has_played(steps, episodes):
             return True
+        # The way to a wanted try may be as long as all the steps before.
         is_on_its_way = self.phase == Phase.EXPLORING and self.is_learning and not self.tries
         return steps >= max(self.ends, 2 * self.began * is_on_its_way)
 
@@ -99,7 +102,7 @@ class Cycle:
         self.ends, self.is_settled = min(self.ends, steps), False
 
     def has_learned(self, steps: int, episodes: int) -> bool:
-        """Half of what one phase gives will do, since the steps have grown since."""
+        # Half of one phase's retries will do, as the steps have grown since it.
         has_retried = self.is_settled or 2 * self.retried >= TESTING_SHARE * steps
         return has_retried and self._has_played(steps, episodes)
 

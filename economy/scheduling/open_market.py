@@ -11,8 +11,8 @@ from economy.scheduling.clearing import Clearing
 from economy.scheduling.cycle import Cycle
 from economy.scheduling.rotation import Rotation
 
-# The least length of a contested one, in periods between reckonings. Each exit starts it again, up
-# to the most, or exits could put off exploring for ever.
+# The least length of an open market that is contested, in periods between reckonings. Each exit
+# starts it again, up to the most, or exits could put off exploring for ever.
 PERIODS, MOST_PERIODS = 2, 20
 # Where nobody can finish, episodes are given up after a step, and many more would show nothing.
 MANY_EPISODES, EPISODES_PER_WORLD = 500, 8

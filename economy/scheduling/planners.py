@@ -145,7 +145,7 @@ class PlannerScheduler(Stateful):
             self._explore()
 
     def _deliver(self, mail: Mapping[int, Notice]) -> None:
-        """Let agents learn. Quotes stand, unless a planner has been surprised."""
+        """Let agents learn. Quotes stand, unless a planner that has seen no chance is surprised."""
         postings = self._call(mail) if mail else {}
         for agent, posting in postings.items():
             post(self.world.venue.book, agent, posting.orders)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Records, kernel
+from domains.arrays import Bools, Records, helper, kernel
 from economy.protocol.layout import Layout
 from economy.protocol.messages import NOWHERE
 from economy.world.auction import going_price, invited
@@ -21,7 +21,7 @@ class Pricing(NamedTuple):
     wary: bool = True  # whether rivals allow for their shortfall
 
 
-@kernel
+@helper
 def _line(layout: Layout, book: Book, agent: int, row: int) -> int:
     member = book.agents[agent]
     return int(member.first_line + row - layout.subtasks[member.subtask].first_row)
@@ -72,7 +72,7 @@ def news(
     return exits, calls
 
 
-@kernel
+@helper
 def _payment(layout: Layout, book: Book, pricing: Pricing, subtask: int, row: int) -> float:
     """No more than any planner can earn, or a caller would go round and round for an overbid."""
     line, best = row - layout.subtasks[subtask].first_row, -np.inf
@@ -84,7 +84,7 @@ def _payment(layout: Layout, book: Book, pricing: Pricing, subtask: int, row: in
     return min(best, going_price(book, subtask, line, pricing.second_price, pricing.no_price))
 
 
-@kernel
+@helper
 def _shortfall(layout: Layout, book: Book, pricing: Pricing, agent: int, callee: int) -> float:
     context, lead = layout.contexts[callee], book.panels[book.agents[agent].subtask].lead
     shortfall = 0.0

@@ -6,7 +6,7 @@ if there is no other.
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, inlined, kernel
+from domains.arrays import Floats, Ints, Record, helper, inlined, kernel
 from domains.sampling.generator import below, uniform
 from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
 from economy.protocol.messages import NO_PRICE, PROBING, SHADE_STEP
@@ -60,7 +60,7 @@ def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
     score_auction(venue, frame, agents, bids, winner)
 
 
-@kernel
+@helper
 def going_price(book: Book, subtask: int, line: int, second: bool, no_price: float) -> float:
     """What an auction on this line would fetch with exploration off, before any shift."""
     highest = runner_up = -np.inf
@@ -70,7 +70,7 @@ def going_price(book: Book, subtask: int, line: int, second: bool, no_price: flo
     return runner_up if second and runner_up > no_price else highest
 
 
-@kernel
+@helper
 def _margin(world: Record, bidder: Record, scale: float) -> float:
     """For a bidder that learns its margin, the world sometimes tries a step less or a step more."""
     bidder.probe = AS_POSTED
@@ -79,7 +79,7 @@ def _margin(world: Record, bidder: Record, scale: float) -> float:
     return float(bidder.margin + (bidder.probe - AS_POSTED) * SHADE_STEP * scale)
 
 
-@kernel
+@helper
 def _highest(world: Record, bids: Floats, scale: float) -> int:
     """The index of the highest bid, with ties drawn by lot."""
     winner, tied = 0, 1
@@ -92,7 +92,7 @@ def _highest(world: Record, bids: Floats, scale: float) -> int:
     return winner
 
 
-@kernel
+@helper
 def _award(bids: Floats, winner: int, at_random: bool, scale: float) -> int:
     if at_random or bids[winner] <= NO_PRICE * scale:
         return BY_LOT
@@ -102,7 +102,7 @@ def _award(bids: Floats, winner: int, at_random: bool, scale: float) -> int:
     return BEST_BID
 
 
-@kernel
+@helper
 def _second_price(bids: Floats, winner: int, no_price: float) -> float:
     """Never more than the winner's own bid, which matters if it won by lot."""
     runner_up = -np.inf
@@ -112,13 +112,13 @@ def _second_price(bids: Floats, winner: int, no_price: float) -> float:
     return float(min(runner_up, bids[winner]) if runner_up > no_price else bids[winner])
 
 
-@kernel
+@helper
 def _is_traced(episode: int, opened_at: int) -> bool:
     """The first sixteen, eight in each doubling after that, and four of each open market."""
     return episode < 16 * (episode & -episode) or 0 <= episode - opened_at < 4
 
 
-@kernel
+@helper
 def _trace(venue: Venue, world: Record, frame: Record, agent: int, bid: float) -> None:
     status = venue.status[0]
     if status.offers < len(venue.journal.offers):

@@ -1,6 +1,6 @@
 """How control passes down by auction and back up by exit, in one world."""
 
-from domains.arrays import Record, Records, inlined, kernel
+from domains.arrays import Record, Records, helper, inlined
 from domains.sampling.generator import below, uniform
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
@@ -29,7 +29,7 @@ WAIT, OVER = -1, -2
 THE_WORLD = -1  # in place of a seat
 
 
-@kernel
+@helper
 def begin(venue: Venue, index: int, state: int) -> None:
     """Open an episode, as a contract of the root."""
     status, world, root = venue.status[0], venue.worlds[index], venue.frames[index, 0]
@@ -52,7 +52,7 @@ def begin(venue: Venue, index: int, state: int) -> None:
     venue.starts[root.position] += 1
 
 
-@kernel
+@helper
 def decide(venue: Venue, index: int) -> int:
     """Follow standing orders down to an action. WAIT if one needs renewing first."""
     layout, status = venue.layout, venue.status[0]
@@ -94,7 +94,7 @@ def decide(venue: Venue, index: int) -> int:
     return WAIT
 
 
-@kernel
+@helper
 def observe(venue: Venue, index: int, action: int, state: int, reward: float, cut: bool) -> None:
     """Pay the reward of an action, and close every contract that its outcome completes."""
     status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]
@@ -131,12 +131,12 @@ def _order(venue: Venue, frame: Record, context: Record) -> Record:
     return venue.book.orders[first + frame.position]
 
 
-@kernel
+@helper
 def _account(venue: Venue, seat: int) -> int:
     return accounting.WORLD if seat == THE_WORLD else int(venue.book.agents[seat].account)
 
 
-@kernel
+@helper
 def _epsilon(venue: Venue, agent: int, order: Record) -> float:
     """Under global cooling it falls with every round, so the world works it out."""
     status, rate = venue.status[0], venue.book.agents[agent].c_epsilon
@@ -151,7 +151,7 @@ def _extras(venue: Venue, context: Record) -> Records:
     return venue.layout.extras[span.first_extra : span.first_extra + span.extras]
 
 
-@kernel
+@helper
 def _choose(world: Record, order: Record, choices: Records, epsilon: float) -> int:
     if order.to_try != 0:
         turn = order.used
@@ -168,7 +168,7 @@ def _choose(world: Record, order: Record, choices: Records, epsilon: float) -> i
     return int(order.choice)
 
 
-@kernel
+@helper
 def _put_out_to_tender(
     venue: Venue, world: Record, frames: Records, context: int, epsilon: float
 ) -> None:
@@ -187,7 +187,7 @@ def _put_out_to_tender(
         _fail(venue, UNSEEN_CHANGE, terms.job, world.state)
 
 
-@kernel
+@helper
 def _arrive(
     venue: Venue, world: Record, frames: Records, in_hand: int, income: float, steps: int
 ) -> None:
@@ -235,7 +235,7 @@ def _arrive(
         leaving = 0 <= extra < len(_extras(venue, above)) and _extras(venue, above)[extra] % 2 == 1
 
 
-@kernel
+@helper
 def _pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owed: float) -> None:
     payer, payee = caller.agent, child.agent
     job = venue.layout.contexts[child.context].job
@@ -245,7 +245,7 @@ def _pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owe
     take_profit(venue, child)
 
 
-@kernel
+@helper
 def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bool) -> int:
     """The position in a context; NOWHERE if a variable that it took to be fixed has changed."""
     layout, span = venue.layout, venue.layout.subtasks[context.subtask]
@@ -263,7 +263,7 @@ def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bo
     return int(span.seen + low) if low < len(extras) and extras[low] == code else NOWHERE
 
 
-@kernel
+@helper
 def _transfer(
     venue: Venue,
     world: Record,
@@ -286,14 +286,14 @@ def _transfer(
     _credit(venue, payee, row.amount)
 
 
-@kernel
+@helper
 def _credit(venue: Venue, seat: int, amount: int) -> None:
     if seat != THE_WORLD:
         venue.balances[seat, 0] += amount >> HALF
         venue.balances[seat, 1] += amount & ((1 << HALF) - 1)
 
 
-@kernel
+@helper
 def _close(venue: Venue, world: Record, frames: Records, ending: int) -> int:
     status = venue.status[0]
     if ending == CUT:
@@ -309,7 +309,7 @@ def _close(venue: Venue, world: Record, frames: Records, ending: int) -> int:
     return OVER
 
 
-@kernel
+@helper
 def _fail(venue: Venue, fault: int, job: int, state: int) -> int:
     status = venue.status[0]
     status.fault, status.fault_job, status.fault_state = fault, job, state

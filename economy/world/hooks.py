@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from domains.annotations import unannotated
-from domains.arrays import Floats, kernel
+from domains.arrays import Floats, helper
 from domains.errors import EhqError
 from economy.protocol.extensions import Extensions
 
@@ -38,7 +38,7 @@ def rule_failed(hook: int) -> EhqError:
     return EhqError(f"the {name} rule raised an error, or returned no finite amount or valid index")
 
 
-@kernel
+@helper
 def run_hook(address: int, numbers: Floats, count: int) -> int:
     """The index that the hook returns; FAILED if it raised, or gave no sound answer."""
     index = int(_call(address, numbers.ctypes.data, count))

@@ -7,7 +7,7 @@ Where the caller itself finishes at e, its value there is the subsidy that it wi
 
 import numpy as np
 
-from domains.arrays import Record, Records, kernel
+from domains.arrays import Record, Records, helper
 from economy.protocol import accounting
 from economy.protocol.messages import NO_PRICE, NOWHERE
 from economy.world.hooks import FAILED, NO_HOOK, SUBSIDY_HOOK, run_hook
@@ -16,13 +16,13 @@ from economy.world.state import NO_LEAD, OVERFLOW, RULE_FAILED, Book, Venue
 TIE = 1e-9  # in scales: bids this close are equal
 
 
-@kernel
+@helper
 def first_line(book: Book, agent: int, context: Record, width: int) -> int:
     member = book.agents[agent]
     return int(member.first_line + (context.index if member.contextual else context.plain) * width)
 
 
-@kernel
+@helper
 def money(venue: Venue, value: float) -> int:
     amount = np.rint(value * accounting.UNIT)
     if not abs(amount) < accounting.MAX_AMOUNT:
@@ -31,7 +31,7 @@ def money(venue: Venue, value: float) -> int:
     return int(amount)
 
 
-@kernel
+@helper
 def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
     """What an exit of the contract at `depth` is worth to its caller, in the caller's money."""
     layout, book = venue.layout, venue.book
@@ -53,7 +53,7 @@ def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
     return value
 
 
-@kernel
+@helper
 def _subsidy_rule(venue: Venue, value: float, base: float) -> float:
     numbers, hook = venue.journal.numbers, venue.journal.hooks[SUBSIDY_HOOK]
     if hook == NO_HOOK:
@@ -65,7 +65,7 @@ def _subsidy_rule(venue: Venue, value: float, base: float) -> float:
     return float(numbers[0])
 
 
-@kernel
+@helper
 def set_base(venue: Venue, frames: Records, depth: int) -> None:
     """Fix what the caller subtracts, so that its least subsidy is zero."""
     status, frame, caller = venue.status[0], frames[depth], frames[depth - 1]
@@ -85,7 +85,7 @@ def set_base(venue: Venue, frames: Records, depth: int) -> None:
     frame.base, frame.shift = schedule.lowest - caller.shift, schedule.lowest
 
 
-@kernel
+@helper
 def subsidy(venue: Venue, frames: Records, depth: int, row: int) -> float:
     """What the caller owes for this exit, under the schedule now in force."""
     status, frame = venue.status[0], frames[depth]
@@ -101,7 +101,7 @@ def subsidy(venue: Venue, frames: Records, depth: int, row: int) -> float:
     return _subsidy_rule(venue, max(value, frame.base) if status.shifted else value, frame.base)
 
 
-@kernel
+@helper
 def _count_exit(venue: Venue, context: int, row: int) -> None:
     schedule = venue.schedules[context]
     place = vacant = venue.layout.contexts[context].first_exit + schedule.counted

@@ -1,6 +1,6 @@
 """What the world tells an agent of its own decisions."""
 
-from domains.arrays import Record, Records, inlined, kernel
+from domains.arrays import Record, Records, helper, inlined
 from economy.protocol.messages import CALL, NO_PRICE
 from economy.world.auction import going_price
 from economy.world.state import TRAIL, Venue
@@ -14,7 +14,7 @@ def choices_at(venue: Venue, frame: Record, position: int) -> Records:
     return venue.layout.choices[first : first + span.slots]
 
 
-@kernel
+@helper
 def report(
     venue: Venue, frame: Record, start: int, end: int, income: float, received: float, steps: int
 ) -> None:
@@ -28,7 +28,7 @@ def report(
     status.reports += 1
 
 
-@kernel
+@helper
 def report_all_states(
     venue: Venue, world: Record, frames: Records, end: int, paid: float, received: float
 ) -> None:

@@ -7,12 +7,12 @@ agent nothing, while one that goes round in circles pays for every step.
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, Records, kernel
+from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from economy.protocol.messages import NO_PRICE
 from economy.world.state import Venue
 
 
-@kernel
+@helper
 def score_auction(venue: Venue, frame: Record, agents: Ints, bids: Floats, winner: int) -> None:
     status = venue.status[0]
     frame.scored = False
@@ -32,20 +32,20 @@ def score_auction(venue: Venue, frame: Record, agents: Ints, bids: Floats, winne
         venue.scores[frame.agent].surplus += bids[winner] - frame.bid
 
 
-@kernel
+@helper
 def open_score(venue: Venue, frame: Record) -> None:
     frame.scored, frame.profit = True, -frame.bid
     frame.probe = venue.book.agents[frame.agent].probe
     venue.scores[frame.agent].won += 1
 
 
-@kernel
+@helper
 def earn(venue: Venue, world: Record, frame: Record, amount: float) -> None:
     if frame.scored:
         frame.profit += venue.status[0].discount ** (world.steps - frame.opened) * amount
 
 
-@kernel
+@helper
 def take_profit(venue: Venue, frame: Record) -> None:
     if frame.scored and frame.contract >= venue.status[0].scored_from:
         score = venue.scores[frame.agent]
@@ -54,7 +54,7 @@ def take_profit(venue: Venue, frame: Record) -> None:
         frame.profit = 0.0
 
 
-@kernel
+@helper
 def mark(venue: Venue, world: Record, frames: Records) -> None:
     """Take the profit so far of each open contract, as if it were sold at its holder's quote."""
     status = venue.status[0]

@@ -7,7 +7,7 @@ the start. Only costs wear such optimism off, so it stops rising once a step has
 
 import numpy as np
 
-from domains.arrays import Record, inlined, kernel
+from domains.arrays import Record, helper, inlined, kernel
 from domains.sampling.generator import below, uniform
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
@@ -198,7 +198,7 @@ def _track(schema: Schema, memory: Memory, outcome: Outcome) -> None:
         follow(track, onward, memory.tracks, first, schema.contexts[frame.context].slots)
 
 
-@kernel
+@helper
 def _raise_optimism(schema: Schema, memory: Memory, reward: float) -> None:
     status = memory.status[0]
     # Averages would take too long to come down from a reward at every step.

@@ -5,13 +5,13 @@ entry keeps only its likeliest exits. The others are folded into its `q_e` at th
 which is how ALispQ learns them all, so the limit costs speed and never the optimum.
 """
 
-from domains.arrays import Records, kernel
+from domains.arrays import Records, helper
 from ehq_market.learners.baselines.memory import TARGET
 
 EXITS_KEPT = 3
 
 
-@kernel
+@helper
 def blend_exits(exits: Records, lines: Records, entry: int, alpha: float, weight: float) -> float:
     """Move an entry's distribution towards that of TARGET. Returns the value of what fell out."""
     kept, folded = exits.shape[1], 0.0

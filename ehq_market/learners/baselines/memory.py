@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, Records, kernel
+from domains.arrays import Floats, Ints, Record, Records, helper
 from domains.compiler import MAX_DEPTH
 from economy.learning.cooling import cooled
 from economy.learning.episodes import EPISODE
@@ -177,7 +177,7 @@ def blank_model(entries: int, lines: int) -> Model:
     return Model(np.zeros(1, AGENDA), edges, first_out, first_in, queue, queued)
 
 
-@kernel
+@helper
 def alpha_after(status: Record, tries: int) -> float:
     """Unless it is told otherwise, a learner averages only once it has seen the need."""
     if status.c_alpha == 0 and not status.stochastic:
@@ -188,23 +188,23 @@ def alpha_after(status: Record, tries: int) -> float:
     return cooled(time, status.c_alpha or max(C_ALPHA_UNDER_CHANCE, horizon))
 
 
-@kernel
+@helper
 def discount_horizon(status: Record) -> float:
     """The steps over which a discount makes a reward fade; 0 if there is none."""
     return 1 / (1 - float(status.discount)) if status.discount < 1 else 0.0
 
 
-@kernel
+@helper
 def epsilon_after(status: Record, visits: int) -> float:
     return cooled(visits if status.by_visits else status.steps, status.c_epsilon)
 
 
-@kernel
+@helper
 def scale_of(status: Record) -> float:
     return float(status.scale) if status.scale > 0 else 1.0
 
 
-@kernel
+@helper
 def floor_of(memory: Memory) -> float:
     """The value of a dead end: below that of any sensible way to finish."""
     return -scale_of(memory.status[0]) * (1000 + len(memory.lines))

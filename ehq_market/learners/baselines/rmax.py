@@ -7,7 +7,7 @@ The hierarchy is flat, so a line is a state.
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, inlined, kernel
+from domains.arrays import Floats, Ints, helper, inlined, kernel
 from ehq_market.learners.baselines.memory import Memory, Model, discount_horizon, floor_of, scale_of
 from ehq_market.learners.baselines.schema import NONE, Schema
 from ehq_market.learners.baselines.updates import Outcome
@@ -23,7 +23,7 @@ CHARGE, TOLERANCE, GAIN = 3e-3, 1e-3, 1e-9
 SPARE_SWEEPS, HORIZONS, SPARE_WORK = 2000, 40, 10_000_000
 
 
-@kernel
+@helper
 def learn_model(schema: Schema, memory: Memory, model: Model, outcome: Outcome) -> None:
     status, agenda = memory.status[0], model.agenda[0]
     entry = schema.choices[memory.frames[0].choice].entry

@@ -17,7 +17,7 @@ Q(lambda): the caller is to learn what the callee does when it tries its best.
 
 from typing import NamedTuple
 
-from domains.arrays import Record, inlined, kernel
+from domains.arrays import Record, helper, inlined
 from domains.table import ENDED
 from economy.learning.exploring import tie_break
 from ehq_market.learners.baselines.exits import blend_exits
@@ -61,7 +61,7 @@ def learn_choice_points(schema: Schema, memory: Memory, outcome: Outcome) -> Non
             target = evaluate(schema, memory, frame.context, outcome.before, False)
 
 
-@kernel
+@helper
 def learn_decisions(schema: Schema, memory: Memory, outcome: Outcome) -> None:
     """Update every decision that this step completes, or that the end of the episode cuts off."""
     status = memory.status[0]
@@ -147,7 +147,7 @@ def _learn_decision(schema: Schema, memory: Memory, depth: int) -> None:
         _move(memory, choice.entry, frame.earned, _power(status.discount, end - frame.began))
 
 
-@kernel
+@helper
 def _learn_passed_states(schema: Schema, memory: Memory, depth: int, end: int) -> None:
     """All-states updating: the call might as well have begun wherever its callee chose."""
     status, frame = memory.status[0], memory.frames[depth]
@@ -186,13 +186,13 @@ def _move(memory: Memory, index: int, earned: float, weight: float) -> None:
     _note_drift(status, outside)
 
 
-@kernel
+@helper
 def _note_drift(status: Record, change: float) -> None:
     """A value that falls in an exploring phase matters only if greedy play then feels it."""
     if change > 0 or status.explorer < 0:
         status.drift += abs(change)
 
 
-@kernel
+@helper
 def _power(discount: float, steps: int) -> float:
     return 1.0 if discount == 1 else discount**steps

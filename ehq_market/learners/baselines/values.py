@@ -7,7 +7,7 @@ and the sum would be the value of no policy at all.
 
 import numpy as np
 
-from domains.arrays import Ints, Record, inlined, kernel
+from domains.arrays import Ints, Record, helper, inlined, kernel
 from ehq_market.learners.baselines.memory import DECOMPOSED, Memory, floor_of
 from ehq_market.learners.baselines.schema import NONE, Schema
 
@@ -24,7 +24,7 @@ def first_choice_at(schema: Schema, context: int, state: int) -> int:
     return int(own.first_choice + schema.views[own.sight, state] * own.slots)
 
 
-@kernel
+@helper
 def evaluate(schema: Schema, memory: Memory, context: int, state: int, wary: bool) -> float:
     """Give a context its verdict, and return its value. Callees come first, if they count.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records, kernel
+from domains.arrays import Bools, Ints, Records, helper, kernel
 from domains.sampling.generator import uniform
 from domains.table import ENDED
 from economy.learning.cooling import cooled
@@ -58,7 +58,7 @@ def act(values: Values, memory: HexqMemory, state: int) -> int:
     return slot
 
 
-@kernel
+@helper
 def _choose(values: Values, memory: HexqMemory, height: int, subtask: int, state: int) -> int:
     """The best slot; or, to explore, the one that has been most neglected."""
     status, layer = memory.status[0], values.layers[height]
@@ -115,7 +115,7 @@ def rehearse(values: Values, memory: HexqMemory, steps: Records) -> None:
         frame.changed_at = 1
 
 
-@kernel
+@helper
 def _update(
     values: Values,
     memory: HexqMemory,
@@ -152,7 +152,7 @@ def _update(
                 frame.changed_at = status.steps
 
 
-@kernel
+@helper
 def _escapes(place: Ints, height: int, state: int, next_state: int) -> bool:
     escapes = next_state == ENDED
     for above in range(height + 1, len(place)):
@@ -160,7 +160,7 @@ def _escapes(place: Ints, height: int, state: int, next_state: int) -> bool:
     return escapes
 
 
-@kernel
+@helper
 def _mdp_value(values: Values, height: int, mdp: int) -> float:
     """The mean over its subtasks, which differ only if their exit states have been merged."""
     layer, total, count = values.layers[height], 0.0, 0

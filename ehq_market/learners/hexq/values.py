@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, Records, kernel
+from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from economy.learning.snapshots import Saved
 from ehq_market.learners.hexq.layers import INSIDE, Layer
 
@@ -88,19 +88,19 @@ def lookups(values: Values) -> int:
     return sum(math.prod(columns[low : low + span]) for low in range(len(columns) - span + 1))
 
 
-@kernel
+@helper
 def pair_at(values: Values, height: int, state: int, slot: int) -> int:
     layer = values.layers[height]
     return int(layer.first_pair + values.place[height, state] * layer.slots + slot)
 
 
-@kernel
+@helper
 def entry_at(values: Values, layer: Record, mdp: int, place: int, slot: int) -> int:
     column = values.nodes[layer.first_slot + slot].column
     return int(layer.first_entry + (mdp * layer.places + place) * layer.columns + column)
 
 
-@kernel
+@helper
 def search(values: Values, top: int, state: int) -> None:
     """Give every subtask of layer `top` its value and its best slot in this state."""
     bottom = max(0, top - values.depth)
@@ -110,7 +110,7 @@ def search(values: Values, top: int, state: int) -> None:
             _value(values, height, subtask, state, height > bottom, tie)
 
 
-@kernel
+@helper
 def _value(
     values: Values, height: int, subtask: int, state: int, looks_below: bool, tie: float
 ) -> None:
