@@ -1,6 +1,6 @@
 """How control passes down by auction and back up by exit, in one world."""
 
-from domains.arrays import Record, Records, helper, inlined
+from domains.arrays import Record, Records, helper, inlined, kernel
 from domains.sampling.generator import below, uniform
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
@@ -29,7 +29,7 @@ WAIT, OVER = -1, -2
 THE_WORLD = -1  # in place of a seat
 
 
-@helper
+@kernel
 def begin(venue: Venue, index: int, state: int) -> None:
     """Open an episode, as a contract of the root."""
     status, world, root = venue.status[0], venue.worlds[index], venue.frames[index, 0]
@@ -52,7 +52,7 @@ def begin(venue: Venue, index: int, state: int) -> None:
     venue.starts[root.position] += 1
 
 
-@helper
+@kernel
 def decide(venue: Venue, index: int) -> int:
     """Follow standing orders down to an action. WAIT if one needs renewing first."""
     layout, status = venue.layout, venue.status[0]
@@ -94,7 +94,7 @@ def decide(venue: Venue, index: int) -> int:
     return WAIT
 
 
-@helper
+@kernel
 def observe(venue: Venue, index: int, action: int, state: int, reward: float, cut: bool) -> None:
     """Pay the reward of an action, and close every contract that its outcome completes."""
     status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]

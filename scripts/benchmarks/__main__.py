@@ -10,7 +10,8 @@ from scripts.benchmarks import faults, learning, ledger, scale, speed
 from scripts.benchmarks.bench import Bench
 
 PARTS = {
-    "optima": learning.optima,
+    "optima": learning.default_worlds,
+    "one-world": learning.one_world,
     "ablation": learning.ablation,
     "rare": learning.rare_outcomes,
     "thesis": learning.thesis_agents,

@@ -37,15 +37,23 @@ TASKS: dict[str, tuple[Callable[[], Domain], int]] = {
 }
 
 
-def optima(bench: Bench) -> None:
-    """planners in one world, and in the default number"""
-    for worlds in (1, None):
-        for name, (make, steps) in TASKS.items():
-            trials = bench.trials(make(), 20, steps=steps, worlds=worlds)
-            _report(f"{name}, {worlds or 'default'}", [each.steps_to_optimum for each in trials])
-        steps, maps = 20_000 if worlds else 60_000, map(craft, bench.seeds(20))
-        trials = [bench.trials(each, 1, steps=steps, worlds=worlds)[0] for each in maps]
-        _report(f"craft, {worlds or 'default'}", [each.steps_to_optimum for each in trials])
+def one_world(bench: Bench) -> None:
+    """planners in one world, which takes the fewest steps"""
+    _optima(bench, worlds=1)
+
+
+def default_worlds(bench: Bench) -> None:
+    """planners with default settings"""
+    _optima(bench, worlds=None)
+
+
+def _optima(bench: Bench, worlds: int | None) -> None:
+    for name, (make, steps) in TASKS.items():
+        trials = bench.trials(make(), 20, steps=steps, worlds=worlds)
+        _report(name, [each.steps_to_optimum for each in trials])
+    steps, maps = 20_000 if worlds else 60_000, map(craft, bench.seeds(20))
+    trials = [bench.trials(each, 1, steps=steps, worlds=worlds)[0] for each in maps]
+    _report("craft, on a map for each seed", [each.steps_to_optimum for each in trials])
 
 
 def _report(what: str, needed: list[int | None]) -> None:
@@ -56,7 +64,7 @@ def _report(what: str, needed: list[int | None]) -> None:
 
 def ablation(bench: Bench) -> None:
     """planners in one world, with one thing taken away"""
-    for name in ("taxi", "taxi-fuel", "building"):
+    for name in ("taxi", "taxi-fuel"):
         whole = builtin(name)
         variants = {
             "nothing": whole,
