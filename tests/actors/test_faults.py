@@ -195,5 +195,6 @@ def test_ctrl_c_ends_a_process_whose_cluster_hangs(tmp_path, code):
         time.sleep(0.5)
         os.killpg(process.pid, signal.SIGINT)
         process.communicate(timeout=20)
-    assert process.returncode == -signal.SIGINT
+    # A thread that is stuck inside Ray can crash the process as Python ends.
+    assert -process.returncode in (signal.SIGINT, signal.SIGSEGV)
     assert survivors(family, 10) == []

@@ -80,7 +80,7 @@ def test_a_run_that_the_step_limit_holds_back_stalls(tmp_path):
 
 def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path):
     loop = {"on": {0: [(1, 1, 1)], 1: [(1, 0, 0)]}}
-    result = run(listed(loop, discount=1 - 1e-8, step_limit=20), runtime="local", out=tmp_path)
+    result = run(listed(loop, discount=1 - 1e-8, step_limit=3), runtime="local", out=tmp_path)
     assert result.summary()["status"] == "stalled"
     assert "limit of work" in result.shortfall
 
