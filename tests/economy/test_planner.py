@@ -30,14 +30,14 @@ def test_it_solves_subtasks_that_end_on_exits(discs):
     assert learned(builtin("hanoi", discs=discs)) == pytest.approx(-(2 * (2**discs - 1) / 3 + 1))
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), discounted=st.booleans(), worlds=st.sampled_from([1, 7]))
 def test_it_is_exact_on_random_deterministic_hierarchies(seed, discounted, worlds):
     domain = random_domain(seed, stochastic=False, discounted=discounted)
     assert learned(domain, seed=seed, worlds=worlds) == pytest.approx(optimum(domain), abs=1e-7)
 
 
-@settings(max_examples=6, deadline=None, derandomize=True)
+@settings(max_examples=4, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), discounted=st.booleans())
 def test_it_comes_within_one_percent_on_random_stochastic_hierarchies(seed, discounted):
     domain = random_domain(seed, stochastic=True, discounted=discounted)

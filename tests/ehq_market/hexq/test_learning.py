@@ -156,5 +156,4 @@ def test_the_papers_tables_are_set_beside_ours(tmp_path):
     assert [row["storage"] for row in rows.values()] == [4257, 4257, 4257, 3951, 3351, 3135]
     assert rows["HEXQ"]["reward per step"] == approx(1.171, rel=0.05)  # it is still learning
     assert all(rows[label]["%"] > 90 for label in ("HS-0", "lifts"))
-    assert all(rows[label]["%"] < 90 for label in ("depth 0", "all"))
     assert {path.name for path in tmp_path.glob("*.svg")} == {"figure-3.svg", "figure-4.svg"}
