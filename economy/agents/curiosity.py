@@ -7,6 +7,7 @@ again.
 
 No cell wants more than a number of *repeats*, or a small view would keep the world busy while a
 large one was still untried. That number doubles too, once the budget covers the largest view.
+An entry of which nothing is expected, for want of tries that are like it, wants one at once.
 Under chance, an entry that is a close call in the greedy plan wants several times its share.
 """
 
@@ -73,6 +74,7 @@ def update_wants(
     entries: Entries,
     projections: Projections,
     experience: Experience,
+    is_unknown: Bools,
     curiosity: Curiosity,
     budget: int,
     repeats: int,
@@ -100,6 +102,7 @@ def update_wants(
                     wanted = max(1, lack * cells // len(own))  # its share of the cell's
                     break
                 place += 1
+            wanted = max(wanted, budget > 0 and is_unknown[entry])
             if curiosity.is_close[entry] and not wanted:
                 quota = FOCUS * min(budget // len(own), repeats)
                 wanted = max(0, quota - curiosity.counted[entry])

@@ -13,6 +13,7 @@ from domains.arrays import Bools, Ints, inlined
 from economy.protocol.messages import ACT, Terms
 
 NONE = -1
+BITS = 32  # in a set of slots; those that are this far apart share a bit
 ENDS = np.iinfo(np.int32).min  # the shift of an outcome that ends the episode
 
 
@@ -29,6 +30,10 @@ def grouped(groups: Ints, members: Ints, count: int) -> Groups:
     return Groups(first.astype(np.int32), members[order].astype(np.int32))
 
 
+def as_bits(slots: Ints) -> Ints:
+    return (1 << slots % BITS).astype(np.int32)
+
+
 @inlined
 def members(groups: Groups, group: int) -> Ints:
     return groups.members[groups.first[group] : groups.first[group + 1]]
@@ -41,6 +46,7 @@ class Entries(NamedTuple):
     action: Ints  # by entry
     values: Ints  # (entries, variables), with 0 in those that the action does not declare
     declares: Bools  # (actions, variables)
+    slots: Ints  # by action: the set of those in which it can be taken
     sizes: Ints  # by variable of the view
     strides: Ints
 
@@ -50,6 +56,8 @@ def entries_of(terms: Terms) -> Entries:
     count, sizes = terms.declared.shape[1], terms.sizes.astype(np.int64)
     possible = np.zeros((terms.width, count), np.bool_)
     possible[lines % terms.width, terms.choices["target"][lines, slots]] = True
+    in_slots = np.zeros(count, np.int32)
+    np.bitwise_or.at(in_slots, terms.choices["target"][lines, slots], as_bits(slots))
     positions, actions = np.nonzero(possible)
     keys = terms.declared[terms.seen[positions], actions] * np.int64(count) + actions
     distinct, entry = np.unique(keys, return_inverse=True)
@@ -64,6 +72,7 @@ def entries_of(terms: Terms) -> Entries:
         action,
         values=(states[:, None] // strides % sizes).astype(np.int32),
         declares=np.ascontiguousarray(terms.declared[strides * (sizes > 1)].T > 0),
+        slots=in_slots,
         sizes=sizes,
         strides=strides,
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Ints, Records, allocating, helper
-from economy.agents.entries import ENDS, NONE, Entries, Groups, members
+from economy.agents.entries import NONE, Entries
 from economy.agents.experience import Experience
 from economy.agents.pooling import Guesses
 
@@ -133,26 +133,3 @@ def _weight(guesses: Guesses, first: int, last: int, shown: Records, tries: int)
         log_odds += own.chance * math.log(chance)
         log_odds -= math.lgamma(chance + own.chance) - math.lgamma(chance)
     return 1 + (1 + tries) * math.exp(min(log_odds, 50))
-
-
-@allocating
-def sources_of(entries: Entries, forecast: Forecast, seen: Ints) -> Groups:
-    """For each position, the other positions from which an action is expected to lead to it."""
-    first, sources = np.zeros(len(seen) + 3, np.int32), np.empty(0, np.int32)
-    for is_filling in (False, True):
-        for entry in range(len(forecast.spans)):
-            span = forecast.spans[entry]
-            for place in range(span.first, span.stop):
-                shift = forecast.prospects[place].shift
-                for position in members(entries.positions, entry):
-                    reached = seen[position] + shift
-                    if shift == ENDS or reached == position:
-                        continue
-                    if is_filling:
-                        sources[first[reached + 1]] = position
-                    first[reached + 2 - is_filling] += 1
-        if not is_filling:
-            for position in range(1, len(first)):
-                first[position] += first[position - 1]
-            sources = np.empty(first[-1], np.int32)
-    return Groups(first[:-1].copy(), sources)

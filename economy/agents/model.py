@@ -18,7 +18,8 @@ from economy.agents.experience import (
     own_tries,
     with_room,
 )
-from economy.agents.forecast import Forecast, expects, no_forecast, revised, sources_of
+from economy.agents.forecast import Forecast, expects, no_forecast, revised
+from economy.agents.links import links_of
 from economy.agents.pooling import Guesses, guess
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.messages import Terms
@@ -93,7 +94,8 @@ class Model(Stateful):
         self.surprising[chosen] = False
 
     def _index(self) -> None:
-        self.sources = sources_of(self.entries, self.forecast, self.terms.seen)
+        self.by_action = links_of(self.entries, self.forecast, self.terms.seen)
+        self.is_unknown = self.forecast.spans["first"] == self.forecast.spans["stop"]
         self.is_stochastic = bool((self.forecast.prospects["chance"] < 1).any())
         rewards = self.forecast.prospects["reward"]
         self.mean_cost = -float(rewards[rewards < 0].sum()) / max(len(rewards), 1)

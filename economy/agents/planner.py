@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, kernel
+from domains.arrays import Floats, Records, kernel
 from economy.agents.agent import Tables
 from economy.agents.close_calls import mark_close_calls
 from economy.agents.curiosity import (
@@ -21,28 +21,18 @@ from economy.agents.curiosity import (
 )
 from economy.agents.entries import Entries, entries_of
 from economy.agents.experience import as_steps
+from economy.agents.iteration import Agenda, empty_agenda
+from economy.agents.links import Dependents, dependents_of
 from economy.agents.model import Model
-from economy.agents.planning import (
-    CAPPED,
-    Agenda,
-    Dependents,
-    Plan,
-    Valuation,
-    Workspace,
-    choice_value,
-    confirm,
-    dependents_of,
-    empty_agenda,
-    empty_plan,
-    is_price,
-    replan,
-)
+from economy.agents.planning import Plan, Workspace, confirm, empty_plan, replan, take_in
 from economy.agents.sharing import Retelling
+from economy.agents.valuing import Beliefs, Valuation, choice_value, is_price
 from economy.learning.snapshots import Saved, Snapshot, Stateful, nest, unnest
 from economy.protocol.messages import (
     ACT,
     BARRED,
     FLOOR,
+    ORDER,
     WANTED,
     Notice,
     Outlook,
@@ -96,24 +86,31 @@ class Planner:
 
     @cached_property
     def _agenda(self) -> Agenda:
-        return empty_agenda(self.terms)
+        return empty_agenda(self.terms.width)
+
+    @cached_property
+    def _orders(self) -> Records:
+        return np.zeros(len(self.terms.choices), ORDER)
 
     def receive(self, notice: Notice) -> Posting:
         if notice.forget:
             vars(self).pop("knowledge", None)
         if not ("knowledge" in vars(self) or notice.outlook or len(notice.reports)):
             return Posting()
-        own, agenda = self.knowledge, self._agenda
+        own, orders = self.knowledge, self._orders
         news = own.model.learn(notice.reports, own.curiosity.wanted)
         if notice.outlook is None:
-            written, capped = confirm(own.greedy, notice.reports, agenda.orders), False
+            written, capped = confirm(own.greedy, notice.reports, orders), False
         else:
-            workspace = self._prepare(notice.outlook, notice)
-            written = replan(workspace, notice.steps, notice.afresh, notice.schedule, notice.quotes)
-            capped = bool(agenda.cursor[CAPPED])
+            work = self._prepare(notice.outlook, notice)
+            take_in(work, notice.afresh, notice.schedule, notice.quotes)
+            contexts = np.arange(len(orders) // self.terms.width)
+            if notice.outlook.contexts is not None:
+                contexts = notice.outlook.contexts
+            written, capped = replan(work, notice.steps, contexts, orders)
         is_asked = not len(notice.reports) and (notice.outlook is None or notice.outlook.revises)
         return Posting(
-            agenda.orders[:written],
+            orders[:written],
             *news,
             stochastic=own.model.has_seen_chance,
             fewest_tries=self._fewest_tries() if is_asked else 0,
@@ -125,7 +122,7 @@ class Planner:
         if "knowledge" not in vars(self) or (own := self.knowledge).valuation is None:
             return None
         tables = Tables(*np.full((2, *self.terms.choices.shape), np.nan))
-        _tabulate(self._workspace(own.greedy, own.valuation), tables.q_v, tables.q_c)
+        _tabulate(self._beliefs(own.greedy, own.valuation), own.greedy.value, *tables[:2])
         return tables
 
     def warm_start(self) -> Snapshot:
@@ -175,18 +172,20 @@ class Planner:
     def _update_wants(self, outlook: Outlook) -> None:
         own, experience = self.knowledge, self.knowledge.model.experience
         if outlook.revises and own.valuation and own.model.has_seen_chance:
-            greedy = self._workspace(own.greedy, own.valuation)
-            mark_close_calls(greedy, experience.actions, own.curiosity.is_close)
+            greedy = self._beliefs(own.greedy, own.valuation), own.greedy.value
+            mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
             own.curiosity.asked[:] = 0  # so that every entry is looked at again
-        known = self.charter.entries, self.charter.projections, experience, own.curiosity
-        update_wants(*known, outlook.budget, outlook.repeats, own.exploring.stale)
+        known = self.charter.entries, self.charter.projections, experience, own.model.is_unknown
+        update_wants(*known, own.curiosity, outlook.budget, outlook.repeats, own.exploring.stale)
 
     def _workspace(self, plan: Plan, valuation: Valuation) -> Workspace:
-        (terms, entries, _, dependents), own = self.charter, self.knowledge
+        links = self.charter.dependents, self.knowledge.model.by_action
+        return Workspace(self._beliefs(plan, valuation), plan, *links, self._agenda)
+
+    def _beliefs(self, plan: Plan, valuation: Valuation) -> Beliefs:
+        own = self.knowledge
         known = own.model.experience.entries, own.curiosity.wanted, own.model.forecast
-        return Workspace(
-            terms, entries, dependents, *known, own.model.sources, plan, valuation, self._agenda
-        )
+        return Beliefs(self.terms, self.charter.entries, *known, plan.quotes, valuation)
 
     def _fewest_tries(self) -> int:
         tries = self.knowledge.model.experience.entries["tries"]
@@ -194,15 +193,16 @@ class Planner:
 
 
 @kernel
-def _tabulate(work: Workspace, q_v: Floats, q_c: Floats) -> None:
-    terms = work.terms
+def _tabulate(beliefs: Beliefs, values: Floats, q_v: Floats, q_c: Floats) -> None:
+    terms = beliefs.terms
     for line in range(len(terms.choices)):
         position = line % terms.width
-        for slot in range(terms.choices.shape[1]):
-            choice = terms.choices[line, slot]
-            worth = -np.inf if choice.kind == BARRED else choice_value(work, line, position, slot)
-            if is_price(work.valuation, worth):
-                own = worth
-                if choice.kind == ACT:
-                    own = work.forecast.spans[work.entries.at[position, choice.target]].reward
+        first = line - position
+        for slot, choice in enumerate(terms.choices[line]):
+            if choice.kind == BARRED:
+                continue
+            own = worth = choice_value(beliefs, values[first:], first, position, slot)
+            if choice.kind == ACT:
+                own = beliefs.forecast.spans[beliefs.entries.at[position, choice.target]].reward
+            if is_price(beliefs.valuation, worth):
                 q_v[line, slot], q_c[line, slot] = own, worth - own

@@ -1,164 +1,90 @@
-"""Value iteration over a planner's lines, which looks again only at those whose inputs have moved.
-
-    V(line) = max over choices of   ACT:   what the forecast says follows
-                                    CALL:  the child's quote, made under this agent's schedule
-                                    LEAVE: the caller's schedule at that exit
-
-In the *greedy* plan, an action is worth r + gamma E[V(next)]. In the *exploring* plan, a wanted try
-is worth WANTED and any other step costs 1, so its orders lead to the nearest such try.
-
-Values that rise from the floor are returns that the orders really attain on the forecast. Values
-that have to fall can prop each other up around a loop, and sink by one step's cost at a time. So
-they are dropped to the floor with all that rests on them, and rise again.
-"""
+"""A plan for every context, kept up to date as news comes in, and posted as orders."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Record, Records, helper, kernel
-from economy.agents.entries import ENDS, Entries, Groups, grouped, members
+from economy.agents.entries import Entries, members
 from economy.agents.experience import own_tries
-from economy.agents.forecast import Forecast
-from economy.protocol.messages import (
-    ACT,
-    BARRED,
-    CALL,
-    FLOOR,
-    GIVE_UP,
-    LEAVE,
-    MAX_TO_TRY,
-    NO_PRICE,
-    NOWHERE,
-    ORDER,
-    UNLIMITED,
-    WANTED,
-    Terms,
-)
+from economy.agents.iteration import TOUCHED, Agenda, Sheet, iterate
+from economy.agents.links import EVERY_SLOT, Dependents, Links, linked
+from economy.agents.valuing import Beliefs, choice_value
+from economy.protocol.messages import ACT, GIVE_UP, MAX_TO_TRY, UNLIMITED, Terms
 
-# In steps: how far an explorer goes for a first try in place of a repeat, or to keep from ending
-# the episode before it must.
-DETOUR = 30.0
 # A loop that seems to pay for ever must not be iterated for ever. A model of few steps cannot need
 # many sweeps, and a large one is not given many.
 MIN_SWEEPS, MAX_WORK = 200, 20_000_000
-FALLS = 15.0  # that a line may take, on average, as its value settles under chance
-TINY = 1e-30  # the tolerance of a value of 0
-
-
-class Valuation(NamedTuple):
-    """One way to value lines."""
-
-    explores: bool
-    floor: float
-    precision: float  # a change below this share of a value is not passed on
-    has_chance: bool  # in the forecast
-    coarsest: float = np.inf  # and no larger change than this is held back
-    guesses: bool = True  # whether it counts on actions that it has not tried there
-    caution: float = 0.0  # taken off each entry's total reward, so less with more tries
-    uses: int = UNLIMITED  # of an order in one round
 
 
 class Plan(NamedTuple):
     value: Floats  # by line
     choice: Ints
+    due: Ints  # the slots to look at again
     provisional: Bools  # whether its order rests on a guess, and so may be followed only once
     quotes: Floats
     stale: Bools  # by entry
 
 
-class Dependents(NamedTuple):
-    """Which lines depend on what, apart from through actions."""
-
-    by_quote: Groups
-    by_line: Groups  # through choices that lead straight to a line
-
-
-class Agenda(NamedTuple):
-    """Room for the work of one call."""
-
-    queue: Ints  # a ring
-    dropped: Ints  # a stack
-    queued: Bools
-    posted: Bools
-    falls: Ints  # by context
-    cursor: Ints
-    orders: Records
-
-
-HEAD, LENGTH, WRITTEN, CAPPED = range(4)  # in the cursor
-
-
 class Workspace(NamedTuple):
     """All that one call to `replan` works with."""
 
-    terms: Terms
-    entries: Entries
-    dependents: Dependents
-    tries: Records  # by entry
-    wanted: Ints
-    forecast: Forecast
-    sources: Groups
+    beliefs: Beliefs
     plan: Plan
-    valuation: Valuation
+    dependents: Dependents
+    by_action: Links
     agenda: Agenda
 
 
 def empty_plan(terms: Terms, entries: Entries) -> Plan:
-    lines, stale = len(terms.choices), np.zeros(len(entries.action), np.bool_)
-    flags = np.zeros(lines, np.bool_)
-    return Plan(np.zeros(lines), np.zeros(lines, np.int16), flags, np.zeros(terms.quotes), stale)
-
-
-def dependents_of(terms: Terms) -> Dependents:
-    choices = terms.choices
-    callers, slots = np.nonzero(choices["kind"] == CALL)
-    onward = np.where(choices["kind"] == LEAVE, choices["target"], choices["resume"])
-    lines, direct = np.nonzero(onward != NOWHERE)
-    return Dependents(
-        by_quote=grouped(choices["target"][callers, slots], callers, terms.quotes),
-        by_line=grouped(lines - lines % terms.width + onward[lines, direct], lines, len(choices)),
-    )
-
-
-def empty_agenda(terms: Terms) -> Agenda:
-    count = len(terms.choices)
-    falls, cursor = np.zeros(count // terms.width, np.int64), np.zeros(4, np.int64)
-    (queue, dropped), (queued, posted) = np.zeros((2, count), np.int32), np.zeros((2, count), bool)
-    return Agenda(queue, dropped, queued, posted, falls, cursor, np.zeros(count, ORDER))
+    by_line = (np.zeros(len(terms.choices), kind) for kind in (float, np.int16, np.int32, bool))
+    value, choice, due, provisional = by_line
+    stale = np.zeros(len(entries.action), np.bool_)
+    return Plan(value, choice, due, provisional, np.zeros(terms.quotes), stale)
 
 
 @kernel
-def replan(work: Workspace, steps: int, afresh: bool, schedule: Records, quotes: Records) -> int:
-    """Take in new prices and stale entries, and write an order for each line that changed."""
-    terms, plan, agenda = work.terms, work.plan, work.agenda
-    agenda.cursor[:], agenda.falls[:], lines = 0, 0, len(plan.value)
+def take_in(work: Workspace, afresh: bool, schedule: Records, quotes: Records) -> None:
+    """Mark what is due after new prices and stale entries."""
+    plan, terms, floor = work.plan, work.beliefs.terms, work.beliefs.valuation.floor
     if afresh:
-        plan.quotes[:], plan.value[:], plan.choice[:] = (
-            work.valuation.floor,
-            work.valuation.floor,
-            -1,
-        )
-        for line in range(lines):
-            _touch(work, line)
+        plan.quotes[:], plan.value[:], plan.choice[:] = floor, floor, -1
+        for line in range(len(plan.due)):
+            plan.due[line] = 0 if terms.is_exit[line] else EVERY_SLOT
     for price in schedule:
-        plan.value[price.line] = price.value
-        _wake_dependents(work, price.line, np.inf)
+        plan.value[price.line], plan.due[price.line] = price.value, EVERY_SLOT
     for price in quotes:
         plan.quotes[price.line] = price.value
-        for line in members(work.dependents.by_quote, price.line):
-            _wake(work, line)
+        for link in linked(work.dependents.by_quote, price.line):
+            plan.due[link.to] |= link.slots
     for entry in range(len(plan.stale)):
         if plan.stale[entry]:
             plan.stale[entry] = False
-            for position in members(work.entries.positions, entry):
-                for line in range(position, lines, terms.width):
-                    _touch(work, line)
-    _iterate(work, max(MIN_SWEEPS * lines, min(MIN_SWEEPS * float(steps) * lines, MAX_WORK)))
-    for order in agenda.orders[: agenda.cursor[WRITTEN]]:
-        _write(work, order)
-        agenda.posted[order.line] = False
-    return int(agenda.cursor[WRITTEN])
+            for position in members(work.beliefs.entries.positions, entry):
+                for line in range(position, len(plan.due), terms.width):
+                    if not terms.is_exit[line]:
+                        plan.due[line] = EVERY_SLOT
+
+
+@kernel
+def replan(work: Workspace, steps: int, contexts: Ints, orders: Records) -> tuple[int, bool]:
+    """Look again at what is due in these contexts, and write an order for each line that changed.
+
+    Returns how many, and whether the limit on work cut the planning off.
+    """
+    plan, width = work.plan, work.beliefs.terms.width
+    sweeps = max(MIN_SWEEPS, min(MIN_SWEEPS * float(steps), MAX_WORK / len(plan.value)))
+    written, capped = 0, False
+    for context in contexts:
+        first = context * width
+        own = slice(first, first + width)
+        sheet = Sheet(
+            *(work.beliefs, first, plan.value[own], plan.choice[own], plan.due[own]),
+            *(work.dependents.by_line, work.by_action, work.agenda),
+        )
+        capped |= not iterate(sheet, sweeps * width)
+        written += _post(sheet, plan.provisional[own], orders[written:])
+    return written, capped
 
 
 @kernel
@@ -174,226 +100,49 @@ def confirm(plan: Plan, reports: Records, orders: Records) -> int:
 
 
 @helper
-def is_price(valuation: Valuation, value: float) -> bool:
-    return value > valuation.floor * NO_PRICE / FLOOR
+def _post(sheet: Sheet, provisional: Bools, orders: Records) -> int:
+    agenda, written = sheet.agenda, 0
+    for position in agenda.touched[: agenda.cursor[TOUCHED]]:
+        agenda.is_touched[position] = False
+        has_moved = sheet.value[position] != agenda.old_value[position]
+        if has_moved or sheet.choice[position] != agenda.old_choice[position]:
+            provisional[position] = _write(sheet, position, orders[written])
+            written += 1
+    agenda.cursor[TOUCHED] = 0
+    return written
 
 
 @helper
-def choice_value(work: Workspace, line: int, position: int, slot: int) -> float:
-    plan, valuation, choice = work.plan, work.valuation, work.terms.choices[line, slot]
-    if choice.kind == CALL:
-        quote: float = plan.quotes[choice.target]
-        if choice.resume == NOWHERE or (valuation.explores and quote > WANTED / 2):
-            return quote
-        onward: float = plan.value[line - position + choice.resume]
-        return valuation.floor if min(quote, onward) <= valuation.floor else quote + onward
-    if choice.kind == LEAVE:
-        return float(plan.value[line - position + choice.target])
-    entry = work.entries.at[position, choice.target]
-    if valuation.explores:
-        worth = _nearness(work, line, position, entry)
-        if work.wanted[entry]:
-            novelty = 1 / (1 + own_tries(work.tries[entry]))
-            return max(worth, WANTED + DETOUR * (novelty - _is_fatal(work.forecast, entry)))
-        return worth
-    return _return(work, line, position, entry)
-
-
-@helper
-def _return(work: Workspace, line: int, position: int, entry: int) -> float:
-    valuation, span, discount = work.valuation, work.forecast.spans[entry], work.terms.discount
-    reward, origin = span.reward, line - position + work.terms.seen[position]
-    if not valuation.guesses:
-        if work.tries[entry].tries == 0:
-            return valuation.floor
-        reward -= valuation.caution / work.tries[entry].tries
-    onward, stays = 0.0, 0.0
-    for place in range(span.first, span.stop):
-        prospect = work.forecast.prospects[place]
-        if origin + prospect.shift == line:
-            stays = prospect.chance
-        elif prospect.shift != ENDS:
-            onward += prospect.chance * work.plan.value[origin + prospect.shift]
-    # The action is valued as repeated until it moves, which spares iterating on that loop.
-    moves = 1 - discount * stays
-    if moves <= 0 or span.first == span.stop:
-        return valuation.floor
-    worth = (reward + discount * onward) / moves
-    # A loop that costs nothing must not tie with finishing, nor hide within the tolerance.
-    charge = 2 * _tolerance(valuation, worth)
-    return float(worth - charge if reward > -charge else worth)
-
-
-@helper
-def _nearness(work: Workspace, line: int, position: int, entry: int) -> float:
-    """The expected value, but no outcome sets an explorer back by more than a detour: it can
-    always start again. Only outcomes that it has seen, or that are likely, can draw it on."""
-    span, prospects = work.forecast.spans[entry], work.forecast.prospects
-    origin, best = line - position + work.terms.seen[position], work.valuation.floor
-    ending = -DETOUR * _is_fatal(work.forecast, entry)
-    for place in range(span.first, span.stop):
-        shift = prospects[place].shift
-        if origin + shift != line and (place < span.sure or prospects[place].chance > 0.5):
-            best = max(best, ending if shift == ENDS else work.plan.value[origin + shift])
-    setback, moves = 1.0, 0.0
-    for place in range(span.first, span.stop):
-        shift, chance = prospects[place].shift, prospects[place].chance
-        if origin + shift != line:
-            value = ending if shift == ENDS else work.plan.value[origin + shift]
-            setback, moves = setback + chance * min(max(best - value, 0), DETOUR), moves + chance
-    return best - setback / moves if moves else best
-
-
-@helper
-def _is_fatal(forecast: Forecast, entry: int) -> bool:
-    """Whether it is expected to do nothing but end the episode at a loss."""
-    span = forecast.spans[entry]
-    is_certain = span.stop - span.first == 1
-    return bool(is_certain and span.reward < 0 and forecast.prospects[span.first].shift == ENDS)
-
-
-@helper
-def _tolerance(valuation: Valuation, value: float) -> float:
-    return min(valuation.precision * abs(value), valuation.coarsest) + TINY
-
-
-@helper
-def _best(work: Workspace, line: int) -> tuple[float, int]:
-    best, chosen, position = -np.inf, -1, line % work.terms.width
-    for slot in range(work.terms.choices.shape[1]):
-        if work.terms.choices[line, slot].kind != BARRED:
-            worth = choice_value(work, line, position, slot)
-            if worth > best:
-                best, chosen = worth, slot
-    floor = work.valuation.floor
-    return (best if best > floor * (1 - 1e-9) else floor), chosen
-
-
-@helper
-def _iterate(work: Workspace, effort: float) -> None:
-    plan, agenda, valuation, width = work.plan, work.agenda, work.valuation, work.terms.width
-    cursor, only_costs = agenda.cursor, valuation.explores and not valuation.has_chance
-    falls = FALLS * width * (valuation.has_chance and not valuation.explores)
-    if work.terms.discount < 1 and not valuation.explores:
-        falls = np.inf  # discounted values converge from anywhere
-    while cursor[LENGTH] > 0:
-        line = agenda.queue[cursor[HEAD]]
-        cursor[HEAD] = cursor[HEAD] + 1 if cursor[HEAD] + 1 < len(agenda.queue) else 0
-        cursor[LENGTH] -= 1
-        agenda.queued[line], effort = False, effort - 1
-        value, choice = _best(work, line)
-        change = value - plan.value[line]
-        if choice != plan.choice[line]:
-            plan.choice[line] = choice
-            _post(work, line)
-        if abs(change) <= _tolerance(valuation, value):
-            continue
-        if effort <= 0:
-            cursor[CAPPED] = True
-        elif change < 0 and agenda.falls[line // width] >= falls:
-            _drop(work, line)
-        else:
-            agenda.falls[line // width] += change < 0
-            plan.value[line] = value
-            _post(work, line)
-            _wake_dependents(work, line, value - 1 if change > 0 and only_costs else np.inf)
-
-
-@helper
-def _drop(work: Workspace, first: int) -> None:
-    """Put a line on the floor, and in turn every line that cannot keep its value without it."""
-    plan, stack, floor = work.plan, work.agenda.dropped, work.valuation.floor
-    is_exit, plan.value[first], stack[0], height = work.terms.is_exit, floor, first, 1
-    while height:
-        line, height = stack[height - 1], height - 1
-        _touch(work, line)
-        position = line % work.terms.width
-        direct, sources = members(work.dependents.by_line, line), members(work.sources, position)
-        for number in range(len(direct) + len(sources)):
-            is_direct = number < len(direct)
-            other = direct[number] if is_direct else line - position + sources[number - len(direct)]
-            if plan.value[other] > floor and not (is_exit[other] or _keeps_value(work, other)):
-                plan.value[other], stack[height], height = floor, other, height + 1
-
-
-@helper
-def _keeps_value(work: Workspace, line: int) -> bool:
-    """Its present choice is looked at first, since that mostly settles it."""
-    plan, position = work.plan, line % work.terms.width
-    enough = plan.value[line] - _tolerance(work.valuation, plan.value[line])
-    if choice_value(work, line, position, plan.choice[line]) >= enough:
-        return True
-    _wake(work, line)
-    return bool(_best(work, line)[0] >= enough)
-
-
-@helper
-def _write(work: Workspace, order: Record) -> None:
-    terms, plan, line = work.terms, work.plan, order.line
-    order.quote, order.choice = plan.value[line], plan.choice[line]
-    order.to_try, order.uses, plan.provisional[line] = 0, work.valuation.uses, False
-    if order.quote <= work.valuation.floor:
+def _write(sheet: Sheet, position: int, order: Record) -> bool:
+    """Returns whether the order is provisional."""
+    beliefs, line = sheet.beliefs, sheet.first + position
+    order.line, order.quote, order.choice = line, sheet.value[position], sheet.choice[position]
+    order.to_try, order.uses, choices = 0, beliefs.valuation.uses, beliefs.terms.choices[line]
+    if order.quote <= beliefs.valuation.floor:
         order.uses = GIVE_UP
-    elif work.valuation.explores and _is_wanted(work, line, order.choice):
-        slots, fewest = 0, UNLIMITED
-        for slot in range(terms.choices.shape[1]):
-            is_best = _is_wanted(work, line, slot)
-            is_best = is_best and choice_value(work, line, line % terms.width, slot) >= order.quote
-            wanted = work.wanted[_entry(work, line, slot)] if is_best else 0
-            if wanted and slot < MAX_TO_TRY:
+    elif choices[order.choice].kind == ACT:
+        entry = beliefs.entries.at[position, choices[order.choice].target]
+        if beliefs.valuation.explores and beliefs.wanted[entry]:
+            _ask_for_tries(sheet, position, order)
+        elif own_tries(beliefs.tries[entry]) == 0:
+            order.uses = 1
+            return True
+    return False
+
+
+@helper
+def _ask_for_tries(sheet: Sheet, position: int, order: Record) -> None:
+    """Of every slot that is wanted, and as good as the best."""
+    beliefs, slots, fewest = sheet.beliefs, 0, UNLIMITED
+    for slot, choice in enumerate(beliefs.terms.choices[order.line]):
+        if choice.kind != ACT:
+            continue
+        wanted = beliefs.wanted[beliefs.entries.at[position, choice.target]]
+        if (
+            wanted
+            and choice_value(beliefs, sheet.value, sheet.first, position, slot) >= order.quote
+        ):
+            fewest = min(fewest, wanted)
+            if slot < MAX_TO_TRY:
                 order.to_try, slots = order.to_try | 1 << slot, slots + 1
-            fewest = min(fewest, wanted) if wanted else fewest
-        order.uses = min(max(slots, 1) * fewest, UNLIMITED)
-    elif terms.choices[line, order.choice].kind == ACT:
-        entry = work.tries[_entry(work, line, order.choice)]
-        if own_tries(entry) == 0:
-            order.uses, plan.provisional[line] = 1, True
-
-
-@helper
-def _is_wanted(work: Workspace, line: int, slot: int) -> bool:
-    return bool(
-        work.terms.choices[line, slot].kind == ACT and work.wanted[_entry(work, line, slot)]
-    )
-
-
-@helper
-def _entry(work: Workspace, line: int, slot: int) -> int:
-    return int(work.entries.at[line % work.terms.width, work.terms.choices[line, slot].target])
-
-
-@helper
-def _wake_dependents(work: Workspace, line: int, below: float) -> None:
-    """Of those that lead to it by an action, only the ones whose values are `below` this."""
-    position = line % work.terms.width
-    for dependent in members(work.dependents.by_line, line):
-        _wake(work, dependent)
-    for source in members(work.sources, position):
-        if work.plan.value[line - position + source] < below:
-            _wake(work, line - position + source)
-
-
-@helper
-def _touch(work: Workspace, line: int) -> None:
-    if not work.terms.is_exit[line]:
-        _wake(work, line)
-        _post(work, line)
-
-
-@helper
-def _wake(work: Workspace, line: int) -> None:
-    agenda = work.agenda
-    if not agenda.queued[line] and not work.terms.is_exit[line]:
-        tail = agenda.cursor[HEAD] + agenda.cursor[LENGTH]
-        agenda.queue[tail if tail < len(agenda.queue) else tail - len(agenda.queue)] = line
-        agenda.queued[line] = True
-        agenda.cursor[LENGTH] += 1
-
-
-@helper
-def _post(work: Workspace, line: int) -> None:
-    agenda = work.agenda
-    if not agenda.posted[line]:
-        agenda.posted[line] = True
-        agenda.orders[agenda.cursor[WRITTEN]].line = line
-        agenda.cursor[WRITTEN] += 1
+    order.uses = min(max(slots, 1) * fewest, UNLIMITED)

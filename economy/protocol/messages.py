@@ -113,6 +113,7 @@ class Outlook(NamedTuple):
     budget: int = 0
     repeats: int = 1
     uses: int = 1  # of an order on the way to a try, in one round
+    contexts: Ints | None = None  # those that are to be planned now, if not all
     # For the greedy plan.
     stochastic: bool = False  # whether any agent has seen an action give two results
     rival: bool = False  # if so, it must not outbid the lead on a guess or on luck

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from domains.arrays import Floats, Ints
+from domains.arrays import Bools, Floats, Ints
 from economy.learning.snapshots import Saved, Stateful
 from economy.protocol.messages import FLOOR, NO_PRICE, PRICE, Exchange, Notice, Outlook, Posting
 from economy.scheduling.prices import Pricing, forget, news
@@ -33,6 +33,7 @@ type Panels = Sequence[Sequence[int]]
 
 class Clearing(Stateful):
     outdated: Saved[set[int]]  # the subtasks whose leads may have prices to be told
+    behind: Saved[set[int]]  # the agents that have put off planning some contexts
     capped: Saved[bool] = False  # whether a limit on work cut off the last pricing
     _basis: Saved[list[float]]  # what the standing prices assume
     _priced: Saved[list[int]]  # the accounts whose pages are as their agents last posted them
@@ -55,12 +56,14 @@ class Clearing(Stateful):
             for each, node in enumerate(nodes)
         ]
         self._subtask: list[int] = book.agents["subtask"].tolist()
+        self._spans = self.layout.subtasks[["first_context", "contexts"]].tolist()
         self._room = [
             (np.zeros(span["contexts"] * span["width"], PRICE), np.zeros(span["quotes"], PRICE))
             for span in self.layout.subtasks
         ]
         self._pricing, self._rivals, self._bold = self._plain, set[int](), set[int]()
         self.outdated, self._basis, self._priced, self._fall = set(), [], [], 0.0
+        self.behind, self._in_use = set(), dict[int, Ints]()
         self.budgets: dict[int, int] = {}  # by seat, for explorers
 
     def settle(self, panels: Panels, notice: Notice, mail: dict[int, Notice]) -> None:
@@ -108,9 +111,19 @@ class Clearing(Stateful):
                 self.capped |= not wary
         self.forget()
 
-    def sweep(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> None:
+    def follow(self, notice: Notice, mail: dict[int, Notice], in_use: Bools) -> None:
+        """One pass, in which the leads plan only the contexts that are in use."""
+        for subtask, (first, count) in enumerate(self._spans):
+            if not (own := in_use[first : first + count]).all():
+                self._in_use[subtask] = np.flatnonzero(own)
+        self._sweep(notice, mail, set())
+        self._in_use.clear()
+
+    def _sweep(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> None:
         """One pass among the leads, up the hierarchy and down again. It consumes their mail."""
         leads: list[int] = self.book.panels["lead"].tolist()
+        for agent in self.behind.intersection(leads):
+            mail.setdefault(agent, notice)
         for tier in self._tiers:
             due = [leads[each] for each in tier if each in self.outdated or leads[each] in mail]
             self.outdated.difference_update(tier)
@@ -149,7 +162,7 @@ class Clearing(Stateful):
         before = np.inf
         for done in range(1, _passes(notice) + 1):
             self._fall = 0.0
-            self.sweep(notice, mail, afresh)
+            self._sweep(notice, mail, afresh)
             if not self.outdated:
                 break
             if may_count_down and done >= first_passes and self._fall > SHRINKING * before:
@@ -179,7 +192,7 @@ class Clearing(Stateful):
         lines, posted, ratio = self._leads_lines()[steady], trend[-1][steady], ratio[steady]
         self.book.quotes[lines] = limits = posted + third[steady] * ratio / (1 - ratio)
         self.outdated.update(range(len(self._room)))
-        self.sweep(notice, {}, set())
+        self._sweep(notice, {}, set())
         standing = self.book.quotes[lines] == limits  # their agents have not posted them again
         self.book.quotes[lines[standing]] = posted[standing]
         self.outdated.update(range(len(self._room)))
@@ -200,7 +213,9 @@ class Clearing(Stateful):
                 if outlook and agent in self._rivals and agent not in self._bold:
                     outlook = outlook._replace(rival=True)
                 if outlook and outlook.explores:
-                    outlook = outlook._replace(budget=self.budgets.get(agent, 0))
+                    in_use = self._in_use.get(self._subtask[agent])
+                    outlook = outlook._replace(budget=self.budgets.get(agent, 0), contexts=in_use)
+                    (self.behind.discard if in_use is None else self.behind.add)(agent)
                 notices[agent] = Notice(
                     *(notice.steps, notice.scale, own.reports, agent in afresh, outlook),
                     *(schedule[:exits].copy(), quotes[:calls].copy()),

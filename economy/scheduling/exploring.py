@@ -49,7 +49,7 @@ class Exploring(Stateful):
 
     def deliver(self, mail: dict[int, Notice]) -> None:
         """One pass will do while there are tries to make, since each round brings another."""
-        self.clearing.sweep(self._notice(), mail, set())
+        self.clearing.follow(self._notice(), mail, self.world.contexts_in_use())
 
     def settle(self) -> None:
         self.clearing.settle([[each] for each in self._explorers], self._notice(), {})

@@ -137,10 +137,20 @@ class World(Stateful):
         if not seats:
             return
         worlds, frames = self.venue.worlds, self.venue.frames
-        is_open = np.arange(frames.shape[1]) <= worlds["depth"][:, None]
-        doomed = np.asarray((is_open & np.isin(frames["agent"], seats)).any(axis=1))
+        doomed = np.asarray((self._is_open() & np.isin(frames["agent"], seats)).any(axis=1))
         self._entries[1].append(self._episodes(doomed, CUT).tobytes())
         worlds["depth"][doomed] = state.BETWEEN_EPISODES
+
+    def contexts_in_use(self) -> Bools:
+        """The root's, and those of the open contracts."""
+        frames, in_use = self.venue.frames, np.zeros(len(self.venue.schedules), np.bool_)
+        in_use[0] = in_use[frames["context"][self._is_open()]] = True
+        return in_use
+
+    def _is_open(self) -> Bools:
+        """By world and depth."""
+        depths: Ints = self.venue.worlds["depth"]
+        return np.arange(self.venue.frames.shape[1]) <= depths[:, None]
 
     def open_episodes(self) -> Records:
         return self._episodes(self.venue.worlds["depth"] != state.BETWEEN_EPISODES, OPEN)

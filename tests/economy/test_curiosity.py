@@ -30,11 +30,12 @@ class Explorer(Pupil):
         for state in states:
             self.tell(state, action, END, times=times)
 
-    def wants(self, budget, repeats=1, action="go"):
+    def wants(self, budget, repeats=1, action="go", unknown=()):
         """How many more tries, in each state that wants any."""
         self.changed = np.zeros(len(self.entries.action), np.bool_)
-        known = self.entries, self.projections, self.model.experience, self.curiosity
-        update_wants(*known, budget, repeats, self.changed)
+        is_unknown = np.isin(range(len(self.changed)), [self.entry(s, action) for s in unknown])
+        known = self.entries, self.projections, self.model.experience, is_unknown
+        update_wants(*known, self.curiosity, budget, repeats, self.changed)
         wanted = {tuple(s): self.curiosity.wanted[self.entry(s, action)] for s in self.space.states}
         return {state: tries for state, tries in wanted.items() if tries}
 
@@ -48,6 +49,12 @@ def test_an_action_has_a_projection_for_each_subset_of_its_variables_with_the_sm
 def test_of_many_variables_it_keeps_the_smallest_subsets_and_the_whole():
     cells = Explorer(dict.fromkeys("abcdefgh", 2)).projections.cells
     assert cells.tolist() == [1] + [2] * 8 + [4] * (MAX_PROJECTIONS - 9) + [256]
+
+
+def test_an_entry_with_no_guess_is_wanted_though_the_budget_is_spent():
+    explorer = Explorer()
+    explorer.make((0, 0))
+    assert explorer.wants(1, unknown=[(2, 3)]) == {(2, 3): 1}
 
 
 def test_every_place_and_every_fuel_level_is_wanted_before_every_pair():

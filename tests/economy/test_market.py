@@ -62,7 +62,8 @@ def test_messages_carry_one_value_for_a_line_and_agents_hear_only_of_themselves(
         for agent, notice in notices.items():
             assert (notice.reports["agent"] == agent).all()
             assert len(set(postings[agent].orders["line"])) == len(postings[agent].orders)
-            sent.extend([*notice, *(notice.outlook or ()), *postings[agent]])
+            outlook = notice.outlook and notice.outlook._replace(contexts=None)  # its own contracts
+            sent.extend([*notice, *(outlook or ()), *postings[agent]])
         return postings
 
     economy.market.exchange = eavesdrop

@@ -1,0 +1,146 @@
+"""What one choice is worth to a planner, given the values of where it may lead.
+
+    ACT:   what the forecast says follows
+    CALL:  the child's quote, made under this agent's schedule
+    LEAVE: the caller's schedule at that exit
+
+In the *greedy* plan, an action is worth r + gamma E[V(next)]. In the *exploring* plan, a wanted try
+is worth WANTED and any other step costs 1, so its orders lead to the nearest such try.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from domains.arrays import Floats, Ints, Records, helper
+from economy.agents.entries import ENDS, Entries
+from economy.agents.experience import own_tries
+from economy.agents.forecast import Forecast
+from economy.protocol.messages import (
+    CALL,
+    FLOOR,
+    LEAVE,
+    NO_PRICE,
+    NOWHERE,
+    UNLIMITED,
+    WANTED,
+    Terms,
+)
+
+# In steps: how far an explorer goes for a first try in place of a repeat, or to keep from ending
+# the episode before it must.
+DETOUR = 30.0
+TINY = 1e-30  # the tolerance of a value of 0
+
+
+class Valuation(NamedTuple):
+    """One way to value lines."""
+
+    explores: bool
+    floor: float
+    precision: float  # a change below this share of a value is not passed on
+    has_chance: bool  # in the forecast
+    coarsest: float = np.inf  # and no larger change than this is held back
+    guesses: bool = True  # whether it counts on actions that it has not tried there
+    caution: float = 0.0  # taken off each entry's total reward, so less with more tries
+    uses: int = UNLIMITED  # of an order in one round
+
+
+class Beliefs(NamedTuple):
+    """All that a choice's worth rests on, apart from the values of lines."""
+
+    terms: Terms
+    entries: Entries
+    tries: Records  # by entry
+    wanted: Ints
+    forecast: Forecast
+    quotes: Floats
+    valuation: Valuation
+
+
+@helper
+def is_price(valuation: Valuation, value: float) -> bool:
+    return value > valuation.floor * NO_PRICE / FLOOR
+
+
+@helper
+def tolerance(valuation: Valuation, value: float) -> float:
+    return min(valuation.precision * abs(value), valuation.coarsest) + TINY
+
+
+@helper
+def choice_value(beliefs: Beliefs, values: Floats, first: int, position: int, slot: int) -> float:
+    """`values` are by position, in the context whose lines begin at `first`."""
+    valuation, choice = beliefs.valuation, beliefs.terms.choices[first + position, slot]
+    if choice.kind == CALL:
+        quote: float = beliefs.quotes[choice.target]
+        if choice.resume == NOWHERE or (valuation.explores and quote > WANTED / 2):
+            return quote
+        onward: float = values[choice.resume]
+        return valuation.floor if min(quote, onward) <= valuation.floor else quote + onward
+    if choice.kind == LEAVE:
+        return float(values[choice.target])
+    entry = beliefs.entries.at[position, choice.target]
+    if not valuation.explores:
+        return _return(beliefs, values, position, entry)
+    worth = _nearness(beliefs, values, position, entry)
+    if beliefs.wanted[entry]:
+        novelty = 1 / (1 + own_tries(beliefs.tries[entry]))
+        return max(worth, WANTED + DETOUR * (novelty - _is_fatal(beliefs.forecast, entry)))
+    return worth
+
+
+@helper
+def _return(beliefs: Beliefs, values: Floats, position: int, entry: int) -> float:
+    valuation, span = beliefs.valuation, beliefs.forecast.spans[entry]
+    reward, origin, discount = span.reward, beliefs.terms.seen[position], beliefs.terms.discount
+    if not valuation.guesses:
+        if beliefs.tries[entry].tries == 0:
+            return valuation.floor
+        reward -= valuation.caution / beliefs.tries[entry].tries
+    onward, stays = 0.0, 0.0
+    for place in range(span.first, span.stop):
+        prospect = beliefs.forecast.prospects[place]
+        if origin + prospect.shift == position:
+            stays = prospect.chance
+        elif prospect.shift != ENDS:
+            onward += prospect.chance * values[origin + prospect.shift]
+    # The action is valued as repeated until it moves, which spares iterating on that loop.
+    moves, worth = 1 - discount * stays, reward + discount * onward
+    if moves <= 0 or span.first == span.stop:
+        return valuation.floor
+    if stays:
+        worth /= moves
+    # A loop that costs nothing must not tie with finishing, nor hide within the tolerance.
+    charge = 2 * tolerance(valuation, worth)
+    return float(worth - charge if reward > -charge else worth)
+
+
+@helper
+def _nearness(beliefs: Beliefs, values: Floats, position: int, entry: int) -> float:
+    """The expected value, but no outcome sets an explorer back by more than a detour: it can
+    always start again. Only outcomes that it has seen, or that are likely, can draw it on."""
+    span, prospects = beliefs.forecast.spans[entry], beliefs.forecast.prospects
+    origin, best = beliefs.terms.seen[position], beliefs.valuation.floor
+    ending = -DETOUR * _is_fatal(beliefs.forecast, entry)
+    for place in range(span.first, span.stop):
+        shift = prospects[place].shift
+        if origin + shift != position and (place < span.sure or prospects[place].chance > 0.5):
+            best = max(best, ending if shift == ENDS else values[origin + shift])
+    if span.stop - span.first < 2:
+        return best - 1
+    setback, moves = 1.0, 0.0
+    for place in range(span.first, span.stop):
+        shift, chance = prospects[place].shift, prospects[place].chance
+        if origin + shift != position:
+            value = ending if shift == ENDS else values[origin + shift]
+            setback, moves = setback + chance * min(max(best - value, 0), DETOUR), moves + chance
+    return best - setback / moves
+
+
+@helper
+def _is_fatal(forecast: Forecast, entry: int) -> bool:
+    """Whether it is expected to do nothing but end the episode at a loss."""
+    span = forecast.spans[entry]
+    is_certain = span.stop - span.first == 1
+    return bool(is_certain and forecast.prospects[span.first].shift == ENDS and span.reward < 0)
