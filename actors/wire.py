@@ -19,7 +19,7 @@ from economy.protocol.messages import (
     Stance,
 )
 
-RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS)
+RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, np.dtype(np.int64))
 
 
 def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:
