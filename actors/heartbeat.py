@@ -6,16 +6,19 @@ An actor that is busy cannot answer a second call, so the trace goes to Ray's ke
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from numba.core import event
 
 from actors.cluster import ray
+from domains.memo import Unlisted
+from domains.sampling.environments import Source
 from domains.simulator import Episode, Simulator, Transition
-from domains.space import StateSpace
+from domains.space import State, StateSpace
+from domains.table import Outcome, Table
 
 
 class Heartbeat:
@@ -71,10 +74,22 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
     on_end = on_start
 
 
-@dataclass(frozen=True)
-class MonitoredSimulator:
-    """Beats before each call, so that the timeout is for one step and not for a whole round."""
+def monitored(source: Source, heartbeat: Heartbeat) -> Source:
+    """Beats before each call to the user's code, so that the timeout is for a step, not a round."""
+    if isinstance(source, Table):
+        return source
+    if not isinstance(source, Unlisted):
+        return _MonitoredSimulator(source, heartbeat)
 
+    def step(state: State, action: str) -> Iterable[Outcome]:
+        heartbeat.beat()
+        return source.step(state, action)
+
+    return replace(source, step=step)
+
+
+@dataclass(frozen=True)
+class _MonitoredSimulator:
     simulator: Simulator
     heartbeat: Heartbeat
 

@@ -8,10 +8,9 @@ from typing import Any
 
 from actors import wire
 from actors.cluster import ray
-from actors.heartbeat import Heartbeat, MonitoredSimulator
+from actors.heartbeat import Heartbeat, monitored
 from actors.payload import Payload
 from actors.replies import fetch, listed
-from domains.table import Table
 from economy.agents.host import AgentError, Host
 from economy.market import Market
 from economy.protocol.members import Member
@@ -40,8 +39,7 @@ class WorldActor:
         blueprint: Blueprint = packed.unpack()
         self.hosts, self.heartbeat = hosts, heartbeat
         self.host_of = {agent: host for host, agents in enumerate(hosted) for agent in agents}
-        if not isinstance(blueprint.source, Table):
-            blueprint = blueprint._replace(source=MonitoredSimulator(blueprint.source, heartbeat))
+        blueprint = blueprint._replace(source=monitored(blueprint.source, heartbeat))
         with heartbeat.while_compiling():
             self.market = Market(*blueprint, self._exchange, self._install)
             warm_up(blueprint)

@@ -2,20 +2,20 @@
 
 import dataclasses
 import graphlib
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints
+from domains.conditions import diagram_of
+from domains.diagrams import Diagram, Diagrams
 from domains.errors import DomainError
-from domains.hierarchy import FORBIDDEN, Hierarchy, Node
-from domains.space import StateSpace, View
-from domains.subtask import Call, Child, Subtask
-from domains.table import blame
+from domains.hierarchy import FORBIDDEN, Conditions, Hierarchy, Node
+from domains.space import State, StateSpace, View
+from domains.subtask import Call, Child, Condition, Subtask
 
 MAX_DEPTH = 16
-MAX_CHOICES = 200_000_000  # jobs x states x slots
+MAX_CHOICES = 1_000_000  # jobs x slots
 MAX_CODES = np.iinfo(np.int16).max  # actions + jobs
 
 
@@ -29,30 +29,18 @@ def compile_hierarchy(
     actions = tuple(action_views)
     slots = _find_subtasks(root, actions)
     nodes = _nodes(slots, space)
-    shape = (nodes[-1].jobs.stop, len(space), max(map(len, slots.values())))
-    if shape[0] * shape[1] * shape[2] > MAX_CHOICES or shape[0] + len(actions) > MAX_CODES:
+    jobs, widest = nodes[-1].jobs.stop, max(map(len, slots.values()))
+    if jobs * widest > MAX_CHOICES or jobs + len(actions) > MAX_CODES:
         raise DomainError(
-            f"the hierarchy has {shape[0]:,} subtasks and arguments, with up to {shape[2]} "
-            f"children, over {shape[1]:,} states; the limits are {MAX_CODES:,} subtasks, "
-            f"arguments and actions, and {MAX_CHOICES:,} combinations"
+            f"the hierarchy has {jobs:,} subtasks and arguments, with up to {widest:,} children; "
+            f"the limits are {MAX_CODES:,} subtasks, arguments and actions, and {MAX_CHOICES:,} "
+            "combinations"
         )
-    hierarchy = Hierarchy(
-        space,
-        actions,
-        tuple(action_views.values()),
-        nodes,
-        done=np.zeros(shape[:2], np.bool_),
-        child=np.full(shape, FORBIDDEN, np.int16),
-        exits=np.zeros(shape, np.bool_),
-        discount=float(discount),
-        step_limit=step_limit,
-    )
+    conditions = _Tabulator(space, actions, slots, nodes).conditions(widest)
+    views = tuple(action_views.values())
+    hierarchy = Hierarchy(space, actions, views, nodes, conditions, float(discount), step_limit)
     if max(hierarchy.levels) >= MAX_DEPTH:
         raise DomainError(f"the hierarchy is more than {MAX_DEPTH} subtasks deep")
-    first_job = {subtask: node.first_job for subtask, node in zip(slots, nodes, strict=True)}
-    for subtask in reversed(slots):
-        for offset in range(len(subtask.arguments or [None])):
-            _Job(hierarchy, subtask, offset, first_job).tabulate(slots[subtask])
     # No caller can tell the root of a variable that some condition reads, so it has to see it.
     view = tuple(sorted({*nodes[0].view, *hierarchy.reads[0]}))
     top = dataclasses.replace(nodes[0], view=view)
@@ -151,66 +139,78 @@ def _label(slot: Child) -> str:
     return f"{callee.name}({argument})" if fixed else callee.name
 
 
-class _Job:
-    """Fills in one job's rows of a hierarchy whose callees are already filled in."""
+class _Job(NamedTuple):
+    name: str
+    argument: tuple[Hashable, ...]  # what its conditions get besides the state
+
+
+class _Tabulator:
+    """Makes the diagrams of one job after another, callees first."""
 
     def __init__(
-        self, hierarchy: Hierarchy, subtask: Subtask, offset: int, first_job: dict[Subtask, int]
+        self,
+        space: StateSpace,
+        actions: Sequence[str],
+        slots: dict[Subtask, list[Child]],
+        nodes: Sequence[Node],
     ) -> None:
-        self.hierarchy = hierarchy
-        self.first_job = first_job
-        self.until = subtask.until
-        self.index = first_job[subtask] + offset
-        self.name = hierarchy.job_name(self.index)
-        self.argument = (subtask.arguments[offset],) if subtask.arguments else ()
+        self.diagrams, self.actions, self.slots = Diagrams(space), actions, slots
+        self.nodes = dict(zip(slots, nodes, strict=True))
+        self.startable: dict[int, Diagram] = {}  # by job: its code where it can start
 
-    def tabulate(self, slots: list[Child]) -> None:
-        hierarchy, job = self.hierarchy, self.index
-        if self.until is not None:
-            hierarchy.done[job] = self._holds(self.until, np.arange(len(hierarchy.space)), "until")
-        for slot, child in enumerate(slots):
-            states = np.flatnonzero(~hierarchy.done[job])
-            if child.when is not None:
-                states = states[self._holds(child.when, states, f"when of {_label(child)}")]
-            if isinstance(child.what, Call):
-                callees = self._bind(child.what, states)
-                can_start = (hierarchy.child[callees, states] != FORBIDDEN).any(axis=1)
-                states = states[can_start]
-                hierarchy.child[job, states, slot] = len(hierarchy.actions) + callees[can_start]
-            else:
-                hierarchy.child[job, states, slot] = hierarchy.actions.index(str(child.what))
-            if child.exits is not None:
-                exits = self._holds(child.exits, states, f"exits of {_label(child)}")
-                hierarchy.exits[job, states, slot] = exits
+    def conditions(self, widest: int) -> Conditions:
+        done, choices = {}, {}
+        for subtask, node in reversed(self.nodes.items()):
+            for offset, index in enumerate(node.jobs):
+                job = _Job(node.job_name(index), tuple(subtask.arguments or ())[offset:][:1])
+                done[index] = self._holds(job, subtask.until, "until", True) if subtask.until else 0
+                goes_on = self.diagrams.either(done[index], False, True)
+                own = [self._slot(job, child, goes_on) for child in self.slots[subtask]]
+                choices[index] = own + [(FORBIDDEN, False)] * (widest - len(own))
+                if index > 0:
+                    self.startable[index] = self._startable(index, [child for child, _ in own])
+        jobs = sorted(done)
+        child, exits = zip(*(choice for job in jobs for choice in choices[job]), strict=True)
+        return Conditions.of(self.diagrams, [done[job] for job in jobs], child, exits)
 
-    def _bind(self, call: Call, states: Ints) -> Ints:
-        """The job that a call starts in each of the states."""
+    def _slot(self, job: _Job, child: Child, offered: Diagram) -> tuple[Diagram, Diagram]:
+        """What the slot holds, and whether it is an exit."""
+        if child.when is not None:
+            offered = self._holds(job, child.when, f"when of {_label(child)}", offered)
+        if isinstance(child.what, Call):
+            callees = self._callees(job, child.what, offered)
+            held = self.diagrams.replaced(callees, lambda it: self.startable.get(it, FORBIDDEN))
+        else:
+            held = self.diagrams.either(offered, self.actions.index(str(child.what)), FORBIDDEN)
+        if child.exits is None:
+            return held, False
+        return held, self._holds(job, child.exits, f"exits of {_label(child)}", self._allowed(held))
+
+    def _callees(self, job: _Job, call: Call, offered: Diagram) -> Diagram:
+        """The job that a call starts."""
         callee, bound = call.subtask, call.argument
-        values: Sequence[Hashable] = callee.arguments or [None]
-        jobs = {value: self.first_job[callee] + offset for offset, value in enumerate(values)}
+        jobs = dict(zip(callee.arguments or [None], self.nodes[callee].jobs, strict=True))
 
-        def job_for(*state_and_argument: Any) -> int:
-            value = bound(*state_and_argument) if callable(bound) else bound
+        def job_for(state: State) -> int:
+            value = bound(state, *job.argument) if callable(bound) else bound
             if value not in jobs:
                 raise DomainError(f"{value!r} is not one of the arguments of {callee.name}")
             return jobs[value]
 
-        asked = states if callable(bound) else states[:1]
-        found = np.array(self._apply(job_for, asked, f"call of {callee.name}", int), np.int32)
-        return np.broadcast_to(found, states.shape)
+        if not callable(bound) and isinstance(bound, Hashable) and bound in jobs:
+            return self.diagrams.either(offered, jobs[bound], FORBIDDEN)
+        name = f"in {job.name}, the call of {callee.name}"
+        return diagram_of(self.diagrams, job_for, name, offered, FORBIDDEN)
 
-    def _holds(self, condition: Callable[..., Any], states: Ints, role: str) -> Bools:
-        return np.array(self._apply(condition, states, role, bool), np.bool_)
+    def _holds(self, job: _Job, condition: Condition, role: str, needed: Diagram) -> Diagram:
+        name = f"in {job.name}, the {role}"
+        return diagram_of(self.diagrams, lambda s: bool(condition(s, *job.argument)), name, needed)
 
-    def _apply(
-        self, function: Callable[..., Any], states: Ints, role: str, kind: type
-    ) -> list[Any]:
-        every_state, argument = self.hierarchy.space.states, self.argument
-        results: list[Any] = []
-        try:
-            for state in states.tolist():
-                results.append(kind(function(every_state[state], *argument)))
-        except Exception as error:
-            where = self.hierarchy.space.describe(states[len(results)])
-            raise blame(f"in {self.name}, the {role} failed at ({where})", error) from error
-        return results
+    def _startable(self, job: int, children: list[Diagram]) -> Diagram:
+        code, startable = len(self.actions) + job, FORBIDDEN
+        for allowed in dict.fromkeys(map(self._allowed, children)):
+            startable = self.diagrams.either(allowed, code, startable)
+        return startable
+
+    def _allowed(self, child: Diagram) -> Diagram:
+        return self.diagrams.replaced(child, lambda held: held != FORBIDDEN)

@@ -5,15 +5,17 @@ picks an exit never chooses again, so it leaves the stack at once, like a tail c
 then on top is the one that takes a handed-up action.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from domains.arrays import Bools, Ints, helper, kernel
+from domains.arrays import Ints, helper, kernel
 from domains.errors import EhqError
 from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.lookup import UNLISTED, evaluate, project, rank
 from domains.pairs import Pairs, number
-from domains.strategy import Strategy
+from domains.strategy import COLUMN_TYPES, NONE, Strategy
 
 EMPTY = -1  # the stack below the root
 NO_ACTION = -1
@@ -23,60 +25,86 @@ class ControlRules(NamedTuple):
     """A hierarchy's arrays, and who carries out each of its jobs."""
 
     actions: int
-    done: Bools
+    nodes: Ints  # this and the next three are the hierarchy's `Conditions`
+    done: Ints
     child: Ints
-    exits: Bools
+    exits: Ints
     job: Ints  # of each controller
     first_controller: Ints  # of each job
 
 
 def rules_for(hierarchy: Hierarchy, strategy: Strategy | None = None) -> ControlRules:
     """The strategy's controllers, then a spare one for each job, which has no preferences."""
-    job = np.arange(len(hierarchy.done))
+    job = np.arange(hierarchy.jobs)
     if strategy is not None:
         job = np.concatenate([strategy.job, job])
     first_controller = np.unique(job, return_index=True)[1]
-    tables = (hierarchy.done, hierarchy.child, hierarchy.exits)
-    return ControlRules(len(hierarchy.actions), *tables, job, first_controller)
+    return ControlRules(len(hierarchy.actions), *hierarchy.conditions, job, first_controller)
 
 
 def vetted(hierarchy: Hierarchy, strategy: Strategy) -> Strategy:
     """The strategy with the types that kernels expect, if they can follow it within bounds."""
-    job, view, first_line, views, choice, callee = strategy = Strategy(
-        *(np.require(column, np.int32, ["C", "W"]) for column in strategy)
-    )
-    if not (
-        job.ndim == choice.ndim == 1
-        and job.shape == view.shape == first_line.shape
-        and choice.shape == callee.shape
-        and views.shape[1:] == (len(hierarchy.space),)
-        and _within(job, len(hierarchy.done))
-        and job[0] == 0
-        and _within(view, len(views))
-        and _within(views, len(choice))
-        and _within(first_line, len(choice) - views.max(axis=1)[view])
-    ):
+    typed = zip(strategy, COLUMN_TYPES, strict=True)
+    strategy = Strategy(*(np.require(column, kind, ["C", "W"]) for column, kind in typed))
+    if not (_is_well_shaped(strategy) and _stays_within(hierarchy, strategy)):
         raise EhqError("the strategy does not fit this hierarchy")
     return strategy
 
 
-def _within(indices: Ints, limit: int | Ints) -> bool:
-    return bool(indices.size and indices.min() >= 0 and (indices < limit).all())
+def _is_well_shaped(strategy: Strategy) -> bool:
+    job, view, first_line, first_callee, projections, spans, listed, choice, callee, polls = (
+        strategy
+    )
+    return (
+        job.ndim == listed.ndim == choice.ndim == callee.ndim == 1
+        and job.shape == view.shape == first_line.shape == first_callee.shape
+        and projections.shape[2:] == (3,)
+        and spans.shape == (len(projections), 2)
+        and polls.shape == (1,)
+    )
+
+
+def _stays_within(hierarchy: Hierarchy, strategy: Strategy) -> bool:
+    strides, sizes, weights = strategy.projections.astype(np.float64).transpose(2, 0, 1)
+    first, stop = strategy.spans.T
+    lines = np.where(first == NONE, 1 + ((sizes - 1) * weights).sum(axis=1), stop - first)
+    if not (_within(strategy.view, len(lines)) and strategy.job[:1].tolist() == [0]):
+        return False
+    lines, calls = lines[strategy.view], strategy.first_callee != NONE
+    return (
+        _within(strategy.job, hierarchy.jobs)
+        and _within(np.stack([strides - 1, sizes - 1, weights]), np.inf)
+        and _within(strategy.spans[first != NONE], len(strategy.listed) + 1)
+        and _within(strategy.first_line, len(strategy.choice) - lines + 1)
+        and _within(strategy.first_callee[calls], len(strategy.callee) - lines[calls] + 1)
+    )
+
+
+def _within(indices: NDArray[Any], limit: ArrayLike) -> bool:
+    return bool(((indices >= 0) & (indices < limit)).all())
 
 
 @helper
-def pick(rules: ControlRules, stacks: Pairs, stack: int, state: int, slot: int) -> tuple[int, int]:
-    """The stack once its top has picked a slot, and the child in that slot."""
-    job = rules.job[stacks.right[stack]]
-    if rules.exits[job, state, slot]:
-        stack = stacks.left[stack]
-    return stack, rules.child[job, state, slot]
+def is_done(rules: ControlRules, job: int, state: int) -> bool:
+    return evaluate(rules.nodes, rules.done[job], state) > 0
+
+
+@helper
+def child_at(rules: ControlRules, job: int, state: int, slot: int) -> int:
+    return evaluate(rules.nodes, rules.child[job, slot], state)
+
+
+@helper
+def pick(rules: ControlRules, stacks: Pairs, stack: int, state: int, slot: int) -> int:
+    """The stack once its top has picked a slot."""
+    is_exit = evaluate(rules.nodes, rules.exits[rules.job[stacks.right[stack]], slot], state)
+    return stacks.left[stack] if is_exit else stack
 
 
 @helper
 def unwind(rules: ControlRules, stacks: Pairs, stack: int, state: int) -> int:
     """The stack once the jobs whose predicates hold have returned, from the top down."""
-    while stack != EMPTY and rules.done[rules.job[stacks.right[stack]], state]:
+    while stack != EMPTY and is_done(rules, rules.job[stacks.right[stack]], state):
         stack = stacks.left[stack]
     return stack
 
@@ -89,35 +117,49 @@ def decide(
 
     That is NO_ACTION if the root is done, when the stack is EMPTY, or if a job has no choice.
     """
-    job, view, first_line, views, choice, callees = strategy  # numba rejects `strategy.view`
-    stack = unwind(rules, stacks, stack, state)
+    stack = chooser = unwind(rules, stacks, stack, state)
     while stack != EMPTY:
         controller = stacks.right[stack]
-        slot = callee = -1
-        if controller < len(job):
-            line = first_line[controller] + views[view[controller], state]
-            slot, callee = choice[line], callees[line]
-        slot = _allowed(rules.child[rules.job[controller], state], slot)
-        if slot == FORBIDDEN:
+        wanted, callee = _preference(strategy, controller, state)
+        slot, child = _allowed(rules, rules.job[controller], state, wanted)
+        if child == FORBIDDEN:
             break
-        stack, child = pick(rules, stacks, stack, state, slot)
+        stack = pick(rules, stacks, stack, state, slot)
         if child < rules.actions:
-            return stack, child
+            return chooser if strategy.polls[0] else stack, child
         called = child - rules.actions
-        if not (0 <= callee < len(job) and job[callee] == called):
+        if not (0 <= callee < len(strategy.job) and rules.job[callee] == called):
             callee = rules.first_controller[called]
         stack = number(stacks, stack, callee)
     return stack, NO_ACTION
 
 
 @helper
-def _allowed(children: Ints, wanted: int) -> int:
-    if 0 <= wanted < len(children) and children[wanted] != FORBIDDEN:
-        return wanted
-    for slot in range(len(children)):
-        if children[slot] != FORBIDDEN:
-            return slot
-    return FORBIDDEN
+def _preference(strategy: Strategy, controller: int, state: int) -> tuple[int, int]:
+    """The slot and the callee on a controller's line."""
+    if controller >= len(strategy.job):
+        return NONE, NONE
+    view = strategy[1][controller]  # numba rejects `strategy.view`
+    line = project(strategy.projections, view, state)
+    if strategy.spans[view, 0] != NONE:
+        line = rank(strategy.listed, strategy.spans[view, 0], strategy.spans[view, 1], line)
+    if line == UNLISTED:
+        return NONE, NONE
+    first = strategy.first_callee[controller]
+    callee = NONE if first == NONE else strategy.callee[first + line]
+    return np.int64(strategy.choice[strategy.first_line[controller] + line]), np.int64(callee)  # type: ignore[return-value]
+
+
+@helper
+def _allowed(rules: ControlRules, job: int, state: int, wanted: int) -> tuple[int, int]:
+    """The wanted slot if it is allowed, or else the first that is; and its child."""
+    slots = rules.child.shape[1]
+    slot, child = wanted, child_at(rules, job, state, wanted) if 0 <= wanted < slots else FORBIDDEN
+    for other in range(slots):
+        if child != FORBIDDEN:
+            break
+        slot, child = other, child_at(rules, job, state, other)
+    return slot, child
 
 
 def dead_end_reward(largest_reward: float) -> float:

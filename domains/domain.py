@@ -1,18 +1,25 @@
 """How a user writes a task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
+from typing import TYPE_CHECKING
 
 from domains.compiler import compile_hierarchy
 from domains.errors import DomainError
 from domains.hierarchy import Hierarchy
 from domains.simulator import Simulator
-from domains.space import StateSpace, View
+from domains.space import MAX_LISTED, StateSpace, View
+from domains.starts import Start, starts_of
 from domains.subtask import Subtask
-from domains.table import Start, Step, Table, tabulate
+from domains.table import Starts, Step, Table, tabulate
 from domains.translation import ObservedSpace, Translation
+
+if TYPE_CHECKING:
+    from domains.memo import Unlisted
+
+MAX_LISTED_SITES = 1_000_000  # states x actions
 
 Cell = tuple[int, int]
 
@@ -43,7 +50,8 @@ class Domain:
         actions: Their names; or a mapping from each name to the variables that the action reads or
             changes, which lets one try of it count for every value of the others.
         step: `step(s, action)` lists the outcomes as (probability, next, reward).
-        start: `start(s)` is the weight with which an episode starts in `s`.
+        start: The states in which episodes start; or a mapping from each to its weight; or a
+            function that gives any state's weight.
         root: The top of the hierarchy. By default it takes every action itself.
         simulator: Plays the episodes, in place of `step` and `start`. If those are given too, they
             serve only to measure.
@@ -71,9 +79,10 @@ class Domain:
             raise DomainError(f"actions must be a list of names, not {self.actions!r}")
         if len(set(names)) < len(names):
             raise DomainError(f"two actions share a name in {names}")
-        listed = [callable(self.step), callable(self.start)]
+        is_states = isinstance(self.start, Collection) and not isinstance(self.start, str)
+        listed = [callable(self.step), callable(self.start) or is_states]
         if not all(listed) and (any(listed) or self.simulator is None):
-            raise DomainError("a domain needs the functions step and start, or a simulator")
+            raise DomainError("a domain needs a function step and its start, or a simulator")
         if self.simulator is not None and not hasattr(self.simulator, "open"):
             raise DomainError(f"simulator must be a Sampler(start, step), not {self.simulator!r}")
         if self.root is not None and not isinstance(self.root, Subtask):
@@ -111,15 +120,35 @@ class Domain:
         return compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
 
     @property
-    def source(self) -> Table | Simulator:
+    def source(self) -> Table | Unlisted | Simulator:
         """What episodes are played on."""
-        source = self.simulator or self.table
+        source = self.simulator or self._unlisted or self.table
         assert source is not None
         return source
 
     @cached_property
+    def starts(self) -> Starts | None:
+        """Unless only a simulator knows them."""
+        return None if self.start is None else starts_of(self.space, self.start)
+
+    @cached_property
     def table(self) -> Table | None:
-        """The transitions, if the domain lists them."""
-        if self.step is None or self.start is None:
+        """The transitions, if the domain has `step`. They are listed only if they are few."""
+        from domains.memo import listed_table
+
+        if self.step is None or self.starts is None:
             return None
-        return tabulate(self.space, list(self.actions), self.step, self.start)
+        if self._unlisted:
+            return self._unlisted.table()
+        columns = tabulate(self.space, list(self.actions), self.step)
+        return listed_table(columns, self.starts, len(self.actions))
+
+    @cached_property
+    def _unlisted(self) -> Unlisted | None:
+        from domains.memo import Unlisted
+
+        # What a step limit puts out of reach can be told only from a listed table.
+        most = MAX_LISTED if self.step_limit else MAX_LISTED_SITES // len(self.actions)
+        if self.step is None or self.starts is None or len(self.space) <= most:
+            return None
+        return Unlisted(self.space, list(self.actions), self.step, self.starts)

@@ -10,4 +10,4 @@ class DomainError(EhqError):
 
 
 class TooLarge(DomainError):  # noqa: N818 - it reads as a verdict: `except TooLarge`
-    """A domain can be run, but is past the size that can be solved exactly."""
+    """A domain is past the size at which something can be done with it, such as solving it."""

@@ -11,12 +11,16 @@ of its *slots*, which `child` turns into an action or another job. Control moves
 3. The episode ends when the domain says so, or when the root's predicate holds.
 """
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from domains.arrays import Bools, Ints
+from domains.diagrams import Diagram, Diagrams, states_where, values_in, variables_in
 from domains.space import StateSpace, View
 
 FORBIDDEN = -1
@@ -37,6 +41,47 @@ class Node:
     def jobs(self) -> range:
         return range(self.first_job, self.first_job + max(1, len(self.arguments)))
 
+    def job_name(self, job: int) -> str:
+        if not self.arguments:
+            return self.name
+        return f"{self.name}({self.arguments[job - self.first_job]})"
+
+
+class Conditions(NamedTuple):
+    """What a hierarchy's conditions decide, as packed diagrams for `domains.lookup.evaluate`.
+
+    Attributes:
+        done: (jobs,). Whether the job's predicate holds.
+        child: (jobs, slots). An action, `len(actions)` plus a job, or FORBIDDEN. A job has no
+            choices where it is done, and cannot be called where it has none.
+        exits: (jobs, slots). Whether the slot is allowed, and choosing it ends the job.
+    """
+
+    nodes: Ints
+    done: Ints
+    child: Ints
+    exits: Ints
+
+    @classmethod
+    def of(
+        cls,
+        diagrams: Diagrams,
+        done: Sequence[Diagram],
+        child: Sequence[Diagram],
+        exits: Sequence[Diagram],
+    ) -> Self:
+        """The last two go by job and then by slot, with as many slots for each job."""
+        nodes, roots = diagrams.packed([*done, *child, *exits])
+        return cls(nodes, roots[: len(done)], *roots[len(done) :].reshape(2, len(done), -1))
+
+    @classmethod
+    def of_tables(cls, space: StateSpace, done: Bools, child: Ints, exits: Bools) -> Self:
+        """From arrays by job, state and slot."""
+        diagrams, codes = Diagrams(space), range(FORBIDDEN, int(child.max(initial=1)) + 1)
+        by_slot = [each.transpose(0, 2, 1).reshape(-1, len(space)) for each in (child, exits)]
+        parts = (diagrams.of_tables(each - FORBIDDEN, codes) for each in (done, *by_slot))
+        return cls.of(diagrams, *parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
@@ -45,19 +90,13 @@ class Hierarchy:
     Attributes:
         action_views: For each action, the variables that it reads or changes.
         subtasks: The root first, and every caller before its callees.
-        done: (jobs, states). Whether the job's predicate holds.
-        child: (jobs, states, slots). An action, `len(actions)` plus a job, or FORBIDDEN. A job has
-            no choices where it is done, and cannot be called where it has none.
-        exits: (jobs, states, slots). Whether choosing the slot there ends the job.
     """
 
     space: StateSpace
     actions: tuple[str, ...]
     action_views: tuple[View, ...]
     subtasks: tuple[Node, ...]
-    done: Bools
-    child: Ints
-    exits: Bools
+    conditions: Conditions
     discount: float
     step_limit: int | None
 
@@ -67,10 +106,48 @@ class Hierarchy:
         counts = [len(node.jobs) for node in self.subtasks]
         return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
-    @cached_property
-    def views(self) -> Ints:
-        """(subtasks, states). The index of what each subtask sees of each state."""
-        return np.stack([self.space.project(node.view) for node in self.subtasks])
+    @property
+    def jobs(self) -> int:
+        return self.subtasks[-1].jobs.stop
+
+    def done(self, jobs: ArrayLike, states: ArrayLike) -> Bools:
+        """Whether each job is done in each state, after broadcasting."""
+        return self._evaluated(self.conditions.done, jobs, states) > 0
+
+    def child(self, jobs: ArrayLike, states: ArrayLike) -> Ints:
+        """Likewise, with a last axis for the slots."""
+        return self._evaluated(self.conditions.child, jobs, states)
+
+    def exits(self, jobs: ArrayLike, states: ArrayLike) -> Bools:
+        return self._evaluated(self.conditions.exits, jobs, states) > 0
+
+    def _evaluated(self, roots: Ints, jobs: ArrayLike, states: ArrayLike) -> NDArray[Any]:
+        from domains.lookup import evaluate_all  # reading a ledger must not load numba
+
+        return evaluate_all(self.conditions.nodes, roots, jobs, states, np.int16)
+
+    def children(self, job: int, slot: int | slice = slice(None)) -> list[int]:
+        """All that the job may choose anywhere, or that one of its slots may hold."""
+        values = values_in(self.conditions.nodes, self.conditions.child[job, slot])
+        return [child for child in values if child != FORBIDDEN]
+
+    def where_done(self, job: int, view: View, given: int | None = None) -> Ints:
+        """The states of the view in which the job may be done, as `states_where` lists them."""
+        root = self.conditions.done[job]
+        return states_where(self.space, self.conditions.nodes, root, 1, view, given)
+
+    def where_exits(self, job: int, slot: int, view: View, given: int | None = None) -> Ints:
+        root = self.conditions.exits[job, slot]
+        return states_where(self.space, self.conditions.nodes, root, 1, view, given)
+
+    def where_child(self, job: int, slot: int, child: int, view: View) -> Ints:
+        root = self.conditions.child[job, slot]
+        return states_where(self.space, self.conditions.nodes, root, child, view)
+
+    def projections(self, hidden: Container[int] = ()) -> Ints:
+        """Onto each subtask's view, for `domains.lookup.project`."""
+        space = self.space
+        return space.projections(space.weights(node.view, hidden) for node in self.subtasks)
 
     @cached_property
     def levels(self) -> tuple[int, ...]:
@@ -87,25 +164,18 @@ class Hierarchy:
         reads: list[set[int]] = [set() for _ in self.subtasks]
         for index, node in reversed(list(enumerate(self.subtasks))):
             reads[index].update(*(reads[callee] for callee in node.callees))
-            for table in (self.done, self.child, self.exits):
-                grid = table[node.jobs].reshape(len(node.jobs), *self.space.sizes, -1)
-                reads[index].update(
-                    place
-                    for place in self.space.whole
-                    if (grid != grid.take([0], axis=place + 1)).any()
-                )
+            for roots in self.conditions[1:]:
+                reads[index] |= variables_in(self.conditions.nodes, roots[node.jobs])
         return tuple(tuple(sorted(places)) for places in reads)
 
     def job_name(self, job: int) -> str:
-        node = self.subtasks[self.subtask_of[job]]
-        return (
-            f"{node.name}({node.arguments[job - node.first_job]})" if node.arguments else node.name
-        )
+        return self.subtasks[int(self.subtask_of[job])].job_name(job)
 
     def flattened(self) -> Hierarchy:
         """The same domain under a root that sees everything and may take any action."""
         root = Node(self.subtasks[0].name, self.space.whole, self.actions, (), (), 0)
-        done = self.done[:1]
-        child = np.where(done[..., None], FORBIDDEN, np.arange(len(self.actions))).astype(np.int16)
-        exits = np.zeros(child.shape, np.bool_)
-        return replace(self, subtasks=(root,), done=done, child=child, exits=exits)
+        diagrams, actions = Diagrams(self.space), range(len(self.actions))
+        done = diagrams.unpacked(self.conditions.nodes, self.conditions.done[0])
+        child = [diagrams.either(done, FORBIDDEN, action) for action in actions]
+        conditions = Conditions.of(diagrams, [done], child, [False] * len(actions))
+        return replace(self, subtasks=(root,), conditions=conditions)

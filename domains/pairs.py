@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Ints, helper
+from domains.arrays import Ints, helper, kernel
 
 SCATTER = 2_654_435_761  # Knuth's multiplier
+NEARBY = 12  # bits: pairs that differ only in so many of the last stay near in memory
 
 
 class Pairs(NamedTuple):
@@ -26,10 +27,18 @@ def empty_pairs(capacity: int) -> Pairs:
     return Pairs(left, right, np.zeros(1, np.int64), heads, links)
 
 
+@kernel
+def _hash(left: int, right: int) -> int:
+    """Every bit counts, as the states of a large space may differ only in their highest."""
+    far = (left * SCATTER + (right >> NEARBY)) * SCATTER
+    far = (far ^ (far >> 32)) * SCATTER
+    return (far >> 24) + right
+
+
 @helper
 def number(pairs: Pairs, left: int, right: int) -> int:
     """The number of a pair, which is added if it is new."""
-    bucket = (left * SCATTER + right) & (len(pairs.heads) - 1)
+    bucket = _hash(left, right) & (len(pairs.heads) - 1)
     link: int = pairs.heads[bucket]
     while link:
         if pairs.left[link - 1] == left and pairs.right[link - 1] == right:

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from domains.arrays import Ints, kernel
 from domains.compiler import MAX_DEPTH
-from domains.control import EMPTY, NO_ACTION, ControlRules, decide, rules_for, vetted
+from domains.control import EMPTY, NO_ACTION, decide, rules_for, vetted
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
-from domains.pairs import Pairs, empty_pairs, number
-from domains.strategy import Controllers, Strategy, strategy_from
+from domains.pairs import empty_pairs, number
+from domains.strategy import Strategy
 from domains.translation import NO_STATE, ObservedSpace, Translation
 
 STACKS_KEPT = 1024
@@ -102,21 +101,6 @@ class GymPolicy:
             raise EhqError(f"a mask has an entry for each action and allows one, unlike {allowed}")
         action = self._policy.act_index(state)
         return int(self._translation.actions[action if allowed[action] else allowed.argmax()])
-
-
-def polled(hierarchy: Hierarchy, strategy: Strategy) -> Strategy:
-    """The strategy that starts from the root at every step. It follows the flattened hierarchy."""
-    strategy, states = vetted(hierarchy, strategy), np.arange(len(hierarchy.space), dtype=np.int32)
-    actions = np.empty_like(states)
-    _poll(rules_for(hierarchy, strategy), strategy, empty_pairs(MAX_DEPTH + 1), actions)
-    return strategy_from(states[None], [Controllers(jobs=0, view=0, choice=actions)])
-
-
-@kernel
-def _poll(rules: ControlRules, strategy: Strategy, stacks: Pairs, actions: Ints) -> None:
-    for state in range(len(actions)):
-        stacks.used[0], stacks.heads[:] = 0, 0
-        actions[state] = decide(rules, strategy, stacks, number(stacks, EMPTY, 0), state)[1]
 
 
 def policy_for(hierarchy: Hierarchy, strategy: Strategy) -> Policy | GymPolicy:

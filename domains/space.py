@@ -5,22 +5,26 @@ import keyword
 import math
 import operator
 from collections import namedtuple
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from domains.arrays import Ints
-from domains.errors import DomainError
+from domains.errors import DomainError, TooLarge
 
-MAX_STATES = 2_000_000
+MAX_STATES = 2**62
+MAX_LISTED = 2_000_000  # the most states that anything goes through one by one
 
 # A named tuple of integers, whose fields are known only once a domain is defined.
 State = Any
 # The positions of some of a domain's variables, in ascending order.
 View = tuple[int, ...]
+# Adjacent variables taken as one: their stride, their size, and their weight in another index.
+Run = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,7 @@ class StateSpace:
             raise DomainError("variables must map each name to a number of values or to labels")
         sizes = tuple(_size(name, values) for name, values in variables.items())
         if math.prod(sizes) > MAX_STATES:
-            raise DomainError(
-                f"the variables give {math.prod(sizes):,} states; the limit is {MAX_STATES:,}"
-            )
+            raise DomainError(f"the variables give {math.prod(sizes):,} states; the limit is 2^62")
         labels = {
             name: [str(label) for label in values]
             for name, values in variables.items()
@@ -56,21 +58,25 @@ class StateSpace:
         return type(self), (self.names, self.sizes, self.labels)
 
     @cached_property
-    def _state_type(self) -> Any:
-        return namedtuple("State", self.names)
+    def make(self) -> Callable[[Iterable[Any]], State]:
+        """Makes a state of its values, and checks nothing."""
+        return partial(tuple.__new__, namedtuple("State", self.names))
 
     @cached_property
-    def _strides(self) -> tuple[int, ...]:
+    def strides(self) -> tuple[int, ...]:
+        """What one more of each variable adds to a state's index."""
         return tuple(math.prod(self.sizes[place + 1 :]) for place in range(len(self.sizes)))
 
     @cached_property
     def states(self) -> list[State]:
         """Every state, in the order of its index."""
-        return list(map(self._state_type._make, itertools.product(*map(range, self.sizes))))
+        if len(self) > MAX_LISTED:
+            raise TooLarge(f"{len(self):,} states are too many to list")
+        return list(map(self.make, itertools.product(*map(range, self.sizes))))
 
     def state(self, index: int) -> State:
-        values = zip(self._strides, self.sizes, strict=True)
-        return self._state_type._make(int(index) // stride % size for stride, size in values)
+        index, layout = int(index), zip(self.strides, self.sizes, strict=True)
+        return self.make([index // stride % size for stride, size in layout])
 
     def index(self, state: Iterable[int | str]) -> int:
         """The index of a state whose values are given as numbers or labels."""
@@ -78,15 +84,17 @@ class StateSpace:
         if len(values) != len(self.names):
             raise DomainError(f"{state!r} is not a state: give a tuple ({', '.join(self.names)})")
         return sum(
-            self._number(place, value) * self._strides[place] for place, value in enumerate(values)
+            self.number(place, value) * self.strides[place] for place, value in enumerate(values)
         )
 
-    def _number(self, place: int, value: int | str) -> int:
+    def number(self, place: int, value: int | str) -> int:
+        """One variable's value, given as a number or a label."""
         name, size = self.names[place], self.sizes[place]
         if isinstance(value, str):
             if value in self.labels.get(name, ()):
                 return self.labels[name].index(value)
-        elif value in range(size):
+        # A range is searched from end to end for anything but an `int`.
+        elif (int(value) if isinstance(value, np.integer) else value) in range(size):
             return int(value)
         raise DomainError(f"{name} is {value!r}, but its values are 0 to {size - 1}")
 
@@ -121,23 +129,57 @@ class StateSpace:
                 )
         return tuple(place for place, name in enumerate(self.names) if name in wanted)
 
-    def project(self, view: View) -> Ints:
-        """For each state, the index of what the view shows of it."""
-        shape = [size if place in view else 1 for place, size in enumerate(self.sizes)]
-        seen = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
-        return np.broadcast_to(seen, self.sizes).flatten()
+    def size(self, view: View) -> int:
+        """How many states the view tells apart."""
+        return math.prod(self.sizes[place] for place in view)
 
-    def embed(self, view: View) -> Ints:
-        """For each index of the view, the state that shows it and has 0 in every other variable.
+    def project(self, view: View, states: ArrayLike) -> Ints:
+        """For each of the states, the index of what the view shows of it."""
+        return _weighed(states, self._runs(self.weights(view)))
+
+    def embed(self, view: View, seen: ArrayLike | None = None) -> Ints:
+        """For each index of the view, or these, the state that shows it and has 0 elsewhere.
 
         Indices add: the embeddings of two disjoint views sum to the state that shows both.
         """
-        corner = tuple(slice(None) if place in view else 0 for place in range(len(self.sizes)))
-        return np.arange(len(self), dtype=np.int32).reshape(self.sizes)[corner].flatten()
+        runs = [run[::-1] for run in self._runs(self.weights(view))]
+        return _weighed(np.arange(self.size(view)) if seen is None else seen, runs)
 
-    def restrict(self, view: View) -> Ints:
-        """For each state, the same state with 0 in every variable outside the view."""
-        return self.embed(view)[self.project(view)]
+    def restrict(self, view: View, states: ArrayLike) -> Ints:
+        """Each of the states with 0 in every variable outside the view."""
+        weights = [stride * (place in view) for place, stride in enumerate(self.strides)]
+        return _weighed(states, self._runs(weights))
+
+    def weights(self, view: View, hidden: Container[int] = ()) -> list[int]:
+        """What one more of each variable adds to the view's index. A hidden one adds nothing."""
+        return [
+            self.size(view[view.index(place) + 1 :]) if place in view and place not in hidden else 0
+            for place in self.whole
+        ]
+
+    def projections(self, weights: Iterable[Sequence[int]]) -> Ints:
+        """(views, runs, 3). The `weights` of some views, as `domains.lookup.project` takes them."""
+        runs = list(map(self._runs, weights))
+        longest = max(map(len, runs))
+        padded = [own + [(1, 1, 0)] * (longest - len(own)) for own in runs]
+        return np.array(padded, np.int64).reshape(len(runs), longest, 3)
+
+    def _runs(self, weights: Sequence[int]) -> list[Run]:
+        runs: list[Run] = []
+        for stride, size, weight in zip(self.strides, self.sizes, weights, strict=True):
+            if weight and size > 1:
+                is_adjacent = runs and runs[-1][::2] == (stride * size, weight * size)
+                runs.append((stride, size * runs.pop()[1] if is_adjacent else size, weight))
+        return runs
+
+
+def _weighed(indices: ArrayLike, runs: list[Run]) -> Ints:
+    given = np.asarray(indices, np.int64)
+    total = np.zeros_like(given)
+    for stride, size, weight in runs:
+        above = given // stride
+        total += (above - above // size * size) * weight  # NumPy divides far faster than it takes %
+    return total
 
 
 def _size(name: str, values: int | Sequence[str]) -> int:

@@ -1,31 +1,41 @@
 """A hierarchical policy as plain arrays: what every learner hands over to be measured or run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from domains.arrays import Ints
+from domains.arrays import Bools, Ints
+
+NONE = -1
 
 
 class Strategy(NamedTuple):
     """A set of *controllers*, each of which carries out one job. Controller 0 runs the root.
 
-    In state `s`, controller `c` reads line `first_line[c] + views[view[c], s]`. It picks the slot
-    `choice[line]`, and if that slot is a call, controller `callee[line]` takes over. A learner
-    whose choices depend on the caller has several controllers for one job.
+    A controller has a *line* for each state of its view, or only for those that the view lists. It
+    picks the slot that `choice` has for the line. If that slot is a call, the controller that
+    `callee` has for the line takes over. A learner whose choices depend on the caller has several
+    controllers for one job.
 
-    A slot that is negative or forbidden counts as the first one allowed, and a callee that is
-    negative or does not run the job called counts as the first that does.
+    With no line, or a slot that is negative or forbidden, it picks the first one allowed. With no
+    callee, or one that does not run the job called, the first that does takes over.
     """
 
     job: Ints  # (controllers,)
     view: Ints  # (controllers,)
-    first_line: Ints  # (controllers,)
-    views: Ints  # (views, states)
-    choice: Ints  # (lines,)
-    callee: Ints  # (lines,)
+    first_line: Ints  # (controllers,) in `choice`
+    first_callee: Ints  # (controllers,) in `callee`, or NONE
+    projections: Ints  # (views, runs, 3)
+    spans: Ints  # (views, 2) where its list begins and stops in `listed`; NONE if it has no list
+    listed: Ints  # indices of views, ascending in each list
+    choice: Ints
+    callee: Ints
+    polls: Bools  # one flag: whether to choose afresh from the root at every step
+
+
+COLUMN_TYPES = (*[np.int64] * 7, np.int16, np.int32, np.bool_)
 
 
 class Controllers(NamedTuple):
@@ -34,16 +44,38 @@ class Controllers(NamedTuple):
     jobs: ArrayLike
     view: int
     choice: Ints
-    callee: Ints | None = None  # not needed where each job has one controller
+    callee: Ints | None = None  # not needed where each job called has one controller
 
 
-def strategy_from(views: Ints, groups: Iterable[Controllers]) -> Strategy:
-    """Controllers are numbered in the order given."""
-    parts = []
-    for jobs, view, choice, callee in groups:
-        count, callee = np.size(jobs), np.full(choice.size, -1) if callee is None else callee
-        parts.append((jobs, [view] * count, [choice.size // count] * count, choice, callee))
-    job, seen, lines, choices, callees = (
-        np.concatenate(column, axis=None, dtype=np.int32) for column in zip(*parts, strict=True)
+def strategy_from(
+    projections: Ints, groups: Iterable[Controllers], listed: Mapping[int, Ints] | None = None
+) -> Strategy:
+    """Controllers are numbered in the order given. `listed` has the lists of some views."""
+    groups, listed = list(groups), listed or {}
+    counts = [np.size(group.jobs) for group in groups]
+    lines = np.repeat([group.choice.size // np.size(group.jobs) for group in groups], counts)
+    callees = lines * np.repeat([group.callee is not None for group in groups], counts)
+    spans, stop = np.full((len(projections), 2), NONE), 0
+    for view, states in listed.items():
+        spans[view], stop = (stop, stop + len(states)), stop + len(states)
+    return Strategy(
+        job=_joined((group.jobs for group in groups), np.int64),
+        view=np.repeat([group.view for group in groups], counts),
+        first_line=np.cumsum(lines) - lines,
+        first_callee=np.where(callees > 0, np.cumsum(callees) - callees, NONE),
+        projections=projections,
+        spans=spans,
+        listed=_joined(listed.values(), np.int64),
+        choice=_joined((group.choice for group in groups), np.int16),
+        callee=_joined((group.callee for group in groups if group.callee is not None), np.int32),
+        polls=np.zeros(1, np.bool_),
     )
-    return Strategy(job, seen, np.cumsum(lines) - lines, views, choices, callees)
+
+
+def polled(strategy: Strategy) -> Strategy:
+    """The same, but abandoning every subtask after one step."""
+    return strategy._replace(polls=np.ones(1, np.bool_))
+
+
+def _joined(parts: Iterable[ArrayLike], dtype: type[np.integer]) -> Ints:
+    return np.concatenate([np.zeros(0, dtype), *parts], axis=None, dtype=dtype)

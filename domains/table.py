@@ -5,13 +5,14 @@ import enum
 import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from domains.arrays import Floats, Ints
 from domains.errors import DomainError
 from domains.space import State, StateSpace
+
+if TYPE_CHECKING:
+    from domains.pairs import Pairs
 
 
 class End(enum.Enum):
@@ -28,34 +29,60 @@ ENDED = -1
 
 Outcome = tuple[float, State, float]
 Step = Callable[[State, str], Iterable[Outcome]]
-Start = Callable[[State], float]
+
+
+class Starts(NamedTuple):
+    states: Ints  # in ascending order
+    probability: Floats  # of each, which is positive
+
+
+class Memo(NamedTuple):
+    """How a table that is not listed finds its sites. `domains.memo` has the rules."""
+
+    tree: Pairs  # a node is a pair of its parent and a value
+    tests: Ints  # by node: one more than the variable that it tests, or -1 less its site
+    origins: Ints  # by site: the state in which `step` was called
+    variables: Ints  # (3, variables): strides, sizes, and room for those that a call has read
+    counts: Ints
+    fill: Ints  # the address of the function that fills a site; empty if the table is listed
 
 
 class Table(NamedTuple):
-    """The outcomes of action `a` in state `s` are `first[i]:first[i + 1]`, where
-    `i = s * actions + a`. Each has a positive probability; a next state may repeat."""
+    """The outcomes of a *site* `i` are `first[i]:first[i + 1]`. Each has a positive probability;
+    a next state may repeat.
+
+    In a listed table, the site of action `a` in state `s` is `s * actions + a`. Any other holds
+    only what it has been asked for, and is read through `domains.memo.outcomes_at`.
+    """
 
     first: Ints
     probability: Floats
     next_state: Ints
     reward: Floats
-    start: Floats  # the probability of each state
+    starts: Starts
+    actions: int
+    memo: Memo
+
+    @property
+    def is_listed(self) -> bool:
+        return not len(self.memo.fill)
 
     @property
     def deterministic(self) -> bool:
+        """Of a listed table."""
         return len(self.probability) == len(self.first) - 1
 
 
-def tabulate(space: StateSpace, actions: Sequence[str], step: Step, start: Start) -> Table:
-    """Call `step` for every state and action, and check what it returns."""
+def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> list[Sequence[float]]:
+    """Call `step` for every state and action, and check it. Returns the columns of a table."""
     index_of: dict[Any, int] = {state: index for index, state in enumerate(space.states)}
     index_of[END] = ENDED
-    first, next_states = array("q", [0]), array("i")
+    first, next_states = array("q", [0]), array("q")
     probabilities, rewards = array("d"), array("d")
     for index, state in enumerate(space.states):
         for action in actions:
             try:
-                for (next_state, reward), chance in _merged(step(state, action)).items():
+                for (next_state, reward), chance in merged(step(state, action)).items():
                     known = index_of.get(next_state)
                     next_states.append(space.index(next_state) if known is None else known)
                     probabilities.append(chance)
@@ -63,8 +90,7 @@ def tabulate(space: StateSpace, actions: Sequence[str], step: Step, start: Start
             except Exception as error:
                 raise blame(f"step at ({space.describe(index)}) with {action}", error) from error
             first.append(len(rewards))
-    columns = (np.array(column) for column in (first, probabilities, next_states, rewards))
-    return Table(*columns, start=_start_distribution(space, start))  # type: ignore[misc]
+    return [first, probabilities, next_states, rewards]
 
 
 def blame(culprit: str, error: Exception) -> DomainError:
@@ -79,9 +105,9 @@ def finite_reward(reward: float) -> float:
     return float(reward)
 
 
-def _merged(outcomes: Iterable[Outcome]) -> dict[tuple[State, float], float]:
+def merged(outcomes: Iterable[Outcome]) -> dict[tuple[State, float], float]:
     """The probability of each distinct (next state, reward) that can happen."""
-    merged: dict[tuple[State, float], float] = {}
+    chances: dict[tuple[State, float], float] = {}
     try:
         listed = [(chance, next_state, reward) for chance, next_state, reward in outcomes]
     except (TypeError, ValueError) as error:
@@ -92,24 +118,10 @@ def _merged(outcomes: Iterable[Outcome]) -> dict[tuple[State, float], float]:
             raise DomainError(f"a probability is {chance}")
         if chance > 0:
             key = (next_state, finite_reward(reward))
-            merged[key] = merged.get(key, 0.0) + chance
+            chances[key] = chances.get(key, 0.0) + chance
             total += chance
     if total == 1:
-        return merged
+        return chances
     if abs(total - 1) > 1e-6:
         raise DomainError(f"the probabilities sum to {total:g}, not 1")
-    return {key: chance / total for key, chance in merged.items()}
-
-
-def _start_distribution(space: StateSpace, start: Start) -> Floats:
-    weights = np.zeros(len(space))
-    for index, state in enumerate(space.states):
-        try:
-            weights[index] = weight = float(start(state))
-            if not 0 <= weight < math.inf:
-                raise DomainError(f"the weight is {weight}")
-        except Exception as error:
-            raise blame(f"start at ({space.describe(index)})", error) from error
-    if not weights.any():
-        raise DomainError("start gives no state a positive weight")
-    return weights / float(weights.sum())
+    return {key: chance / total for key, chance in chances.items()}

@@ -13,7 +13,7 @@ from economy.world.state import NO_LEAD, Book
 from economy.world.world import World
 
 # `state` is the exit, with the variables that the child cannot see as they were when it was called.
-SUBSIDY = np.dtype([("job", np.int32), ("state", np.int32), ("subsidy", np.float64)])
+SUBSIDY = np.dtype([("job", np.int32), ("state", np.int64), ("subsidy", np.float64)])
 MAX_WATCHED = 1000  # exits; an even sample is taken of any more
 
 
@@ -38,10 +38,13 @@ def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
             callee_row[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
             count += len(own)
             groups.append(Controllers(own["job"], subtask, choice))
-            entered.append(callee_row)
+            entered.append(callee_row if span["quotes"] else None)
     return strategy_from(
-        world.venue.layout.views,
-        (each._replace(callee=winner_at[at]) for each, at in zip(groups, entered, strict=True)),
+        world.venue.layout.projections,
+        (
+            each if at is None else each._replace(callee=winner_at[at])
+            for each, at in zip(groups, entered, strict=True)
+        ),
     )
 
 

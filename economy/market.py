@@ -12,9 +12,8 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.errors import DomainError
-from domains.simulator import Simulator
+from domains.sampling.environments import Source
 from domains.strategy import Strategy
-from domains.table import Table
 from economy.greedy import strategy_of, subsidies_of
 from economy.learning.milestones import MAX_EMPTY_EPISODES, MAX_SILENCE, stride_from
 from economy.learning.snapshots import Saved, Stateful
@@ -58,7 +57,7 @@ class Market(Stateful):
     def __init__(
         self,
         contexts: Contexts,
-        source: Table | Simulator,
+        source: Source,
         rules: Rules,
         exchange: Exchange,
         install: Install,

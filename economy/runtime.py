@@ -12,7 +12,9 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.domain import Domain
-from domains.simulator import Sampler, Simulator
+from domains.memo import Unlisted
+from domains.sampling.environments import Source
+from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.table import END, Table
 from economy.agents.agent import Tables
@@ -33,7 +35,7 @@ class ProcessLostError(Exception):
 
 class Blueprint(NamedTuple):
     contexts: Contexts
-    source: Table | Simulator  # for the world alone
+    source: Source  # for the world alone
     rules: Rules
 
     def briefs(self, agents_per_host: int) -> list[HostBrief]:
@@ -146,7 +148,7 @@ def warm_up(blueprint: Blueprint) -> None:
         start=lambda s: 1.0,
     )
     sampler = Sampler(lambda rng: (0,), lambda s, action, rng: (END, 1.0))
-    source = task.table if isinstance(blueprint.source, Table) else None
+    source = task.table if isinstance(blueprint.source, Table | Unlisted) else None
     kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
     rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
     economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), source or sampler, rules))

@@ -153,7 +153,7 @@ def _same_domain(manifest: Manifest, domain: Domain | str | None, settings: Sett
     if domain is None and manifest.domain is None:
         raise EhqError("the run was given its domain from Python: give that domain again")
     task = resolve_domain(domain or manifest.domain, settings)
-    if stored_domain.fingerprint(task) != manifest.fingerprint:
+    if not stored_domain.has_fingerprint(task, manifest.fingerprint):
         raise EhqError("the domain has changed since the run began")
     return task
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from domains.builtin.building import building
+from domains.builtin.deliveries import deliveries
 from domains.builtin.hanoi import hanoi
 from domains.builtin.rooms import ho1, ho_fuel, two_room
 from domains.builtin.taxi import taxi, taxi_fuel
@@ -16,4 +17,5 @@ BUILTIN: dict[str, Callable[..., Domain]] = {
     "taxi-fuel": taxi_fuel,
     "building": building,
     "hanoi": hanoi,
+    "deliveries": deliveries,
 }

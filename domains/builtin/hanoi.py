@@ -6,8 +6,8 @@
       peg 0    peg 1    peg 2
 
 The action `a>b` moves the top disc of peg a to peg b. If there is none, or it would land on a
-smaller one, nothing changes. Every action gives -1. The discs start on random pegs, and playing
-`0>1` with all of them on peg 2 ends the episode.
+smaller one, nothing changes. Every action gives -1. The discs start on random pegs, or stacked on
+peg 0, and playing `0>1` with all of them on peg 2 ends the episode.
 
 LevelK(a>b) gathers the K smallest discs on the third peg, and exits by playing `a>b`. It uses the
 six subtasks of the level below, and sees no larger disc. Root is the top level.
@@ -17,7 +17,7 @@ Source: Hengst, Model Approximation for HEXQ Hierarchical Reinforcement Learning
 
 from itertools import permutations
 
-from domains.builtin.options import require_whole
+from domains.builtin.options import require_flag, require_whole
 from domains.domain import Domain
 from domains.space import State
 from domains.subtask import Call, Child, Subtask
@@ -27,16 +27,18 @@ PEGS = 3
 # For each action: the peg that it takes from, the peg that it puts on, and the third.
 MOVES = {f"{pegs[0]}>{pegs[1]}": pegs for pegs in permutations(range(PEGS))}
 SIGNAL = "0>1"
-DISCS = range(1, 11)
+DISCS = range(1, 15)
 
 
-def hanoi(*, discs: int = 7) -> Domain:
+def hanoi(*, discs: int = 7, stacked: bool = False) -> Domain:
     """Gather a tower of discs on the last peg.
 
     Args:
         discs: How many there are.
+        stacked: Whether they all start on peg 0.
     """
     require_whole("discs", discs, DISCS)
+    require_flag("stacked", stacked)
     children: dict[str, str | Call] = {move: move for move in MOVES}
     for disc in range(discs - 1):
         level = Subtask(
@@ -51,7 +53,7 @@ def hanoi(*, discs: int = 7) -> Domain:
         variables={f"disc{disc}": PEGS for disc in range(discs)},
         actions=list(MOVES),
         step=_step,
-        start=lambda s: 1,
+        start=[(0,) * discs] if stacked else lambda s: 1,
         root=Subtask("Root", list(children.values())),
     )
 

@@ -88,10 +88,8 @@ def _influences(
     """What a variable makes a difference to, among tries of one action in states that are alike."""
     if not len(steps.state):
         return
-    cell, value = space.project(alike)[steps.state], space.project((place,))[steps.state]
-    after = np.where(
-        steps.next_state < 0, REFUSED, space.project(watched)[steps.next_state.clip(0)]
-    )
+    cell, value = space.project(alike, steps.state), space.project((place,), steps.state)
+    after = np.where(steps.next_state < 0, REFUSED, space.project(watched, steps.next_state))
     mean = np.bincount(cell, steps.reward)[cell] / np.bincount(cell)[cell]
     outcomes = {
         "reward": steps.reward > mean + TOLERANCE * np.abs(steps.reward).max(),

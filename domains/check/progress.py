@@ -9,6 +9,7 @@ from domains.check.findings import Finding, Severity
 from domains.check.survey import Survey, family
 from domains.exact.optima import hierarchical_values
 from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.table import Starts
 
 
 def progress_findings(survey: Survey) -> list[Finding]:
@@ -16,12 +17,11 @@ def progress_findings(survey: Survey) -> list[Finding]:
     hazards = [*dead_ends(survey), *cannot_finish(survey)]
     if not hazards:
         return []
-    doomed = np.flatnonzero(np.isneginf(hierarchical_values(hierarchy, table)) & (table.start > 0))
+    starts = table.starts.states
+    doomed = starts[np.isneginf(hierarchical_values(hierarchy, table)[starts])]
     if not len(doomed):
         return hazards
-    only_start = np.zeros_like(table.start)
-    only_start[doomed[0]] = 1
-    from_there = Survey(hierarchy, table._replace(start=only_start))
+    from_there = Survey(hierarchy, table._replace(starts=Starts(doomed[:1], np.ones(1))))
     causes = [*dead_ends(from_there)]
     if hierarchy.discount == 1:
         causes += cannot_finish(from_there)
@@ -53,7 +53,8 @@ def cannot_finish(survey: Survey) -> Iterator[Finding]:
 
 def no_choice(hierarchy: Hierarchy) -> Bools:
     """(jobs, states). Where a job is not done and has no slot allowed."""
-    stuck: Bools = ~hierarchy.done & (hierarchy.child == FORBIDDEN).all(axis=2)
+    cases = np.arange(hierarchy.jobs)[:, None], np.arange(len(hierarchy.space))
+    stuck: Bools = ~hierarchy.done(*cases) & (hierarchy.child(*cases) == FORBIDDEN).all(axis=2)
     return stuck
 
 

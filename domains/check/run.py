@@ -12,6 +12,7 @@ from domains.check.views import view_findings
 from domains.domain import Domain
 from domains.errors import DomainError, TooLarge
 from domains.hierarchy import Hierarchy
+from domains.space import MAX_LISTED
 
 
 def quick_findings(domain: Domain, learner: Learner, steps: int | None = None) -> list[Finding]:
@@ -59,6 +60,8 @@ def _findings(
     if faults := repeat_findings(domain, learner, thorough=thorough):
         yield from faults
         return  # there is no one task for the other rules to judge
+    if len(hierarchy.space) > MAX_LISTED:
+        raise TooLarge("the states are too many to list")
     if table is None:
         yield from possible_dead_ends(hierarchy)
         if not flat and domain.simulator is not None:

@@ -6,10 +6,11 @@ import numpy as np
 
 from domains.arrays import Floats, Ints
 from domains.hierarchy import Hierarchy
+from domains.memo import listed_table
 from domains.sampling.random_play import random_steps
 from domains.sampling.replay import opened
 from domains.simulator import REFUSED, Simulator
-from domains.table import ENDED, Table
+from domains.table import ENDED, Starts, Table
 
 EPISODE_STEPS = 300
 
@@ -36,13 +37,14 @@ class Trial(NamedTuple):
         after = np.where(self.next_state == REFUSED, self.state, self.next_state)
         sites = np.append(tried, untried)
         order, counts = np.argsort(sites, kind="stable"), np.bincount(sites)
-        return Table(
-            first=np.append(0, np.cumsum(counts)),
-            probability=1 / counts[sites[order]],
-            next_state=np.append(after, np.full(len(untried), ENDED)).astype(np.int32)[order],
-            reward=np.append(self.reward, np.zeros(len(untried)))[order],
-            start=np.bincount(self.first_state, minlength=states) / len(self.first_state),
+        columns = (
+            np.append(0, np.cumsum(counts)),
+            1 / counts[sites[order]],
+            np.append(after, np.full(len(untried), ENDED))[order],
+            np.append(self.reward, np.zeros(len(untried)))[order],
         )
+        starts, times = np.unique(self.first_state, return_counts=True)
+        return listed_table(columns, Starts(starts, times / times.sum()), actions)
 
 
 def play(hierarchy: Hierarchy, simulator: Simulator, calls: int) -> Trial:

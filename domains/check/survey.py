@@ -26,14 +26,16 @@ class Survey:
 
     def __init__(self, hierarchy: Hierarchy, table: Table) -> None:
         self.hierarchy, self.table, self.space = hierarchy, table, hierarchy.space
+        unfolder = Unfolder(dataclasses.replace(hierarchy, discount=1.0), table)
+        self.states = unfolder.states
+        self.done = hierarchy.done(np.arange(hierarchy.jobs)[:, None], self.states)
         self._shape = (len(self.space), len(hierarchy.actions))
         self._site = np.repeat(np.arange(len(table.first) - 1), np.diff(table.first))
         self._goes_on = table.next_state != ENDED
         self._fingerprints: dict[View, Floats] = {}
-        self.visited = np.zeros(hierarchy.done.shape, np.bool_)
+        self.visited = np.zeros(self.done.shape, np.bool_)
         self.taken = np.zeros((len(hierarchy.subtasks), *self._shape), np.bool_)
 
-        unfolder = Unfolder(dataclasses.replace(hierarchy, discount=1.0), table)
         for job in unfolder.callees_first:
             unfolder.collapse(job, valued=False)
         self.trapped = unfolder.calls.exit == NOWHERE
@@ -45,7 +47,7 @@ class Survey:
             if piece.job[0] == 0:
                 lost = (piece.job == 0) & (exits_reached(piece) == NOWHERE)
                 self.trapped[0, piece.state[lost]] = True
-        self.visited &= ~hierarchy.done
+        self.visited &= ~self.done
         self.trapped &= self.visited
 
     @cached_property
@@ -73,7 +75,7 @@ class Survey:
         fingerprints but for a coincidence.
         """
         if view not in self._fingerprints:
-            seen = self.space.project(view)
+            seen = self.space.project(view, self.states)
             numbers = 1000 * np.random.default_rng(0).random(seen[-1] + 1)
             fingerprint = self._expected(numbers[seen[self.table.next_state]] * self._goes_on)
             self._fingerprints[view] = fingerprint
@@ -83,7 +85,7 @@ class Survey:
     def changes(self) -> Bools:
         """(variables, states, actions). Whether the action may change the variable there."""
         before, after = self._site // self._shape[1], self.table.next_state
-        values = (self.space.project((place,)) for place in self.space.whole)
+        values = (self.space.project((place,), self.states) for place in self.space.whole)
         return np.stack(
             [self._expected((each[before] != each[after]) & self._goes_on) > 0 for each in values]
         )
@@ -95,7 +97,7 @@ class Survey:
         for piece in unfolder_for_optimum(self.hierarchy, self.table).pieces():
             choices = piece.choices[best_choices(piece, solve(piece).values)]
             choices = choices[choices["slot"] != NONE]
-            best = np.zeros((len(piece.state), self.hierarchy.child.shape[2]), np.bool_)
+            best = np.zeros((len(piece.state), self.hierarchy.conditions.child.shape[1]), np.bool_)
             best[choices["node"], choices["slot"]] = True
             chooses = best.any(axis=1)
             parts.append((piece.job[chooses], piece.state[chooses], best[chooses]))

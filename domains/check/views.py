@@ -61,10 +61,10 @@ def unseen_conditions(survey: Survey, subtask: int, view: View) -> Iterator[str]
     hierarchy, space = survey.hierarchy, survey.space
     if set(hierarchy.reads[subtask]) <= set(view):
         return
-    context = space.project(space.outside(view))
+    context = space.project(space.outside(view), survey.states)
     for job in hierarchy.subtasks[subtask].jobs:
         visited = survey.visited[job]
-        returns = survey.reached & hierarchy.done[job] & np.isin(context, context[visited])
+        returns = survey.reached & survey.done[job] & np.isin(context, context[visited])
         states = np.flatnonzero(visited | returns)
         if witness := confused(space, view, states, conditions(hierarchy, job)[states]):
             yield (
@@ -91,7 +91,7 @@ def context_dependent_choices(survey: Survey, subtask: int, view: View) -> Itera
     node, (jobs, all_states, all_best) = hierarchy.subtasks[subtask], survey.best_slots
     for job in node.jobs:
         states, best = all_states[jobs == job], all_best[jobs == job]
-        seen = space.project(view)[states]
+        seen = space.project(view, states)
         always_best = [np.bincount(seen[~slot], minlength=len(space)) == 0 for slot in best.T]
         for case in np.flatnonzero(~np.any(always_best, axis=0)[seen])[:1]:
             alike = np.flatnonzero(seen == seen[case])

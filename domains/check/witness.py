@@ -32,12 +32,16 @@ def names(space: StateSpace, view: View) -> str:
 
 def conditions(hierarchy: Hierarchy, job: int) -> Ints:
     """(states, columns). All that a job's conditions decide."""
-    return np.column_stack([hierarchy.done[job], hierarchy.child[job], hierarchy.exits[job]])
+    tables, states = (
+        (hierarchy.done, hierarchy.child, hierarchy.exits),
+        np.arange(len(hierarchy.space)),
+    )
+    return np.column_stack([table(job, states) for table in tables])
 
 
 def confused(space: StateSpace, view: View, states: Ints, facts: NDArray[Any]) -> Witness | None:
     """Two of the states that look the same in the view but whose facts (a row each) differ."""
-    seen = space.project(view)[states]
+    seen = space.project(view, states)
     first = np.zeros(len(space), np.int64)
     first[seen[::-1]] = np.arange(len(states))[::-1]
     twin = first[seen]
@@ -47,7 +51,7 @@ def confused(space: StateSpace, view: View, states: Ints, facts: NDArray[Any]) -
 
 def sensitive(space: StateSpace, place: int, at: Bools, facts: NDArray[Any]) -> Witness | None:
     """A state in `at`, and another with other facts, although only this variable differs."""
-    base = space.restrict(space.outside((place,)))
+    base = space.restrict(space.outside((place,)), np.arange(len(space)))
     varies = np.zeros(len(space), np.bool_)
     varies[base[_differ(facts, facts[base])]] = True
     for state in np.flatnonzero(at & varies[base])[:1]:

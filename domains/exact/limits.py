@@ -13,17 +13,17 @@ MAX_WORK = 4 * 10**9  # choices and moves looked at, which takes about ten secon
 
 def out_of_reach(hierarchy: Hierarchy, table: Table) -> Bools:
     """The outcomes that an episode could meet if only the step limit did not cut it short."""
-    if hierarchy.step_limit is None:
+    if hierarchy.step_limit is None or not table.is_listed:
         return np.zeros(len(table.reward), np.bool_)
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import dijkstra
 
-    states = len(table.start)
+    states = len(hierarchy.space)
     source = np.repeat(np.arange(states), np.diff(table.first[:: len(hierarchy.actions)]))
-    goes_on = (table.next_state != ENDED) & ~hierarchy.done[0, source]
+    goes_on = (table.next_state != ENDED) & ~hierarchy.done(0, source)
     edges = (source[goes_on], table.next_state[goes_on])
     graph = csr_array((np.ones(len(edges[0])), edges), shape=(states, states))
-    earliest = dijkstra(graph, indices=np.flatnonzero(table.start), unweighted=True, min_only=True)
+    earliest = dijkstra(graph, indices=table.starts.states, unweighted=True, min_only=True)
     too_far: Bools = np.isfinite(earliest) & (earliest >= hierarchy.step_limit)
     return too_far[source]
 

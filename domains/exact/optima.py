@@ -5,7 +5,6 @@ that may reach a dead end does not. Given a time limit, `within`, an optimum is 
 that can be earned in so many steps.
 """
 
-import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +12,11 @@ import numpy as np
 from domains.arrays import Floats
 from domains.errors import DomainError
 from domains.exact.limits import values_within
-from domains.exact.process import NONE
+from domains.exact.process import NONE, SEVERAL
 from domains.exact.reach import exits_reached
 from domains.exact.solve import best_choices, made_to_finish, solve
 from domains.exact.unfold import Unfolder, unfolder_for_optimum
-from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.hierarchy import Hierarchy
 from domains.table import Table
 
 
@@ -35,7 +34,7 @@ def flat_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) 
 def hierarchical_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Optimum:
     """The best policy that obeys the hierarchy, when each choice may depend on the call stack."""
     values = hierarchical_values(hierarchy, table, within)
-    doomed = np.flatnonzero(np.isneginf(values) & (table.start > 0))
+    doomed = table.starts.states[np.isneginf(values[table.starts.states])]
     if len(doomed):
         aim = "finish" if hierarchy.discount == 1 else "avoid a dead end"
         where = hierarchy.space.describe(doomed[0])
@@ -47,8 +46,7 @@ def hierarchical_values(hierarchy: Hierarchy, table: Table, within: int | None =
     """The `values` of the hierarchical optimum, even if a start state's is infinite."""
     if within is None:
         return _root_values(unfolder_for_optimum(hierarchy, table))
-    unfolder = Unfolder(hierarchy, table)
-    return values_within(unfolder.unfold(0, unfolder.states), within)[unfolder.states]
+    return _root_values(Unfolder(hierarchy, table), within)
 
 
 def recursive_optimum(hierarchy: Hierarchy, table: Table, within: int | None = None) -> Optimum:
@@ -57,13 +55,12 @@ def recursive_optimum(hierarchy: Hierarchy, table: Table, within: int | None = N
     An exit action's reward belongs to the caller that takes it. Ties go to the child listed
     first, unless the job would then never return.
     """
-    committed = dataclasses.replace(hierarchy, child=hierarchy.child.copy())
-    unfolder = Unfolder(committed, table)
+    unfolder = Unfolder(hierarchy, table)
     for job in unfolder.callees_first:
         _commit(unfolder, job)
     if within is not None:
-        return weighed(hierarchy, table, hierarchical_values(committed, table, within))
-    return weighed(hierarchy, table, _root_values(unfolder))
+        unfolder.calls.exit[:] = SEVERAL
+    return weighed(hierarchy, table, _root_values(unfolder, within))
 
 
 def _commit(unfolder: Unfolder, job: int) -> None:
@@ -73,23 +70,25 @@ def _commit(unfolder: Unfolder, job: int) -> None:
     values, fallback = solve(process)
     policy = made_to_finish(process, process.first(best_choices(process, values)), fallback)
     chosen = np.append(process.choices["slot"], NONE)[policy[states]]
-    hierarchy.child[job][np.arange(hierarchy.child.shape[2]) != chosen[:, None]] = FORBIDDEN
+    unfolder.calls.slot[job] = chosen
     if hierarchy.discount == 1:
         unfolder.calls.exit[job] = exits_reached(unfolder.unfold(job, states))[states]
         unfolder.calls.value[job] = np.where(chosen == NONE, -np.inf, values[states])
 
 
-def _root_values(unfolder: Unfolder) -> Floats:
-    return solve(unfolder.unfold(0, unfolder.states)).values[unfolder.states]
+def _root_values(unfolder: Unfolder, within: int | None = None) -> Floats:
+    process = unfolder.unfold(0, unfolder.states)
+    values = solve(process).values if within is None else values_within(process, within)
+    return values[unfolder.states]
 
 
 def weighed(hierarchy: Hierarchy, table: Table, values: Floats) -> Optimum:
     """The root's values, with their mean over the start distribution."""
-    starts = np.flatnonzero(table.start)
+    starts, chances = table.starts
     unbounded = starts[np.isposinf(values[starts])]
     if len(unbounded):
         raise DomainError(
             f"the return from ({hierarchy.space.describe(unbounded[0])}) has no bound, as a cycle "
             "earns a positive reward: use a discount below 1"
         )
-    return Optimum(float(table.start[starts] @ values[starts]), values)
+    return Optimum(float(chances @ values[starts]), values)

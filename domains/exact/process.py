@@ -15,6 +15,7 @@ from domains.arrays import Bools, Floats, Ints, Records, helper, kernel
 from domains.compiler import MAX_DEPTH
 from domains.control import EMPTY, NO_ACTION, ControlRules, unwind
 from domains.errors import TooLarge
+from domains.memo import MAX_OUTCOMES, outcomes_at, successor
 from domains.pairs import Pairs, empty_pairs, number
 from domains.table import ENDED, Table
 
@@ -115,8 +116,9 @@ def build(
     explore: Callable[[Draft], bool],
 ) -> Process:
     """Have `explore` add the choices of every node. Little room is quicker, so try that first."""
-    margin = rules.child.shape[2] * int(np.diff(table.first).max()) + MAX_DEPTH
-    own = len(table.probability)
+    widest = int(np.diff(table.first).max()) if table.is_listed else MAX_OUTCOMES
+    margin = rules.child.shape[1] * widest + MAX_DEPTH
+    own = len(table.probability) if table.is_listed else MAX_OUTCOMES
     limit = min(max(MAX_GROWTH * own, ALWAYS_ALLOWED), MAX_TRANSITIONS)
     for room in sorted({min(4 * own, limit), limit}):
         draft = _empty_draft(room, room + margin + len(entries), discount)
@@ -199,9 +201,10 @@ def add_outcomes(
     """Let the latest choice go on with the top of the stack taking an action."""
     choice = draft.choices[draft.used[0] - 1]
     choice.taker = rules.job[draft.stacks.right[stack]]
-    choice.site = site = state * rules.actions + action
-    for outcome in range(table.first[site], table.first[site + 1]):
-        chance, next_state = table.probability[outcome], int(table.next_state[outcome])
+    choice.site = state * rules.actions + action
+    first, stop, shift = outcomes_at(table, state, action)
+    for outcome in range(first, stop):
+        chance, next_state = table.probability[outcome], successor(table, outcome, shift)
         choice.reward += chance * table.reward[outcome]
         exit = ENDED
         if next_state != ENDED:

@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints, helper, kernel
-from domains.control import EMPTY, NO_ACTION, ControlRules, pick, rules_for, unwind
+from domains.control import (
+    EMPTY,
+    NO_ACTION,
+    ControlRules,
+    child_at,
+    is_done,
+    pick,
+    rules_for,
+    unwind,
+)
+from domains.errors import TooLarge
 from domains.exact.process import (
     NONE,
     NOWHERE,
@@ -31,6 +41,7 @@ from domains.hierarchy import FORBIDDEN, Hierarchy
 from domains.pairs import number
 from domains.table import ENDED, Table
 
+ANY = -2  # in place of a slot
 FEW_STACKS = 32  # up to here, collapsing takes longer than it saves
 
 
@@ -39,6 +50,7 @@ class Calls(NamedTuple):
 
     exit: Ints
     value: Floats
+    slot: Ints  # the only one that the job may pick, or ANY
 
 
 class Unfolder:
@@ -47,9 +59,12 @@ class Unfolder:
     def __init__(self, hierarchy: Hierarchy, table: Table) -> None:
         self.hierarchy, self.table = hierarchy, table
         self.rules = rules_for(hierarchy)
-        self.calls = Calls(np.full(hierarchy.done.shape, SEVERAL), np.zeros(hierarchy.done.shape))
+        if not table.is_listed:
+            raise TooLarge("the transitions are too many to list")
+        shape = hierarchy.jobs, len(hierarchy.space)
+        self.calls = Calls(np.full(shape, SEVERAL), np.zeros(shape), np.full(shape, ANY, np.int16))
         self.states = np.arange(len(hierarchy.space))
-        self.callees_first = range(len(hierarchy.done) - 1, 0, -1)
+        self.callees_first = range(hierarchy.jobs - 1, 0, -1)
 
     def unfold(self, job: int, entries: Ints) -> Process:
         return build(
@@ -71,15 +86,16 @@ class Unfolder:
 
     def pieces(self) -> Iterator[Process]:
         """All that can be reached from the start: the root's process, then the collapsed calls."""
-        called = np.zeros(self.hierarchy.done.shape, np.bool_)
-        called[0] = self.table.start > 0
+        called = np.zeros(self.calls.exit.shape, np.bool_)
+        called[0, self.table.starts.states] = True
         for job, entries in enumerate(called):
             if entries.any():
                 process = self.unfold(job, np.flatnonzero(entries))
                 yield process
                 choices = process.choices[process.choices["slot"] != NONE]
                 caller, state = process.job[choices["node"]], process.state[choices["node"]]
-                callee = self.rules.child[caller, state, choices["slot"]] - self.rules.actions
+                children = self.hierarchy.child(caller, state)
+                callee = children[np.arange(len(state)), choices["slot"]] - self.rules.actions
                 callee, state = callee[callee >= 0], state[callee >= 0]
                 called[callee, state] |= self.calls.exit[callee, state] != SEVERAL
 
@@ -110,21 +126,22 @@ def _expand(draft: Draft, rules: ControlRules, table: Table, calls: Calls) -> bo
             return False
         job = draft.stacks.right[draft.nodes.left[node]]
         state = draft.nodes.right[node]
-        if rules.done[job, state]:
+        if is_done(rules, job, state):
             add_choice(draft, node, NONE, 0.0, exit_code(rules.actions, state, NO_ACTION))
-        for slot in range(rules.child.shape[2]):
-            if rules.child[job, state, slot] != FORBIDDEN:
-                _add_slot(draft, rules, table, calls, node, slot)
+        for slot in range(rules.child.shape[1]):
+            child = child_at(rules, job, state, slot)
+            if child != FORBIDDEN and calls.slot[job, state] in (ANY, slot):
+                _add_slot(draft, rules, table, calls, node, slot, child)
         node += 1
     return True
 
 
 @helper
 def _add_slot(
-    draft: Draft, rules: ControlRules, table: Table, calls: Calls, node: int, slot: int
+    draft: Draft, rules: ControlRules, table: Table, calls: Calls, node: int, slot: int, child: int
 ) -> None:
     state = draft.nodes.right[node]
-    stack, action = pick(rules, draft.stacks, draft.nodes.left[node], state, slot)
+    stack, action = pick(rules, draft.stacks, draft.nodes.left[node], state, slot), child
     reward = 0.0
     if action >= rules.actions:
         callee = action - rules.actions

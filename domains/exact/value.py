@@ -31,6 +31,7 @@ from domains.exact.reach import search_back
 from domains.exact.unfold import Unfolder
 from domains.hierarchy import Hierarchy
 from domains.sampling.horizons import HORIZON
+from domains.sampling.sites import sample_of
 from domains.strategy import Strategy
 from domains.table import ENDED, Table
 
@@ -60,9 +61,11 @@ def appraise(
     if horizon is not None and horizon < 0:
         raise EhqError(f"the horizon must be 0 or more steps, not {horizon}")
     chain = _chain(hierarchy, table, vetted(hierarchy, strategy))
-    start, rewards = table.start[table.start > 0], chain.choices["reward"].copy()
+    start, rewards = table.starts.probability, chain.choices["reward"].copy()
     chain.moves.sum_duplicates()
     stuck = (chain.choices["taker"] == NONE) & (chain.choices["exit"] == NOWHERE)
+    if stuck.any():
+        rewards[stuck] = dead_end_reward(float(np.abs(sample_of(table)["reward"]).max()))
     if horizon is not None:
         return Appraisal(value_within(chain.moves, rewards, start, horizon), not stuck.any())
     every = np.ones(len(rewards), np.bool_)
@@ -78,36 +81,33 @@ def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None)
     from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import lgmres
 
-    starts = np.flatnonzero(table.start)
+    starts, chances = table.starts
     process = Unfolder(hierarchy.flattened(), table).unfold(0, starts)
     owner, choices = process.owner, np.arange(len(process.choices))
     mixture = csr_array((1 / np.bincount(owner)[owner], (owner, choices)))
     moves, rewards = mixture @ process.moves, mixture @ process.choices["reward"]
     if horizon is not None:
-        return value_within(moves, rewards, table.start[starts], horizon)
+        return value_within(moves, rewards, chances, horizon)
     # A random walk links too many states to factorise cheaply.
     values, _ = lgmres(eye_array(len(rewards)) - moves, rewards, rtol=1e-10)
-    return float(table.start[starts] @ values[: len(starts)])
+    return float(chances @ values[: len(starts)])
 
 
 def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
     """A process with one choice at each node, which lasts one step."""
     rules = rules_for(hierarchy, strategy)
-    penalty = dead_end_reward(float(np.abs(table.reward).max()))
     return build(
         rules,
         table,
         hierarchy.discount,
         controller=0,
-        entries=np.flatnonzero(table.start),
-        explore=lambda draft: _follow(draft, rules, table, strategy, penalty),
+        entries=table.starts.states,
+        explore=lambda draft: _follow(draft, rules, table, strategy),
     )
 
 
 @kernel
-def _follow(
-    draft: Draft, rules: ControlRules, table: Table, strategy: Strategy, penalty: float
-) -> bool:
+def _follow(draft: Draft, rules: ControlRules, table: Table, strategy: Strategy) -> bool:
     node = 0
     while node < draft.nodes.used[0]:
         if is_full(draft):
@@ -116,7 +116,7 @@ def _follow(
         stack, action = decide(rules, strategy, draft.stacks, draft.nodes.left[node], state)
         stuck = action == NO_ACTION and stack != EMPTY
         exit = ENDED if stack == EMPTY else NOWHERE
-        add_choice(draft, node, NONE, penalty if stuck else 0.0, exit)
+        add_choice(draft, node, NONE, 0.0, exit)
         if stuck:
             add_move(draft, stack, state, draft.discount)
         elif stack != EMPTY:

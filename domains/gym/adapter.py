@@ -17,7 +17,7 @@ from domains.errors import DomainError
 from domains.gym.listing import Scout, require_same_listing, true_listing
 from domains.gym.live import Decoder, Env, GymSimulator, decoded, hushed
 from domains.gym.spaces import action_range, observations, ranges
-from domains.space import MAX_STATES, StateSpace
+from domains.space import MAX_LISTED, StateSpace
 from domains.subtask import Subtask
 from domains.table import blame
 from domains.translation import NO_STATE, Translation, parts
@@ -135,8 +135,8 @@ def _simulator(
     values = ranges(sample.observation_space)
     lows, sizes = [each.start for each in values], [len(each) for each in values]
     count = math.prod(sizes)
-    if count > MAX_STATES:
-        raise DomainError(f"it has {count:,} observations; the limit is {MAX_STATES:,}")
+    if count > MAX_LISTED:
+        raise DomainError(f"it has {count:,} observations; the limit is {MAX_LISTED:,}")
     if decode is not None and variables is None:
         raise DomainError("decode needs variables, to name the values that it returns")
     space = StateSpace.of(variables or _plain_variables(values))

@@ -1,6 +1,6 @@
 """A domain as a Gymnasium environment, so that any other learner can be tried on it."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import gymnasium
@@ -36,7 +36,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self.spec = EnvSpec(
             "ehq/Domain-v0", partial(_remade, domain), max_episode_steps=domain.step_limit
         )
-        self._is_final = domain.hierarchy.done[0].tobytes()
+        self._is_final = lru_cache(1 << 16)(lambda state: bool(domain.hierarchy.done(0, state)))
         self._environment = open_environment(domain.source, domain.hierarchy, worlds=1, seed=0)
         self._stream = stream(0)[0]
         self._state = ENDED
@@ -57,7 +57,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset first")
         if not 0 <= action < self._actions:
             raise EhqError(f"an action is from 0 to {self._actions - 1}, not {action}")
-        if self._is_final[before]:  # it started there
+        if self._is_final(before):  # it started there
             self._state = ENDED
             return before, 0.0, True, False, {}
         state, reward, cut_short = self._environment.take(0, self._stream, before, int(action))
@@ -66,7 +66,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             state, reward = before, dead_end_reward(self._largest_reward)
         elif abs(reward) > self._largest_reward:
             self._largest_reward = abs(reward)
-        if state == ENDED or self._is_final[state]:
+        if state == ENDED or self._is_final(state):
             self._state = ENDED
             return before if state == ENDED else state, float(reward), True, False, {}
         self._state = state

@@ -14,40 +14,37 @@ import numpy as np
 from numba import types
 from numba.extending import overload_method
 
-from domains.arrays import KERNEL_OPTIONS, Floats, Ints, Record, Records
+from domains.arrays import KERNEL_OPTIONS, Floats, Record, Records
 from domains.hierarchy import Hierarchy
+from domains.memo import Unlisted, outcomes_at, successor
 from domains.sampling.generator import uniform
 from domains.sampling.replay import Recorder, from_array, opened, record, replay, to_array
 from domains.simulator import Simulator, episode_seed
 from domains.table import Table
 
+type Source = Table | Unlisted | Simulator
 type Environment = Tabulated | Simulated
 
 
 class Tabulated(NamedTuple):
     """A table to draw from. Each draw comes from the `stream` that the caller hands in."""
 
-    first: Ints
-    probability: Floats
-    next_state: Ints
-    reward: Floats
-    starts: Ints
+    table: Table
     thresholds: Floats  # the shares at which one start gives way to the next
-    actions: int
 
     def start(self, world: int, stream: Record, episode: int) -> int:
         """Begin the run's episode of this number, and return its first state."""
-        return int(self.starts[np.searchsorted(self.thresholds, uniform(stream))])
+        return int(self.table.starts.states[np.searchsorted(self.thresholds, uniform(stream))])
 
     def take(self, world: int, stream: Record, state: int, action: int) -> tuple[int, float, bool]:
         """The next state, the reward, and whether the episode is cut short."""
-        site = state * self.actions + action
-        outcome, last = self.first[site], self.first[site + 1] - 1
-        share = uniform(stream) if outcome < last else 0.0
-        while outcome < last and share >= self.probability[outcome]:
-            share -= self.probability[outcome]
+        table = self.table
+        outcome, stop, shift = outcomes_at(table, state, action)
+        share = uniform(stream) if outcome < stop - 1 else 0.0
+        while outcome < stop - 1 and share >= table.probability[outcome]:
+            share -= table.probability[outcome]
             outcome += 1
-        return int(self.next_state[outcome]), self.reward[outcome], False
+        return successor(table, outcome, shift), table.reward[outcome], False
 
     def snapshot(self) -> dict[str, Records]:
         return {}
@@ -101,16 +98,13 @@ class Simulated:
             return to_array(record(self.hierarchy, episode))
 
 
-def open_environment(
-    source: Table | Simulator, hierarchy: Hierarchy, worlds: int, seed: int
-) -> Environment:
-    if not isinstance(source, Table):
-        return Simulated(source, hierarchy, worlds, seed)
-    starts = np.flatnonzero(source.start)
-    outcomes = source.first, source.probability, source.next_state, source.reward
-    return Tabulated(
-        *outcomes, starts, np.cumsum(source.start[starts])[:-1], len(hierarchy.actions)
-    )
+def open_environment(source: Source, hierarchy: Hierarchy, worlds: int, seed: int) -> Environment:
+    """Views of unlisted dynamics cannot be proved safe, so there each step is checked too."""
+    if isinstance(source, Unlisted):
+        source = source.table(hierarchy.action_views)
+    if isinstance(source, Table):
+        return Tabulated(source, np.cumsum(source.starts.probability)[:-1])
+    return Simulated(source, hierarchy, worlds, seed)
 
 
 def loop_for[Loop: Callable[..., Any]](environment: Environment, loop: Loop) -> Loop:

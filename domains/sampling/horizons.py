@@ -6,6 +6,7 @@ from domains.hierarchy import Hierarchy
 
 HORIZON = 1000
 """The steps over which a policy that may never finish is valued."""
+LONGEST = 1_000_000  # steps of an episode
 
 
 def horizon(hierarchy: Hierarchy) -> int:
@@ -13,5 +14,5 @@ def horizon(hierarchy: Hierarchy) -> int:
     if hierarchy.step_limit is not None:
         return hierarchy.step_limit
     if hierarchy.discount < 1:
-        return min(math.ceil(20 / (1 - hierarchy.discount)), 1_000_000)  # e^-20 of value is left
-    return max(10_000, 10 * len(hierarchy.space))
+        return min(math.ceil(20 / (1 - hierarchy.discount)), LONGEST)  # e^-20 of value is left
+    return min(max(10_000, 10 * len(hierarchy.space)), LONGEST)

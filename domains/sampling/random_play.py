@@ -5,6 +5,7 @@ import itertools
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -49,6 +50,7 @@ class _Chooser:
 
     def __init__(self, hierarchy: Hierarchy, steps: int) -> None:
         self.rules, self.rng = rules_for(hierarchy), random.Random(0)
+        self.children = cache(hierarchy.child)
         self.stacks, self.stack = empty_pairs(steps * MAX_DEPTH + 1), EMPTY
         self.remaining: dict[tuple[int, int], list[int]] = defaultdict(list)
 
@@ -64,13 +66,13 @@ class _Chooser:
         rules = self.rules
         self.stack = unwind(rules, self.stacks, self.stack, state)
         while self.stack != EMPTY:
-            slots = self.remaining[self.job, state]
+            slots, children = self.remaining[self.job, state], self.children(self.job, state)
             if not slots:
-                slots += np.flatnonzero(rules.child[self.job, state] != FORBIDDEN).tolist()
+                slots += np.flatnonzero(children != FORBIDDEN).tolist()
             if not slots:
                 break
             slot = slots.pop(self.rng.randrange(len(slots)))
-            self.stack, child = pick(rules, self.stacks, self.stack, state, slot)
+            self.stack, child = pick(rules, self.stacks, self.stack, state, slot), children[slot]
             if child < rules.actions:
                 return int(child)
             self.stack = number(self.stacks, self.stack, int(child) - rules.actions)

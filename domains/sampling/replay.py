@@ -23,7 +23,7 @@ from domains.table import ENDED
 
 RESET = -1  # in place of an action
 CALL = np.dtype(
-    [("seed", "i8"), ("action", "i4"), ("state", "i4"), ("reward", "f8"), ("cut_short", "?")]
+    [("seed", "i8"), ("action", "i4"), ("state", "i8"), ("reward", "f8"), ("cut_short", "?")]
 )
 LENGTHS = [4**power for power in range(5)]  # short episodes test the starts, long ones reach far
 SAMPLE_CALLS = 150

@@ -63,7 +63,7 @@ class Firms:
         kept = np.flatnonzero(choices["kind"] == ACT)
         kept = kept[self.shared(teller, listener)[choices["target"][kept]]]
         states = self.contexts.positions.embed[teller.subtask][terms.seen]
-        theirs = np.append(self.contexts.hierarchy.views[listener.subtask, states], NOWHERE)
+        theirs = np.append(self.contexts.positions.seen(listener.subtask, states), NOWHERE)
         steps = np.zeros(len(kept), STEP)
         steps["state"] = theirs[reports["line"][kept] % terms.width]
         steps["next_state"] = theirs[reports["next_line"][kept] % terms.width]

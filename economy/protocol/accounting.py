@@ -35,7 +35,7 @@ TRANSFER = np.dtype(
         ("episode", np.int64),
         ("contract", np.int64),  # of a reward: the contract of the agent that acted
         ("amount", np.int64),
-        ("state", np.int32),  # where the action was taken or the contract opened or closed; -1: END
+        ("state", np.int64),  # where the action was taken or the contract opened or closed; -1: END
         ("detail", np.int16),  # of a reward: the action; otherwise the contract's job
         ("payer", np.int16),
         ("payee", np.int16),

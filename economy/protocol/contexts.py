@@ -29,10 +29,10 @@ class Contexts:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self.hierarchy = hierarchy
         self.positions = positions = Positions(hierarchy)
-        single = np.array([len(positions.exits[job]) == 1 for job in range(len(hierarchy.done))])
+        single = np.array([len(positions.exits[job]) == 1 for job in range(hierarchy.jobs)])
         single &= hierarchy.discount == 1
         # An episode is least likely to end inside a job that was written with exits.
-        on_exits = single & ~hierarchy.done.any(axis=1)
+        on_exits = single & [not len(hierarchy.where_done(job, ())) for job in range(len(single))]
         few_rows = max(SHARE_ABOVE_ROWS, SHARE_ABOVE_ROWS_PER_STATE * len(hierarchy.space))
         layout = (
             LayoutBuilder(positions, np.zeros_like(single), few_rows).build()
@@ -67,7 +67,7 @@ class Contexts:
     def terms(self, subtask: int, contextual: bool) -> Terms:
         hierarchy, span = self.hierarchy, self.layout.subtasks[subtask]
         rows, embed = self.rows(subtask, contextual), self.positions.embed[subtask]
-        declared = [hierarchy.space.restrict(view)[embed] for view in hierarchy.action_views]
+        declared = [hierarchy.space.restrict(view, embed) for view in hierarchy.action_views]
         choices = self.choices(subtask)
         return Terms(
             choices=choices if contextual else choices[rows - span["first_row"]],
@@ -76,7 +76,7 @@ class Contexts:
             view=np.array(hierarchy.subtasks[subtask].view, np.int64),
             sizes=np.array(hierarchy.space.sizes)[list(hierarchy.subtasks[subtask].view)],
             seen=self.positions.places(subtask).seen.astype(np.int32),
-            declared=hierarchy.views[subtask][np.stack(declared, axis=1)],
+            declared=self.positions.seen(subtask, np.stack(declared, axis=1)).astype(np.int32),
             quotes=int(span["quotes"]),
             discount=hierarchy.discount,
         )

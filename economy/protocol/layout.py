@@ -27,17 +27,20 @@ SUBTASK = np.dtype(
 )
 CONTEXT = np.dtype(
     [
-        (name, np.int32)
-        for name in (
-            *("subtask", "job", "first_row"),
-            *("first_exit", "exits"),  # into `exit_rows`, with END last
-            "caller",  # a context; NOWHERE for the root and for a shared context
-            "index",  # among its subtask's contexts
-            "plain",  # the same, counting as one those that differ only in their schedules
-            "unseen",  # a state with the values of the variables that the job cannot see
-            "leaving",  # whether the caller exits when this returns
-        )
-    ]
+        ("unseen", np.int64),  # a state with the values of the variables that the job cannot see
+        *(
+            (name, np.int32)
+            for name in (
+                *("subtask", "job", "first_row"),
+                *("first_exit", "exits"),  # into `exit_rows`, with END last
+                "caller",  # a context; NOWHERE for the root and for a shared context
+                "index",  # among its subtask's contexts
+                "plain",  # the same, counting as one those that differ only in their schedules
+                "leaving",  # whether the caller exits when this returns
+            )
+        ),
+    ],
+    align=True,
 )
 
 
@@ -51,8 +54,9 @@ class Layout(NamedTuple):
     origin: Ints  # by row: the caller's row to which an exit returns, or NOWHERE
     exit_rows: Ints
     extras: Ints  # the codes of the extra positions, by subtask
-    views: Ints
-    done: Bools
+    projections: Ints  # by subtask
+    nodes: Ints  # this and the next are from the hierarchy's `Conditions`
+    done: Ints
     actions: int
 
 
@@ -71,7 +75,7 @@ class LayoutBuilder:
     def __init__(self, positions: Positions, shared: Bools, max_rows: int = MAX_CHOICES) -> None:
         self.positions, self.shared, self.max_rows = positions, shared, max_rows
         self.hierarchy = hierarchy = positions.hierarchy
-        self.key_shape = (MAX_CHOICES // 8, len(hierarchy.done), len(hierarchy.space), 2)
+        self.key_shape = (MAX_CHOICES // 8, hierarchy.jobs, len(hierarchy.space), 2)
         self.spans = np.zeros(len(hierarchy.subtasks), SUBTASK)
         self.calls: list[list[_Calls]] = [[] for _ in hierarchy.subtasks]
         self.contexts = np.zeros(0, CONTEXT)
@@ -92,7 +96,7 @@ class LayoutBuilder:
             contexts = self._add_contexts(subtask, keys)
             for calls in self.calls[subtask]:
                 first_rows = contexts["first_row"][np.searchsorted(keys, calls.keys)]
-                entries = first_rows + self.hierarchy.views[subtask, calls.states]
+                entries = first_rows + self.positions.seen(subtask, calls.states)
                 self.choices[calls.caller].reshape(-1)["target"][calls.choices] = entries
             self._add_choices(subtask, contexts)
             self._add_exits(subtask, contexts)
@@ -101,7 +105,7 @@ class LayoutBuilder:
 
     def _read(self, subtask: int, unseen: Ints) -> Ints:
         """The part of the unseen on which the subtask's choices depend."""
-        return self.hierarchy.space.restrict(self.hierarchy.reads[subtask])[unseen]
+        return self.hierarchy.space.restrict(self.hierarchy.reads[subtask], unseen)
 
     def _add_contexts(self, subtask: int, keys: Ints) -> Records:
         contexts = np.zeros(len(keys), CONTEXT)
@@ -131,11 +135,11 @@ class LayoutBuilder:
         choices["target"][:, handed_up, 0] = places.action[handed_up]
 
         every_state = contexts["unseen"][:, None] + positions.embed[subtask]
-        children = hierarchy.child[contexts["job"][:, None], every_state, : span["slots"]]
+        children = hierarchy.child(contexts["job"][:, None], every_state)
         context, seen, slot = np.nonzero(children != FORBIDDEN)
-        where = np.ravel_multi_index((context, seen, slot), choices.shape)
+        where = np.asarray(np.ravel_multi_index((context, seen, slot), choices.shape))
         child, states = children[context, seen, slot], every_state[context, seen]
-        leaving = hierarchy.exits[contexts["job"][context], states, slot]
+        leaving = hierarchy.exits(contexts["job"][:, None], every_state)[context, seen, slot]
         job = child.astype(np.int64) - len(hierarchy.actions)
         flat = choices.reshape(-1)
         flat["kind"][where] = np.where(job >= 0, CALL, np.where(leaving, LEAVE, ACT))
@@ -178,7 +182,7 @@ class LayoutBuilder:
         places, embed = positions.places(subtask), positions.embed[subtask]
         states = contexts["unseen"][:, None] + embed[places.seen]
         is_exit = np.ones((len(contexts), span["width"]), np.bool_)
-        is_exit[:, :-1] = self.hierarchy.done[contexts["job"][:, None], states]
+        is_exit[:, :-1] = self.hierarchy.done(contexts["job"][:, None], states)
         for job in np.unique(contexts["job"]):
             leaves = np.isin(positions.extra[subtask], positions.exits[job])
             is_exit[contexts["job"] == job, span["seen"] : -1] = leaves
@@ -225,8 +229,9 @@ class LayoutBuilder:
             origin=np.concatenate(self.origin),
             exit_rows=exit_rows,
             extras=np.concatenate(extras),
-            views=self.hierarchy.views,
-            done=self.hierarchy.done,
+            projections=self.hierarchy.projections(),
+            nodes=self.hierarchy.conditions.nodes,
+            done=self.hierarchy.conditions.done,
             actions=len(self.hierarchy.actions),
         )
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Ints, kernel
-from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.hierarchy import Hierarchy
 
 NO_ACTION = -1
 
@@ -43,13 +43,16 @@ class Positions:
     def width(self, subtask: int) -> int:
         return len(self.embed[subtask]) + len(self.extra[subtask]) + 1
 
+    def seen(self, subtask: int, states: Ints) -> Ints:
+        """The index of what the subtask sees of each state."""
+        return self.hierarchy.space.project(self.hierarchy.subtasks[subtask].view, states)
+
     def hidden(self, subtask: int, states: Ints) -> Ints:
         """The states with 0 in every variable that the subtask sees."""
-        seen: Ints = self.embed[subtask][self.hierarchy.views[subtask, states]]
-        return states - seen
+        return states - self.hierarchy.space.restrict(self.hierarchy.subtasks[subtask].view, states)
 
     def code(self, subtask: int, states: Ints, action: Any, leaving: Any) -> Ints:
-        seen = self.hierarchy.views[subtask, states].astype(np.int64)
+        seen = self.seen(subtask, states)
         return np.asarray(encode.py_func(seen, action, leaving, len(self.hierarchy.actions)))  # type: ignore[attr-defined]
 
     def decode(self, codes: Ints) -> Places:
@@ -65,25 +68,27 @@ class Positions:
         """The position of a subtask that gets control in these states with an action in hand."""
         extra = np.searchsorted(self.extra[subtask], self.code(subtask, states, action, leaving))
         is_plain = np.equal(action, NO_ACTION) & np.logical_not(leaving)
-        plain = self.hierarchy.views[subtask, states]
+        plain = self.seen(subtask, states)
         return np.where(is_plain, plain, len(self.embed[subtask]) + extra)
 
     def _survey(self, subtask: int, job: int) -> Ints:
         """Record the job's exits, and return the extra positions that it can be at."""
         hierarchy, actions = self.hierarchy, len(self.hierarchy.actions)
-        child, exits = hierarchy.child[job], hierarchy.exits[job]
-        states, slots = np.nonzero(exits & (child != FORBIDDEN) & (child < actions))
-        found = [self.code(subtask, states, child[states, slots], True)]
+        view = hierarchy.subtasks[subtask].view
+        states = hierarchy.space.embed(tuple(sorted({*view, *hierarchy.reads[subtask]})))
+        child, exits = hierarchy.child(job, states), hierarchy.exits(job, states)
+        at, slots = np.nonzero(exits & (child < actions))
+        found = [self.code(subtask, states[at], child[at, slots], True)]
         for callee_job in np.unique(child[child >= actions]) - actions:
             callee = hierarchy.subtask_of[callee_job]
             ends = self.decode(self.exits[callee_job])
             for leaving in (False, True):
                 calls = (child == actions + callee_job) & (exits == leaving)
-                unseen = np.unique(self.hidden(callee, np.flatnonzero(calls.any(axis=1))))
+                unseen = np.unique(self.hidden(callee, states[calls.any(axis=1)]))
                 is_extra = (ends.action != NO_ACTION) | leaving
                 returns = unseen[:, None] + self.embed[callee][ends.seen[is_extra]]
                 found.append(self.code(subtask, returns, ends.action[is_extra], leaving).ravel())
         codes = np.unique(np.concatenate(found))
-        done = self.code(subtask, np.flatnonzero(hierarchy.done[job]), NO_ACTION, True)
+        done = self.code(subtask, hierarchy.where_done(job, view), NO_ACTION, True)
         self.exits[job] = np.union1d(codes[codes % 2 == 1], done)
         return codes

@@ -1,6 +1,7 @@
 """How control passes down by auction and back up by exit, in one world."""
 
 from domains.arrays import Record, Records, helper, inlined, kernel
+from domains.lookup import UNLISTED, evaluate, project, rank
 from domains.sampling.generator import below, uniform
 from domains.simulator import REFUSAL, REFUSED
 from domains.table import ENDED
@@ -35,7 +36,7 @@ def begin(venue: Venue, index: int, state: int) -> None:
     status, world, root = venue.status[0], venue.worlds[index], venue.frames[index, 0]
     world.episode, world.state, world.depth = status.episodes, state, 0
     world.steps, world.reward = 0, 0.0
-    root.contract, root.position = status.contracts, venue.layout.views[0, state]
+    root.contract, root.position = status.contracts, project(venue.layout.projections, 0, state)
     root.scored = False
     if status.roots_compete:
         first = venue.book.bidders[0]
@@ -176,7 +177,7 @@ def _put_out_to_tender(
     world.depth += 1
     frame, caller = frames[world.depth], frames[world.depth - 1]
     frame.context, frame.contract, frame.opened = context, status.contracts, world.steps
-    frame.position = venue.layout.views[terms.subtask, world.state]
+    frame.position = project(venue.layout.projections, terms.subtask, world.state)
     status.contracts += 1
     set_base(venue, frames, world.depth)
     auction(venue, world, frame, epsilon)
@@ -251,16 +252,13 @@ def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bo
     layout, span = venue.layout, venue.layout.subtasks[context.subtask]
     if state == ENDED:
         return int(span.width - 1)
-    seen = int(layout.views[context.subtask, state])
+    seen = project(layout.projections, context.subtask, state)
     if in_hand == NO_ACTION and not leaving:
-        agrees = layout.done[context.job, state] == layout.is_exit[context.first_row + seen]
-        return seen if agrees else NOWHERE
+        is_done = evaluate(layout.nodes, layout.done[context.job], state) > 0
+        return seen if is_done == layout.is_exit[context.first_row + seen] else NOWHERE
     extras, code = _extras(venue, context), encode(seen, in_hand, leaving, layout.actions)
-    low, high = 0, len(extras)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if extras[middle] < code else (low, middle)
-    return int(span.seen + low) if low < len(extras) and extras[low] == code else NOWHERE
+    extra = rank(extras, 0, len(extras), code)
+    return NOWHERE if extra == UNLISTED else int(span.seen + extra)
 
 
 @helper

@@ -1,6 +1,7 @@
 """What the world tells an agent of its own decisions."""
 
 from domains.arrays import Record, Records, helper, inlined
+from domains.lookup import project
 from economy.protocol.messages import CALL, NO_PRICE
 from economy.world.auction import going_price
 from economy.world.state import TRAIL, Venue
@@ -42,14 +43,15 @@ def report_all_states(
     first = child.first_line - venue.book.agents[child.agent].first_line
     for step in range(world.steps - 1, max(child.opened, world.steps - TRAIL - 1), -1):
         state = world.trail[step % TRAIL]
-        start = layout.views[above.subtask, state]
+        start = project(layout.projections, above.subtask, state)
         choice = choices_at(venue, caller, start)[caller.choice]
         if choice.kind != CALL or choice.resume != made.resume:
             continue
         quote = layout.subtasks[above.subtask].first_quote + choice.target
         if layout.callee_context[quote] != child.context or status.spare_reports == 0:
             continue
-        line, no_price = first + layout.views[context.subtask, state], NO_PRICE * status.scale
+        line = first + project(layout.projections, context.subtask, state)
+        no_price = NO_PRICE * status.scale
         price = going_price(venue.book, context.subtask, line, status.second_price, no_price)
         if price > no_price:
             steps = world.steps - step

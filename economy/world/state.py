@@ -52,10 +52,10 @@ WORLD = np.dtype(
         ("episode", np.int64),
         ("steps", np.int64),
         ("reward", np.float64),
-        ("state", np.int32),
+        ("state", np.int64),
         ("depth", np.int32),  # of the open contract in control, or BETWEEN_EPISODES
         ("spent_in", np.int64),  # the last round in which it used up an order's slots to try
-        ("trail", np.int32, (TRAIL,)),  # a ring of the states in which the last steps were taken
+        ("trail", np.int64, (TRAIL,)),  # a ring of the states in which the last steps were taken
     ],
     align=True,
 )

@@ -6,12 +6,10 @@ import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError
-from domains.sampling.environments import Environment, loop_for, open_environment
+from domains.sampling.environments import Environment, Source, loop_for, open_environment
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
-from domains.simulator import Simulator
 from domains.space import View
-from domains.table import Table
 from economy.learning.episodes import CUT, EPISODE, OPEN
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol import accounting
@@ -39,7 +37,7 @@ class World(Stateful):
     venue: Saved[Venue]
     environment: Saved[Environment]
 
-    def __init__(self, contexts: Contexts, source: Table | Simulator, rules: Rules) -> None:
+    def __init__(self, contexts: Contexts, source: Source, rules: Rules) -> None:
         self.contexts, self.hierarchy = contexts, contexts.hierarchy
         self.hooks = Hooks(rules.extensions)
         self.venue = _open_venue(contexts, rules, self.hooks)
@@ -116,9 +114,9 @@ class World(Stateful):
         return bool(changed.any())
 
     def _apply_hiding(self) -> None:
-        shown = self.hierarchy.space.restrict(tuple(np.flatnonzero(~self.venue.hidden)))
-        views = np.ascontiguousarray(self.hierarchy.views[:, shown])
-        self.venue = self.venue._replace(layout=self.venue.layout._replace(views=views))
+        projections = self.hierarchy.projections(np.flatnonzero(self.venue.hidden).tolist())
+        layout = self.venue.layout._replace(projections=projections)
+        self.venue = self.venue._replace(layout=layout)
 
     def collect(self) -> accounting.Entries:
         """Hand over what has been traded since the last collection."""

@@ -100,16 +100,15 @@ class Map:
 
     def _exits(self, bid: Event, closing: Event | None, most: int) -> Ints:
         """The states in which the job stops, among those that differ from its end only in cell."""
-        hierarchy = self.hierarchy
+        hierarchy, space, job = self.hierarchy, self.hierarchy.space, bid.detail
         end = closing.state if closing and closing.state >= 0 else bid.state
-        rows, cols = np.indices((self.rows, self.cols)).reshape(2, -1)
-        values = list(hierarchy.space.state(end))
-        values[self.places[0]], values[self.places[1]] = rows, cols
-        states = np.ravel_multi_index(tuple(np.broadcast_arrays(*values)), hierarchy.space.sizes)
-        stops = hierarchy.done[bid.detail, states] | hierarchy.exits[bid.detail, states].any(axis=1)
+        view, slots = tuple(sorted(self.places)), range(hierarchy.conditions.exits.shape[1])
+        exits = (hierarchy.where_exits(job, slot, view, end) for slot in slots)
+        cells = np.unique(np.concatenate([hierarchy.where_done(job, view, end), *exits]))
+        rows, cols = (space.project((place,), cells) for place in self.places)
         row, col = self.cell(end)
-        nearest = np.argsort((abs(rows - row) + abs(cols - col))[stops], kind="stable")
-        return np.asarray(states[stops][nearest[:most]])
+        nearest = np.argsort(abs(rows - row) + abs(cols - col), kind="stable")
+        return cells[nearest[:most]] + space.restrict(space.outside(view), end)
 
     def _offered(self, number: int) -> dict[tuple[int, int], float | None]:
         """The root's schedules at the first check after the episode."""

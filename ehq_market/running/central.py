@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from domains.arrays import Records
-from domains.policy import polled
-from domains.strategy import Strategy
+from domains.strategy import Strategy, polled
 from economy.agents.agent import Tables
 from economy.greedy import SUBSIDY
 from economy.learning.milestones import MAX_SILENCE, stride_from
@@ -36,9 +35,9 @@ class CentralEngine(Stateful):
     settled: Saved[bool] = False
 
     def __init__(self, learner: Learner, polls: bool) -> None:
-        """One that `polls` chooses afresh from the root after every step: a flat policy."""
+        """One that `polls` chooses afresh from the root after every step."""
         self.learner, self.polls = learner, polls
-        self.hierarchy = learner.hierarchy.flattened() if polls else learner.hierarchy
+        self.hierarchy = learner.hierarchy
         self.pids: list[int] = []
         self.strategy()  # so that no compiling is timed
 
@@ -55,7 +54,7 @@ class CentralEngine(Stateful):
 
     def strategy(self) -> Strategy:
         strategy = self.learner.strategy()
-        return polled(self.learner.hierarchy, strategy) if self.polls else strategy
+        return polled(strategy) if self.polls else strategy
 
     def subsidies(self) -> Records:
         return np.zeros(0, SUBSIDY)

@@ -71,7 +71,7 @@ def unsafe_agents(
     """A finding, after its name, for each agent of the policy that sees too little."""
     trading = [agent for agent in agents if agent.left is None and not agent.on_trial]
     narrow = [agent for agent in trading if agent.sees is not None]
-    if task.table is None or not narrow:
+    if task.table is None or not task.table.is_listed or not narrow:
         return {}
     hierarchy, survey = task.hierarchy, Survey(task.hierarchy, task.table)
     subtasks = [node.name for node in hierarchy.subtasks]

@@ -15,7 +15,7 @@ from ehq_market.ledger.index import LedgerIndex
 from ehq_market.ledger.names import define_agents, define_names, state_name, variables_of
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
-from ehq_market.store import stored_domain
+from ehq_market.store import format_2, stored_domain
 from ehq_market.store.folder import DOMAIN, Arrays, RunFolder, numbered
 from ehq_market.store.manifest import Check
 from ehq_market.store.rarity import missable
@@ -199,7 +199,10 @@ class SavedRun:
         from domains.policy import policy_for
         from domains.strategy import Strategy
 
-        return policy_for(self.domain.hierarchy, Strategy(**self.results("strategy/")))
+        hierarchy, saved = self.domain.hierarchy, self.results("strategy/")
+        if "views" in saved:
+            saved = format_2.strategy(hierarchy.space, saved)
+        return policy_for(hierarchy, Strategy(**saved))
 
     def results(self, prefix: str) -> Arrays:
         """Arrays of the results file: this commit's, or that of a later one which replaced it."""

@@ -99,4 +99,4 @@ def _value(domain: Domain, actions: NDArray[np.intp]) -> float:
     values = np.append(np.full(len(actions), -1e6), 0.0)  # END has the index -1
     for _ in range(HORIZON):
         values[:-1] = table.reward[outcomes] + values[table.next_state[outcomes]]
-    return float(table.start @ values[:-1])
+    return float(table.starts.probability @ values[table.starts.states])

@@ -47,7 +47,7 @@ def random_domain(seed: int, *, stochastic: bool, discounted: bool) -> Domain:
             hierarchical_optimum(domain.hierarchy, table)
         except DomainError:
             continue
-        starts = np.flatnonzero(table.start)
+        starts = table.starts.states
         reached = Unfolder(domain.hierarchy, table).unfold(0, starts)
         used = set(domain.hierarchy.subtask_of[reached.job])
         if len(used) < len(domain.hierarchy.subtasks) or len(set(reached.state)) < 12:

@@ -81,7 +81,7 @@ def as_simulator(domain: Domain) -> Domain:
     listed, table, states = domain.step, domain.table, domain.space.states
     if listed is None or table is None:
         raise ValueError(f"{domain.name} lists no outcomes to draw from")
-    starts = [(float(table.start[index]), states[index]) for index in np.flatnonzero(table.start)]
+    starts = [(float(chance), states[index]) for index, chance in zip(*table.starts, strict=True)]
 
     def start(rng: np.random.Generator) -> State:
         return _draw(starts, rng)

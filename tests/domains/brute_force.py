@@ -4,6 +4,7 @@ A stack is a tuple of (job, exiting) frames. Nothing here is shared with `domain
 """
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.optimize import linprog
@@ -14,11 +15,25 @@ from domains.table import ENDED
 ROOT = ((0, False),)
 
 
+@cache
+def tables(hierarchy):
+    """The conditions by job, state and slot."""
+    cases = np.arange(hierarchy.jobs)[:, None], np.arange(len(hierarchy.space))
+    return SimpleNamespace(
+        done=hierarchy.done(*cases), child=hierarchy.child(*cases), exits=hierarchy.exits(*cases)
+    )
+
+
+def _live_starts(hierarchy, table):
+    pairs = zip(table.starts.states.tolist(), table.starts.probability, strict=True)
+    return {state: chance for state, chance in pairs if not hierarchy.done(0, state)}
+
+
 def choices(hierarchy, table, stack, state):
     """For each allowed slot: (reward, discount, [(probability, next node or None)])."""
     job, found = stack[-1][0], {}
-    for slot, child in enumerate(hierarchy.child[job, state].tolist()):
-        after = (*stack[:-1], (job, bool(hierarchy.exits[job, state, slot])))
+    for slot, child in enumerate(tables(hierarchy).child[job, state].tolist()):
+        after = (*stack[:-1], (job, bool(tables(hierarchy).exits[job, state, slot])))
         if child >= len(hierarchy.actions):
             callee = (child - len(hierarchy.actions), False)
             found[slot] = (0.0, 1.0, [(1.0, ((*after, callee), state))])
@@ -35,13 +50,15 @@ def choices(hierarchy, table, stack, state):
 
 
 def _returned(hierarchy, stack, state):
-    while state != ENDED and stack and (stack[-1][1] or hierarchy.done[stack[-1][0], state]):
+    while (
+        state != ENDED and stack and (stack[-1][1] or tables(hierarchy).done[stack[-1][0], state])
+    ):
         stack = stack[:-1]
     return (stack, state) if state != ENDED and stack else None
 
 
 def explore(hierarchy, table):
-    queue = [(ROOT, state) for state in np.flatnonzero(~hierarchy.done[0]).tolist()]
+    queue = [(ROOT, state) for state in np.flatnonzero(~tables(hierarchy).done[0]).tolist()]
     graph = {}
     for node in queue:
         if node is not None and node not in graph:
@@ -80,7 +97,7 @@ def optimal_values(hierarchy, table):
             if to is not None:
                 matrix[row, index[to]] += discount * chance
     least = linprog(np.ones(len(index)), matrix, [-row[1] for row in rows], bounds=(None, None)).x
-    values = np.where(hierarchy.done[0], 0, -np.inf)
+    values = np.where(tables(hierarchy).done[0], 0, -np.inf)
     for (stack, state), place in index.items():
         if stack == ROOT:
             values[state] = least[place]
@@ -89,8 +106,8 @@ def optimal_values(hierarchy, table):
 
 def value_of_first_steps(hierarchy, table, slots, steps):
     """The value of picking `slots[job, state]`, which must be allowed."""
-    starts = np.flatnonzero(table.start * ~hierarchy.done[0]).tolist()
-    mass, total = {(ROOT, state): table.start[state] for state in starts}, 0.0
+    starts = _live_starts(hierarchy, table)
+    mass, total = {(ROOT, state): starts[state] for state in starts}, 0.0
     for _ in range(steps):
         pending, mass = list(mass.items()), {}
         for (stack, state), weight in pending:
@@ -98,7 +115,7 @@ def value_of_first_steps(hierarchy, table, slots, steps):
             reward, discount, outcomes = choices(hierarchy, table, stack, state)[slots[job, state]]
             total += weight * reward
             for chance, to in outcomes:
-                if hierarchy.child[job, state, slots[job, state]] >= len(hierarchy.actions):
+                if tables(hierarchy).child[job, state, slots[job, state]] >= len(hierarchy.actions):
                     pending.append((to, weight))
                 elif to is not None:
                     mass[to] = mass.get(to, 0.0) + weight * chance * discount
@@ -114,10 +131,12 @@ def best_of_first_steps(hierarchy, table, steps):
             return 0.0
         (stack, state), worths = node, [-np.inf]
         for slot, (reward, discount, outcomes) in choices(hierarchy, table, *node).items():
-            takes_a_step = int(hierarchy.child[stack[-1][0], state, slot] < len(hierarchy.actions))
+            takes_a_step = int(
+                tables(hierarchy).child[stack[-1][0], state, slot] < len(hierarchy.actions)
+            )
             onward = sum(chance * best(to, left - takes_a_step) for chance, to in outcomes)
             worths.append(reward + discount * onward)
         return max(worths)
 
-    starts = np.flatnonzero(table.start * ~hierarchy.done[0]).tolist()
-    return sum(table.start[state] * best((ROOT, state), steps) for state in starts)
+    starts = _live_starts(hierarchy, table)
+    return sum(starts[state] * best((ROOT, state), steps) for state in starts)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from domains.domain import Domain
-from domains.strategy import Strategy
+from domains.strategy import Controllers, strategy_from
 from domains.table import END
 
 
@@ -22,12 +22,7 @@ def listed(outcomes, states=None, **fields):
 
 def picking(hierarchy, slots):
     """The strategy that picks `slots[job, state]`, after broadcasting."""
-    jobs, states = hierarchy.done.shape
-    return Strategy(
-        job=np.arange(jobs),
-        view=np.zeros(jobs, int),
-        first_line=np.arange(jobs) * states,
-        views=np.arange(states)[None],
-        choice=np.broadcast_to(slots, (jobs, states)).ravel(),
-        callee=np.full(jobs * states, -1),
-    )
+    jobs, space = hierarchy.jobs, hierarchy.space
+    choice = np.broadcast_to(slots, (jobs, len(space)))
+    whole = space.projections([space.weights(space.whole)])
+    return strategy_from(whole, [Controllers(np.arange(jobs), 0, choice)])

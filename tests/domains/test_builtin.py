@@ -65,7 +65,7 @@ def test_taxi_start_states_are_worth_82_to_98():
 def test_taxi_fuel_loses_nothing_to_its_hierarchy_but_much_to_selfish_subtasks():
     space, flat, hierarchical, recursive = solved("taxi-fuel")
     assert hierarchical.values == approx(flat.values)
-    loss = (hierarchical.values - recursive.values)[builtin("taxi-fuel").table.start > 0]
+    loss = (hierarchical.values - recursive.values)[builtin("taxi-fuel").starts.states]
     assert (len(loss), np.count_nonzero(loss), loss.max()) == (2400, 1012, 49)
     state = space.index((3, 2, "R", "G", 5))
     assert (hierarchical.values[state], recursive.values[state]) == (81, 32)
@@ -86,6 +86,16 @@ def test_a_slipping_taxi_goes_to_either_side():
     ]
 
 
+def test_deliveries_gains_5_by_arriving_with_the_right_charge():
+    space, _, hierarchical, recursive = solved("deliveries")
+    assert (len(space), hierarchical.value, recursive.value) == (6300, -56, -61)
+
+
+def test_a_stacked_tower_starts_on_the_first_peg():
+    assert solved("hanoi", discs=3, stacked=True)[2].value == -8
+    assert builtin("hanoi", discs=14, stacked=True).starts.states.tolist() == [0]
+
+
 @pytest.mark.parametrize("discs", range(1, 8))
 def test_hanoi_follows_its_closed_form_under_all_three_optima(discs):
     _, flat, *others = solved("hanoi", discs=discs)
@@ -101,9 +111,10 @@ def test_hanoi_follows_its_closed_form_under_all_three_optima(discs):
         ("taxi", "size", 7, "size must be a multiple of 5"),
         ("taxi", "slip", float("nan"), "slip must be a probability"),
         ("taxi-fuel", "tank", 0, "tank must be a whole number from 1"),
-        ("taxi-fuel", "size", 300, "the limit is 2,000,000"),
+        ("deliveries", "parcels", 0, "parcels must be a whole number from 1"),
+        ("hanoi", "stacked", 1, "stacked must be true or false"),
         ("hanoi", "discs", "3", "discs must be a whole number"),
-        ("hanoi", "discs", 40, "from 1 to 10, not 40"),
+        ("hanoi", "discs", 40, "from 1 to 14, not 40"),
     ],
 )
 def test_a_bad_option_is_named(name, option, value, message):

@@ -81,16 +81,20 @@ def test_a_faulty_step_is_told_with_its_state_and_action(outcomes, message):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"start": lambda s: -s.x}, "start at (x=1): the weight is -1.0"),
+        ({"start": lambda s: -s.x}, "start failed at (x=1): the weight is -1.0"),
+        ({"start": [(3,)]}, "start has (3,): x is 3, but its values are 0 to 2"),
+        ({"start": {(1,): -1}}, "start has (1,): the weight is -1.0"),
+        ({"start": (0,)}, "start has 0: 0 is not a state: give a tuple (x)"),
+        ({"start": []}, "start gives no state a positive weight"),
         ({"start": lambda s: 0}, "start gives no state a positive weight"),
         ({"step": lambda s, action: {}[action]}, "step at (x=0) with go: KeyError: 'go'"),
-        ({"step": None}, "needs the functions step and start, or a simulator"),
+        ({"step": None}, "needs a function step and its start, or a simulator"),
         ({"discount": 0}, "discount must be above 0 and at most 1"),
         ({"step_limit": 0.5}, "step_limit must be a positive whole number"),
         ({"actions": ["go", "go"]}, "two actions share a name"),
         ({"variables": {"x": 0}}, "the variable x needs a positive size or labels"),
         ({"variables": {"x y": 2}}, "must be a Python identifier"),
-        ({"variables": {"x": 10**5, "y": 10**5}}, "the limit is 2,000,000"),
+        ({"variables": {"x": 10**10, "y": 10**9}}, "the limit is 2^62"),
     ],
 )
 def test_a_faulty_field_is_named(fields, message):

@@ -1,6 +1,5 @@
 from collections import Counter
 
-import numpy as np
 from pytest import approx
 
 from domains.sampling.environments import open_environment
@@ -27,7 +26,8 @@ def test_outcomes_come_as_often_as_they_are_listed():
 
 def test_a_share_that_rounding_leaves_over_goes_to_the_last_outcome():
     environment, own = environment_of(listed({"go": {0: [(0.5, END, 1), (0.5, END, 2)]}}))
-    short = environment._replace(probability=np.zeros_like(environment.probability))
+    table = environment.table
+    short = environment._replace(table=table._replace(probability=0 * table.probability))
     assert short.take(0, own, 0, 0)[1] == 2
 
 

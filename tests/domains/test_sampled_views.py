@@ -11,7 +11,7 @@ from tests.domains.test_check import corridor, flip_y
 
 def sampled(domain):
     """The same domain, with its outcomes drawn instead of listed."""
-    starts = np.cumsum(domain.table.start)
+    starts = np.cumsum(domain.starts.probability)
 
     def step(s, action, rng):
         draw = rng.random()
@@ -20,8 +20,10 @@ def sampled(domain):
                 return after, reward
         raise AssertionError("the chances do not sum to 1")
 
-    simulator = Sampler(lambda rng: domain.space.state(starts.searchsorted(rng.random())), step)
-    return dataclasses.replace(domain, step=None, start=None, simulator=simulator)
+    def start(rng):
+        return domain.space.state(domain.starts.states[starts.searchsorted(rng.random())])
+
+    return dataclasses.replace(domain, step=None, start=None, simulator=Sampler(start, step))
 
 
 def walk(s, ahead, _):

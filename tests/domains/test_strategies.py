@@ -10,12 +10,12 @@ from domains.hierarchy import FORBIDDEN
 from domains.policy import STACKS_KEPT, Policy
 from domains.rollouts import rollout_value
 from domains.simulator import Sampler
-from domains.strategy import Strategy
+from domains.strategy import Controllers, strategy_from
 from domains.subtask import Child, Subtask
 from domains.table import END, ENDED
 from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
-from tests.domains.brute_force import value_of_first_steps
+from tests.domains.brute_force import tables, value_of_first_steps
 from tests.domains.small import listed, picking
 
 
@@ -31,7 +31,7 @@ def play(domain, policy, state, limit):
         try:
             site = state * len(domain.actions) + policy.act_index(state)
         except EhqError as error:  # the root's predicate counts only once it is in control
-            assert "has ended" in str(error) and domain.hierarchy.done[0, state]
+            assert "has ended" in str(error) and domain.hierarchy.done(0, state)
             break
         state = domain.table.next_state[site]
         rewards.append(domain.table.reward[site])
@@ -39,19 +39,20 @@ def play(domain, policy, state, limit):
 
 
 def random_slots(hierarchy, seed):
-    draws = np.random.default_rng(seed).random(hierarchy.child.shape)
-    return (draws * (hierarchy.child != FORBIDDEN)).argmax(axis=2)
+    child = tables(hierarchy).child
+    draws = np.random.default_rng(seed).random(child.shape)
+    return (draws * (child != FORBIDDEN)).argmax(axis=2)
 
 
 def solve_hanoi(domain):
     """Each job exits once its disc is on the third peg, and otherwise moves the disc there."""
-    hierarchy, slots = domain.hierarchy, np.zeros(domain.hierarchy.done.shape, int)
+    hierarchy, slots = domain.hierarchy, np.zeros(tables(domain.hierarchy).done.shape, int)
     for job, subtask in enumerate(hierarchy.subtask_of):
         node = hierarchy.subtasks[subtask]
         wanted = node.arguments[job - node.first_job] if job else "0>1"
         third = 3 - int(wanted[0]) - int(wanted[2])
         moves = [wanted if peg == third else f"{peg}>{third}" for peg in range(3)]
-        pegs = hierarchy.space.project(node.view[-1:])
+        pegs = hierarchy.space.project(node.view[-1:], np.arange(len(hierarchy.space)))
         slots[job] = np.array([hierarchy.actions.index(move) for move in moves])[pegs]
     return slots
 
@@ -71,9 +72,9 @@ def test_a_random_strategy_is_worth_what_following_it_by_hand_gives(seed, stocha
 @given(st.integers(0, 10_000))
 def test_a_policy_earns_the_value_of_its_strategy(seed):
     domain = random_domain(seed, stochastic=False, discounted=False)
-    slots, start = random_slots(domain.hierarchy, seed), domain.table.start
+    slots, starts = random_slots(domain.hierarchy, seed), domain.starts
     policy = Policy(domain.hierarchy, picking(domain.hierarchy, slots))
-    earned = sum(start[s] * sum(play(domain, policy, s, 50)) for s in np.flatnonzero(start))
+    earned = starts.probability @ [sum(play(domain, policy, s, 50)) for s in starts.states]
     assert earned == approx(value(domain, slots, horizon=50).value)
 
 
@@ -123,26 +124,31 @@ def test_controllers_let_one_job_serve_two_callers_differently():
     domain = listed(outcomes, root=Subtask("Root", [once]))
 
     def with_callees(*callees):
-        strategy = Strategy(
-            job=np.array([0, 1, 1]),
-            view=np.array([0, 1, 1]),
-            first_line=np.array([0, 2, 3]),
-            views=np.array([[0, 1], [0, 0]]),
-            choice=np.array([-1, 5, 0, 1]),
-            callee=np.array([*callees, -1, -1]),
-        )
+        root = Controllers(0, 0, np.array([-1, 5]), np.array(callees))
+        groups = [root, Controllers([1, 1], 1, np.array([0, 1]))]
+        strategy = strategy_from(domain.space.projections([[1], [0]]), groups)
         return appraise(domain.hierarchy, domain.table, strategy).value
 
     assert (with_callees(1, 2), with_callees(2, 1)) == (21, 12)
     assert with_callees(0, 99) == with_callees(-1, -1) == 11
 
 
-@pytest.mark.parametrize("column", ["job", "view", "first_line", "views"])
+@pytest.mark.parametrize(
+    "column", ["job", "view", "first_line", "first_callee", "projections", "spans"]
+)
 def test_a_strategy_that_points_outside_its_arrays_is_refused(column):
     hierarchy = builtin("ho1").hierarchy
     strategy = picking(hierarchy, 0)
     with pytest.raises(EhqError, match="does not fit"):
-        Policy(hierarchy, strategy._replace(**{column: getattr(strategy, column) + 1}))
+        Policy(hierarchy, strategy._replace(**{column: getattr(strategy, column) + 2}))
+
+
+def test_a_view_may_have_lines_for_only_some_of_its_states():
+    hierarchy = listed({"a": {}, "b": {}, "c": {}}, states=2**61, start=[(0,)]).hierarchy
+    lines = {0: np.array([3, 2**40, 2**60])}
+    root = Controllers(0, 0, np.array([1, 2, 1]))
+    policy = Policy(hierarchy, strategy_from(hierarchy.projections(), [root], lines))
+    assert [policy.act((x,)) for x in (0, 3, 4, 2**40, 2**60, 2**61 - 1)] == [*"abacba"]
 
 
 def test_a_policy_takes_labels_and_remembers_the_subtask_under_way():

@@ -84,7 +84,7 @@ def as_simulator(domain):
         return outcomes[rng.choice(len(chances), p=chances)]
 
     def start(rng):
-        return space.state(rng.choice(len(space), p=table.start))
+        return space.state(rng.choice(table.starts.states, p=table.starts.probability))
 
     return dataclasses.replace(domain, actions=actions, simulator=Sampler(start, step))
 

@@ -1,7 +1,8 @@
 """A run folder of each format, kept as it was written, must open whole.
 
 `1-learners.tar.xz` holds a small run of each other kind of learner, written by release 0.1.0 with
-the `settings.toml` in its folder. Each had found the best policy that its algorithm can.
+the `settings.toml` in its folder. Each had found the best policy that its algorithm can. `2.tar.xz`
+holds a few runs of format 2.
 """
 
 import shutil
@@ -51,6 +52,25 @@ def test_a_run_of_format_1_is_read_and_resumed(tmp_path):
     assert resume(run.folder, steps=6001).value == 3
     later = resume(run.folder, steps=8000)
     assert (later.value, audit(later.ledger)) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "action"),
+    [
+        ("planner", (3, 0, 5), "north"),
+        ("maxq", (5, 1), "east"),
+        ("hocq", (1, 1), "north"),
+        ("simulator", 0, 0),
+    ],
+)
+def test_a_run_of_format_2_is_played_and_resumed(tmp_path, name, state, action):
+    shutil.unpack_archive(FORMATS / "2.tar.xz", tmp_path)
+    old = load(tmp_path / name)
+    assert (old.manifest.format, audit(old.ledger), old.policy().act(state)) == (2, [], action)
+    for steps in (1, 2):
+        later = resume(old.folder, steps=old.steps + steps)
+        assert (later.value, later.policy().act(state)) == (pytest.approx(old.value), action)
+    assert (later.manifest.format, audit(later.ledger)) == (3, [])
 
 
 def test_a_ledger_may_mix_segments_with_and_without_awards(released):

@@ -36,14 +36,14 @@ def _ways_out(hierarchy: Hierarchy, job: int, only_way: dict[int, Way]) -> set[W
     """Empty if the job may leave through a callee that is no funnel."""
     space, actions = hierarchy.space, len(hierarchy.actions)
     states = space.embed(view_of(hierarchy, job))
-    ways = {(state, NO_ACTION) for state in states[hierarchy.done[job, states]].tolist()}
-    children = np.where(hierarchy.exits[job, states], hierarchy.child[job, states], FORBIDDEN)
+    ways = {(state, NO_ACTION) for state in states[hierarchy.done(job, states)].tolist()}
+    children = np.where(hierarchy.exits(job, states), hierarchy.child(job, states), FORBIDDEN)
     for child in np.unique(children[children != FORBIDDEN]).tolist():
         ends, action = states[(children == child).any(axis=1)], child
         if child >= actions:
             if child - actions not in only_way:
                 return set()
             end, action = only_way[child - actions]
-            ends = ends - space.restrict(view_of(hierarchy, child - actions))[ends] + end
+            ends = ends - space.restrict(view_of(hierarchy, child - actions), ends) + end
         ways.update((state, action) for state in ends.tolist())
     return ways

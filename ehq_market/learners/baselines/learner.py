@@ -42,7 +42,7 @@ class BaselineLearner(Learner):
 
     def __init__(self, baseline: Baseline, domain: Domain) -> None:
         self.baseline, self.hierarchy, settings = baseline, baseline.hierarchy, baseline.settings
-        self.disproved = np.zeros(len(self.hierarchy.done), np.bool_)
+        self.disproved = np.zeros(self.hierarchy.jobs, np.bool_)
         self.schema, self.memory = baseline.blank(self.disproved)
         sizes = (len(self.memory.entries), len(self.memory.lines))
         self.model = blank_model(*(sizes if baseline.method.rule == MODEL else (0, 0)))
@@ -78,7 +78,7 @@ class BaselineLearner(Learner):
             greedy_choices(schema, spare, choice, callee)  # the next step needs the real ones
         spans = contexts[["job", "sight", "first_line", "lines"]].tolist()
         return strategy_from(
-            schema.views,
+            schema.projections,
             (
                 Controllers(job, sight, choice[first:][:lines], callee[first:][:lines])
                 for job, sight, first, lines in spans

@@ -52,7 +52,7 @@ class Baseline:
         self.settings = settings.with_defaults(cooling="visits", c_epsilon=self.method.c_epsilon)
         self.hierarchy = hierarchy.flattened() if self.method.flat else hierarchy
         self.pseudo_rewards = pseudo_rewards(self.hierarchy, settings.pseudo_reward)
-        self._schema = self._schema_for(np.zeros(len(self.hierarchy.done), np.bool_))
+        self._schema = self._schema_for(np.zeros(self.hierarchy.jobs, np.bool_))
 
     def blank(self, disproved: Bools) -> tuple[Schema, Memory]:
         """Tables that have learned nothing, and that take the `disproved` jobs for no funnels."""

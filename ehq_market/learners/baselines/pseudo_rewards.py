@@ -43,8 +43,10 @@ def _read(hierarchy: Hierarchy, word: str) -> tuple[int, Floats]:
     if unseen := set(view) - set(view_of(hierarchy, jobs[0])):
         raise EhqError(f"{name} does not see {space.names[min(unseen)]}")
     values = (wanted.get(variable, "0") for variable in space.names)
-    matches = space.restrict(view) == space.index(int(v) if v.isdecimal() else v for v in values)
-    ends = hierarchy.done[jobs].any(axis=0) | hierarchy.exits[jobs].any(axis=(0, 2))
+    states, rows = np.arange(len(space)), np.array(jobs)[:, None]
+    wanted_state = space.index(int(v) if v.isdecimal() else v for v in values)
+    matches = space.restrict(view, states) == wanted_state
+    ends = hierarchy.done(rows, states).any(axis=0) | hierarchy.exits(rows, states).any(axis=(0, 2))
     if not (matches & ends).any():
         raise EhqError(f"{name} never ends there")
     return names.index(name), np.where(matches, amount, 0.0)

@@ -15,7 +15,7 @@ import numpy as np
 from domains.arrays import Bools, Ints, Records
 from domains.errors import TooLarge
 from domains.hierarchy import FORBIDDEN, Hierarchy
-from domains.space import View
+from domains.space import MAX_LISTED, View
 from ehq_market.learners.baselines.funnels import view_of
 
 MAX_CHOICES = 20_000_000
@@ -63,6 +63,7 @@ class Schema(NamedTuple):
     done: Bools  # by line
     states: Ints  # by line: one state that it stands for
     views: Ints  # (views, states): the state's place among a context's lines
+    projections: Ints
     hidden: Ints  # (views, states): the state with 0 in every variable of the view
 
 
@@ -82,8 +83,9 @@ class _Builder:
     def __init__(self, hierarchy: Hierarchy, closing: Closing, funnels: Bools) -> None:
         self.hierarchy, self.funnels, self.closing = hierarchy, funnels, closing
         self.space, self.actions = hierarchy.space, len(hierarchy.actions)
-        self.embed, self.project = cache(self.space.embed), cache(self.space.project)
-        self.restrict, self.calls = cache(self.space.restrict), cache(self._calls)
+        self.embed, self.calls = cache(self.space.embed), cache(self._calls)
+        if len(self.space) > MAX_LISTED:
+            raise TooLarge(f"the central learners take at most {MAX_LISTED:,} states")
         self.first_leaf: dict[tuple[int, View, int], int] = {}
         self.leaves = 0
         self.places, self.numbers = [_Place(0)], {_Place(0): 0}
@@ -96,6 +98,7 @@ class _Builder:
         states = np.concatenate([self.embed(view) for view in self.views])
         blocks: list[Records] = []
         families = self._families()
+        every_state = self.embed(self.space.whole)
         lines = choices = entries = relatives = 0
         for index, (job, caller, _) in enumerate(self.places):
             blocks.append(block := self._choices(index, entries))
@@ -113,16 +116,19 @@ class _Builder:
             contexts,
             choices=np.concatenate([block.ravel() for block in blocks], dtype=CHOICE),
             families=np.concatenate(families),
-            done=self.hierarchy.done[np.repeat(contexts["job"], contexts["lines"]), states],
+            done=self.hierarchy.done(np.repeat(contexts["job"], contexts["lines"]), states),
             states=states.astype(np.int64),
-            views=np.stack([self.project(view) for view in views]),
-            hidden=np.stack([self.restrict(self.space.outside(view)) for view in views]),
+            views=np.stack([self.space.project(view, every_state) for view in views]),
+            projections=self.space.projections(map(self.space.weights, views)),
+            hidden=np.stack(
+                [every_state - self.space.restrict(view, every_state) for view in views]
+            ),
         )
 
     def _find_places(self) -> None:
         choices = 0
         for index, place in enumerate(self.places):  # which grows meanwhile
-            choices += len(self.embed(self.views[index])) * self._slots(place.job)
+            choices += self.space.size(self.views[index]) * self._slots(place.job)
             if choices > MAX_CHOICES:
                 raise TooLarge(
                     f"the tables would have over {MAX_CHOICES:,} entries: use an algorithm that "
@@ -159,7 +165,7 @@ class _Builder:
     def _calls(self, job: int) -> list[tuple[int, bool]]:
         """Each job that this one may call, and whether as an exit."""
         states = self.embed(view_of(self.hierarchy, job))
-        child, exits = self.hierarchy.child[job, states], self.hierarchy.exits[job, states]
+        child, exits = self.hierarchy.child(job, states), self.hierarchy.exits(job, states)
         return [
             (callee - self.actions, leaving)
             for leaving in (False, True)
@@ -169,11 +175,11 @@ class _Builder:
     def _choices(self, context: int, first_entry: int) -> Records:
         """(lines, slots)."""
         job, states = self.places[context].job, self.embed(self.views[context])
-        child = self.hierarchy.child[job, states, : self._slots(job)]
+        child = self.hierarchy.child(job, states)[:, : self._slots(job)]
         block = np.zeros(child.shape, CHOICE)
         block["entry"] = block["callee"] = block["leaf"] = NONE
         block["action"] = np.where(child < self.actions, child, NONE)
-        block["leaves"] = exits = self.hierarchy.exits[job, states, : self._slots(job)]
+        block["leaves"] = exits = self.hierarchy.exits(job, states)[:, : self._slots(job)]
         state = np.broadcast_to(states[:, None], child.shape).astype(np.int64)
         for action in np.unique(block["action"][(block["action"] >= 0) & ~exits]).tolist():
             taken = (child == action) & ~exits
@@ -184,7 +190,7 @@ class _Builder:
             block["callee"][called] = self.numbers[place]
             block["opens"][called] = place.caller != NONE
             if self.funnels[callee]:  # result distribution irrelevance
-                state[called] -= self.restrict(view_of(self.hierarchy, callee))[state[called]]
+                state[called] -= self.space.restrict(view_of(self.hierarchy, callee), state[called])
         allowed = child != FORBIDDEN
         keys = (state * (self.actions + len(self.funnels)) + child) * 2 + exits
         block["entry"][allowed] = first_entry + np.unique(keys[allowed], return_inverse=True)[1]
@@ -198,5 +204,5 @@ class _Builder:
         if key not in self.first_leaf:
             self.first_leaf[key] = self.leaves
             self.leaves += len(self.embed(view))
-        leaves: Ints = self.first_leaf[key] + self.project(view)[states]
+        leaves: Ints = self.first_leaf[key] + self.space.project(view, states)
         return leaves

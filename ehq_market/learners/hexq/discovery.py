@@ -6,6 +6,8 @@ import numpy as np
 
 from domains.arrays import Ints, Records
 from domains.domain import Domain
+from domains.errors import TooLarge
+from domains.space import MAX_LISTED
 from domains.table import ENDED
 from economy.learning.snapshots import Snapshot
 from ehq_market.learners.hexq.levels import Decomposer, Level, Outline
@@ -31,6 +33,11 @@ class Discovery:
     """
 
     def __init__(self, domain: Domain, seed: int) -> None:
+        if len(domain.space) > MAX_LISTED:
+            raise TooLarge(
+                f"HEXQ keeps a record of every state, so it takes at most {MAX_LISTED:,}, not "
+                f"{len(domain.space):,}: write the hierarchy yourself, and use the planner"
+            )
         self.domain, self.seed, self.steps = domain, seed, 0
         self.samples = Samples(len(domain.space), len(domain.actions))
         self.levels: list[Level] = []

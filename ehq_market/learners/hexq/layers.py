@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Ints, Records
-from domains.hierarchy import FORBIDDEN, Hierarchy, Node
+from domains.hierarchy import FORBIDDEN, Conditions, Hierarchy, Node
 from domains.space import StateSpace
 from domains.table import ENDED
 from ehq_market.learners.hexq.discovery import Discovery
@@ -84,7 +84,7 @@ def hierarchy_of(layers: Sequence[Layer], given: Hierarchy) -> Hierarchy:
     firsts = np.cumsum([0, *(len(layer.mdp) for layer in reversed(layers))])[::-1].tolist()
     shape = (firsts[0], len(space), max(layer.owner.shape[1] for layer in layers))
     done, exits = np.zeros(shape[:2], np.bool_), np.zeros(shape, np.bool_)
-    child, done[0] = np.full(shape, FORBIDDEN, np.int16), given.done[0]
+    child, done[0] = np.full(shape, FORBIDDEN, np.int16), given.done(0, np.arange(shape[1]))
     nodes: list[Node] = []
     slots, children = actions, np.arange(len(actions))
     for height, layer in enumerate(layers):
@@ -106,9 +106,7 @@ def hierarchy_of(layers: Sequence[Layer], given: Hierarchy) -> Hierarchy:
         given,
         action_views=(nodes[0].view,) * len(actions),
         subtasks=tuple(nodes),
-        done=done,
-        child=child,
-        exits=exits,
+        conditions=Conditions.of_tables(space, done, child, exits & (child != FORBIDDEN)),
     )
 
 
@@ -160,11 +158,11 @@ class _Effect:
 
     def __init__(self, discovery: Discovery, height: int, depth: int, rows: Records) -> None:
         space, levels = discovery.domain.space, discovery.levels
-        higher = space.restrict(space.outside(levels[height].view))
+        higher = space.outside(levels[height].view)
         finer = [each for level in levels[: height + 1][::-1][:depth] for each in level.variables]
-        context, has_ended = higher[rows["state"]], rows["next"] == ENDED
-        shift = np.where(has_ended, len(space), higher[rows["next"]] - context)
-        detail = np.where(has_ended, 0, space.restrict(tuple(sorted(finer)))[rows["next"]])
+        context, has_ended = space.restrict(higher, rows["state"]), rows["next"] == ENDED
+        shift = np.where(has_ended, len(space), space.restrict(higher, rows["next"]) - context)
+        detail = np.where(has_ended, 0, space.restrict(tuple(sorted(finer)), rows["next"]))
         results = list(zip(shift.tolist(), detail.tolist(), rows["grade"].tolist(), strict=True))
         self.results = set(results)
         is_exact = not discovery.samples.stochastic[rows["action"]].any()

@@ -78,7 +78,7 @@ class HexqLearner(Learner):
             choices = np.empty((len(node.jobs), len(states)), np.int32)
             greedy_choices(self.values, len(self.layers) - 1 - subtask, states, choices)
             groups.append(Controllers(node.jobs, subtask, choices))
-        return strategy_from(hierarchy.views, groups)
+        return strategy_from(hierarchy.projections(), groups)
 
     def close(self) -> None:
         self.play.close()

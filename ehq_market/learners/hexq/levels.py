@@ -113,7 +113,8 @@ class Decomposer:
 
     def _blank(self, variables: View) -> Level:
         """The next level, with one block and no exits."""
-        place, values = self.space.project(variables), len(self.space.embed(variables))
+        place = self.space.project(variables, np.arange(len(self.space)))
+        values = self.space.size(variables)
         view, offered = variables, np.ones((values, self.samples.actions), np.bool_)
         if self.levels:
             below = self.levels[-1]
@@ -130,7 +131,7 @@ class Decomposer:
         option = options_taken(self.levels, rows)
         rows, option = rows[option != NO_EXIT], option[option != NO_EXIT]
         moves = Moves(level.place[rows["state"]], option, level.place[rows["next"]])
-        context = self.space.restrict(self.space.outside(level.view))
+        context = self.space.restrict(self.space.outside(level.view), np.arange(len(self.space)))
         tried, is_exit = np.zeros((2, *level.offered.shape), np.bool_)
         tried[moves.place, option] = True
         kept = outline.exits
@@ -159,7 +160,7 @@ class Decomposer:
         examples = rows[first[is_exit.ravel()[pairs]]]
         exits = np.zeros(is_exit.sum(), EXIT)
         exits["place"], exits["option"] = np.nonzero(is_exit)
-        exits["state"] = self.space.restrict(level.view)[examples["state"]]
+        exits["state"] = self.space.restrict(level.view, examples["state"])
         exits["action"] = examples["action"]
         return exits
 
@@ -171,7 +172,7 @@ class Decomposer:
         varies, doubtful = judge(
             rows,
             case=place * is_exit.shape[1] + option,
-            result=self.space.project(level.view)[rows["next"]],
+            result=self.space.project(level.view, rows["next"]),
             higher=[values[variable] for variable in self.space.outside(level.view)],
             stochastic=self.samples.stochastic[rows["action"]],
         )

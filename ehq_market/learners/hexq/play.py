@@ -1,5 +1,7 @@
 """One episode after another of a domain. No other part of HEXQ touches its dynamics."""
 
+import numpy as np
+
 from domains.arrays import Records
 from domains.domain import Domain
 from domains.sampling.environments import Environment, open_environment
@@ -18,7 +20,8 @@ class Play(Stateful):
     episodes: Saved[int] = 0
 
     def __init__(self, domain: Domain, seed: int) -> None:
-        self.finished = domain.hierarchy.done[0]  # the root's predicate is part of the task
+        # The root's predicate is part of the task.
+        self.finished = domain.hierarchy.done(0, np.arange(len(domain.space)))
         self.horizon, self.stream = horizon(domain.hierarchy), stream(seed)
         self.environment = open_environment(domain.source, domain.hierarchy, 1, seed)
 

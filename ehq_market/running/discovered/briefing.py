@@ -22,7 +22,8 @@ def brief(economy: Economy, blueprint: Blueprint, discovery: Discovery) -> None:
     subtask_of = len(discovery.levels) - 1 - heights_of(discovery.levels, steps)
     members = roster(hierarchy, blueprint.rules)
     notices: dict[int, Notice] = {}
-    for subtask, view in enumerate(hierarchy.views):
+    for subtask, node in enumerate(hierarchy.subtasks):
+        view = hierarchy.space.project(node.view, np.arange(len(hierarchy.space)))
         heard = _in_view(steps[subtask_of == subtask], view)
         seats = [each.seat for each in members if each.subtask == subtask][:BRIEFED]
         notices |= dict.fromkeys(seats, Notice(0, discovery.samples.scale, shared_experience=heard))

@@ -171,8 +171,7 @@ def test_the_saved_file_compiles_to_the_hierarchy_that_was_found(spec, options, 
     saved = find_domain(f"{path}:domain", {}).hierarchy
     found = discovered_domain(discover(find_domain(spec, options))).hierarchy
     assert [node.view for node in saved.subtasks] == [node.view for node in found.subtasks]
-    for table in ("done", "child", "exits"):
-        assert np.array_equal(getattr(saved, table), getattr(found, table))
+    assert all(map(np.array_equal, saved.conditions, found.conditions, strict=True))
 
 
 def test_the_command_says_when_there_is_no_structure_and_overwrites_nothing(tmp_path, capsys):

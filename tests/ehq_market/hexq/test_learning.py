@@ -89,7 +89,7 @@ def test_a_discount_is_respected(learner):
 def test_depth_0_is_optimal_on_hanoi(greedy):
     engine, value = learned(builtin("hanoi"), search_depth=0, greedy_execution=greedy, **HEXQ)
     assert (value, engine.count_entries()) == (approx(-257 / 3), 342)
-    assert len(engine.hierarchy.subtasks) == (1 if greedy else 7)
+    assert (len(engine.hierarchy.subtasks), engine.strategy().polls[0]) == (7, greedy)
 
 
 def test_a_deepening_search_costs_more_each_time_and_ends_at_the_best_action():

@@ -1,0 +1,50 @@
+"""Formats 1 and 2 held a hierarchy's conditions, and a strategy's views, for every state."""
+
+import hashlib
+
+import numpy as np
+
+from domains.arrays import Ints
+from domains.domain import Domain
+from domains.hierarchy import Conditions
+from domains.space import MAX_LISTED, StateSpace
+from domains.strategy import NONE
+from domains.table import tabulate
+from ehq_market.store.folder import Arrays
+
+
+def conditions(space: StateSpace, old: Arrays) -> Conditions:
+    return Conditions.of_tables(space, old["done"], old["child"], old["exits"])
+
+
+def strategy(space: StateSpace, old: Arrays) -> Arrays:
+    """A view's index is linear in the variables, so one state for each gives its weights."""
+    new = dict(old)
+    views: Ints = new.pop("views")
+    return new | {
+        "first_callee": old["first_line"],
+        "projections": space.projections(views.take(space.strides, 1, mode="clip").tolist()),
+        "spans": np.full((len(views), 2), NONE),
+        "listed": np.zeros(0, np.int64),
+        "polls": np.zeros(1, np.bool_),
+    }
+
+
+def fingerprint(domain: Domain, header: bytes) -> str | None:
+    """None for a domain that those formats could not have held."""
+    hierarchy, space = domain.hierarchy, domain.space
+    if len(space) > MAX_LISTED or not (domain.start is None or callable(domain.start)):
+        return None
+    digest, states = hashlib.sha256(header), np.arange(len(space))
+    for table in (hierarchy.done, hierarchy.child, hierarchy.exits):
+        for job in range(hierarchy.jobs):
+            digest.update(table(job, states).tobytes())
+    for array in domain.translation or ():
+        digest.update(array.tobytes())
+    if domain.step is not None and domain.start is not None:
+        columns = tabulate(space, hierarchy.actions, domain.step)
+        for column, kind in zip(columns, "qdid", strict=True):
+            digest.update(np.array(column, kind).tobytes())
+        weights = np.array(list(map(domain.start, space.states)), np.float64)
+        digest.update((weights / weights.sum()).tobytes())
+    return digest.hexdigest()
