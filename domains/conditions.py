@@ -10,14 +10,14 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from domains.diagrams import Branch, Diagram, Diagrams
+from domains.activity import report
+from domains.diagrams import Branch, Diagram, Diagrams, first_where
 from domains.errors import DomainError, TooLarge
-from domains.space import MAX_LISTED, State, StateSpace
+from domains.space import MAX_LISTED, State
 from domains.table import blame
-from domains.tracing import Tracer
+from domains.tracing import TRACED_COST, Tracer
 
 MAX_CALLS = 1_000_000  # traced, of one function
-TRACED_COST = 8  # in plain calls
 PROBES = 32  # random states, on which a function's cost is estimated and its diagram is tested
 FAILED = object()  # the value where a function raises, which matters only if it is needed there
 
@@ -52,7 +52,7 @@ def diagram_of(
         everywhere = _by_listing(diagrams, function)
     diagram = diagrams.either(needed, everywhere, otherwise)
     if fails := diagrams.replaced(diagram, lambda value: value is FAILED):
-        state = _first_where(space, fails)
+        state = first_where(space, fails)
         try:
             function(space.state(state))
         except Exception as error:
@@ -75,14 +75,6 @@ def _by_listing(diagrams: Diagrams, function: Function) -> Diagram:
     return diagrams.of_tables(table[None], list(numbers))[0]
 
 
-def _first_where(space: StateSpace, holds: Diagram) -> int:
-    state = 0
-    while isinstance(holds, Branch):
-        value = next(value for value, edge in enumerate(holds.edges) if edge)
-        state, holds = state + value * space.strides[holds.place], holds.edges[value]
-    return state
-
-
 class _Search:
     """Goes through the tree of a function's decisions, with one call for each leaf."""
 
@@ -91,16 +83,16 @@ class _Search:
         self.tracer = Tracer(self.space)
         self.values = [0] * len(self.space.sizes)
         is_listable = len(self.space) <= MAX_LISTED
-        self.calls_left = len(self.space) // TRACED_COST if is_listable else MAX_CALLS
+        self.calls, self.most = 0, len(self.space) // TRACED_COST if is_listable else MAX_CALLS
 
     def diagram(self) -> Diagram:
-        if self.calls_left < 2 * PROBES:
+        if self.most < 2 * PROBES:
             raise _UntraceableError(TOO_COSTLY)
         rng = random.Random(0)
         probes = [self.space.state(rng.randrange(len(self.space))) for _ in range(PROBES)]
         traces = list(map(self._trace, probes))
         # Knuth's estimate of the size of a tree, from random paths through it.
-        if sum(self.space.size(reads) for _, reads in traces) > PROBES * self.calls_left:
+        if sum(self.space.size(reads) for _, reads in traces) > PROBES * self.most:
             raise _UntraceableError(TOO_COSTLY)
         diagram = self._below(known=())
         for state, (value, _) in zip(probes, traces, strict=True):
@@ -122,9 +114,10 @@ class _Search:
         return diagram
 
     def _trace(self, state: State) -> tuple[Hashable, tuple[int, ...]]:
-        self.calls_left -= 1
-        if self.calls_left < 0:
+        self.calls += 1
+        if self.calls > self.most:
             raise _UntraceableError(TOO_COSTLY)
+        report("Tracing a condition", self.calls, "calls")
         traced = _attempt(self.function, self.tracer.state(state))
         if traced != (value := _attempt(self.function, state)):
             raise _UntraceableError(UNFAITHFUL)

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from domains.arrays import Ints, helper, kernel
 from domains.errors import EhqError
 from domains.hierarchy import FORBIDDEN, Hierarchy
-from domains.lookup import UNLISTED, evaluate, project, rank
+from domains.lookup import UNLISTED, evaluate, line_of
 from domains.pairs import Pairs, number
+from domains.space import ALL
 from domains.strategy import COLUMN_TYPES, NONE, Strategy
 
 EMPTY = -1  # the stack below the root
@@ -67,14 +68,14 @@ def _is_well_shaped(strategy: Strategy) -> bool:
 def _stays_within(hierarchy: Hierarchy, strategy: Strategy) -> bool:
     strides, sizes, weights = strategy.projections.astype(np.float64).transpose(2, 0, 1)
     first, stop = strategy.spans.T
-    lines = np.where(first == NONE, 1 + ((sizes - 1) * weights).sum(axis=1), stop - first)
+    lines = np.where(first == ALL, 1 + ((sizes - 1) * weights).sum(axis=1), stop - first)
     if not (_within(strategy.view, len(lines)) and strategy.job[:1].tolist() == [0]):
         return False
     lines, calls = lines[strategy.view], strategy.first_callee != NONE
     return (
         _within(strategy.job, hierarchy.jobs)
         and _within(np.stack([strides - 1, sizes - 1, weights]), np.inf)
-        and _within(strategy.spans[first != NONE], len(strategy.listed) + 1)
+        and _within(strategy.spans[first != ALL], len(strategy.listed) + 1)
         and _within(strategy.first_line, len(strategy.choice) - lines + 1)
         and _within(strategy.first_callee[calls], len(strategy.callee) - lines[calls] + 1)
     )
@@ -140,9 +141,7 @@ def _preference(strategy: Strategy, controller: int, state: int) -> tuple[int, i
     if controller >= len(strategy.job):
         return NONE, NONE
     view = strategy[1][controller]  # numba rejects `strategy.view`
-    line = project(strategy.projections, view, state)
-    if strategy.spans[view, 0] != NONE:
-        line = rank(strategy.listed, strategy.spans[view, 0], strategy.spans[view, 1], line)
+    line = line_of(strategy.projections, strategy.spans, strategy.listed, view, state)
     if line == UNLISTED:
         return NONE, NONE
     first = strategy.first_callee[controller]

@@ -118,6 +118,15 @@ class Diagrams:
         return part(int(root))
 
 
+def first_where(space: StateSpace, holds: Diagram) -> int:
+    """The first state in which a diagram of truth values holds. There must be one."""
+    state = 0
+    while isinstance(holds, Branch):
+        value = next(value for value, edge in enumerate(holds.edges) if edge)
+        state, holds = state + value * space.strides[holds.place], holds.edges[value]
+    return state
+
+
 def variables_in(nodes: Ints, roots: Ints) -> set[int]:
     """Those on which any of these packed diagrams depends."""
     return {int(nodes[edge + PLACE]) for edge in _reached(nodes, roots) if edge >= 0}

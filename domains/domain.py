@@ -19,7 +19,7 @@ from domains.translation import ObservedSpace, Translation
 if TYPE_CHECKING:
     from domains.memo import Unlisted
 
-MAX_LISTED_SITES = 1_000_000  # states x actions
+FEW_SITES = 1_000_000  # states x actions, up to which the transitions are always listed
 
 Cell = tuple[int, int]
 
@@ -147,8 +147,12 @@ class Domain:
     def _unlisted(self) -> Unlisted | None:
         from domains.memo import Unlisted
 
-        # What a step limit puts out of reach can be told only from a listed table.
-        most = MAX_LISTED if self.step_limit else MAX_LISTED_SITES // len(self.actions)
-        if self.step is None or self.starts is None or len(self.space) <= most:
+        if self.step is None or self.starts is None:
             return None
-        return Unlisted(self.space, list(self.actions), self.step, self.starts)
+        unlisted = Unlisted(self.space, list(self.actions), self.step, self.starts)
+        if len(self.space) > MAX_LISTED:
+            return unlisted
+        # What a step limit puts out of reach can be told only from a listed table.
+        if len(self.space) * len(self.actions) <= FEW_SITES or self.step_limit:
+            return None
+        return unlisted if unlisted.saves_calls() else None

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from domains.arrays import Ints, helper, kernel
 from domains.diagrams import EDGES, LEAF, SIZE, STRIDE
+from domains.space import ALL
 
 UNLISTED = -1
 
@@ -38,6 +39,13 @@ def rank(listed: Ints, first: int, stop: int, wanted: int) -> int:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if listed[middle] < wanted else (low, middle)
     return low - first if low < stop and listed[low] == wanted else UNLISTED
+
+
+@helper
+def line_of(projections: Ints, spans: Ints, listed: Ints, view: int, state: int) -> int:
+    """The state's place among ALL states of a view, or among its span of `listed`."""
+    seen = project(projections, view, state)
+    return seen if spans[view, 0] == ALL else rank(listed, spans[view, 0], spans[view, 1], seen)
 
 
 @helper

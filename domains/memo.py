@@ -6,6 +6,7 @@ just what `step` would, whatever it holds at the time, and when it is full it si
 """
 
 import ctypes
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,17 +16,19 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from domains.arrays import Ints, helper, kernel
+from domains.arrays import Bools, Ints, helper, kernel
 from domains.errors import DomainError
 from domains.lookup import digit
 from domains.pairs import empty_pairs, number
-from domains.space import State, StateSpace, View
-from domains.table import END, ENDED, Memo, Starts, Step, Table, blame, merged
-from domains.tracing import Tracer
+from domains.space import MAX_STATES, State, StateSpace, View
+from domains.table import CALLS, END, ENDED, SITES, Memo, Starts, Step, Table, blame, merged
+from domains.tracing import TRACED_COST, Tracer
 
 CAPACITY = 1 << 22  # of nodes of the tree, and of outcomes
 MAX_OUTCOMES = 1 << 16  # of one action in one state
-SITES, CALLS = range(2)  # in `Memo.counts`
+PROBES = 256
+MAX_MET = 1 << 18  # tries that are kept to compare others with
+TOLERANCE = 1e-9
 TOP = -1  # the parent of each action's tree
 UNKNOWN = 0  # in `Memo.tests`
 
@@ -39,8 +42,15 @@ class Unlisted:
     step: Step
     starts: Starts
 
+    def saves_calls(self) -> bool:
+        """Whether tracing costs less than listing would, by how much random tries read."""
+        table, rng = self.table(), np.random.default_rng(0)
+        tries = rng.integers([len(self.space), len(self.actions)], size=(PROBES, 1, 2))
+        reads = (tuple(variables_used(table, *each.T)) for each in tries)
+        return TRACED_COST * sum(map(self.space.size, reads)) < PROBES * len(self.space)
+
     def table(self, declared: Sequence[View] | None = None) -> Table:
-        """An empty one. It raises if an action changes a variable that is not `declared` for it."""
+        """An empty one. It raises where an action proves to use more than is `declared` for it."""
         sizes = self.space.sizes
         memo = Memo(
             tree=empty_pairs(CAPACITY + len(sizes) + 1),
@@ -85,15 +95,22 @@ def successor(table: Table, outcome: int, shift: int) -> int:
     return ENDED if next_state == ENDED else int(next_state + shift)
 
 
-@helper
-def variables_tested(table: Table, state: int, action: int, tested: Ints) -> None:
-    """Mark all variables on which the outcomes of an unlisted table may depend here."""
+def variables_used(table: Table, states: Ints, actions: Ints) -> set[int]:
+    """All that may bear on what these actions do in these states, or be changed by them."""
+    is_used = np.zeros(table.memo.variables.shape[1], np.bool_)
+    _mark_tests(table, states.astype(np.int64), actions.astype(np.int64), is_used)
+    return set(np.flatnonzero(is_used).tolist())
+
+
+@kernel
+def _mark_tests(table: Table, states: Ints, actions: Ints, is_used: Bools) -> None:
     memo = table.memo
-    outcomes_at(table, state, action)
-    node = number(memo.tree, np.int64(TOP), np.int64(action))  # type: ignore[arg-type]
-    while memo.tests[node] > 0:
-        tested[memo.tests[node] - 1] = 1
-        node = _onward(memo, node, state)
+    for case in range(len(states)):
+        _recall(table, states[case], actions[case])
+        node = number(memo.tree, np.int64(TOP), actions[case])  # type: ignore[arg-type]
+        while memo.tests[node] > 0:
+            is_used[memo.tests[node] - 1] = True
+            node = _onward(memo, node, states[case])
 
 
 @kernel
@@ -155,6 +172,7 @@ class _Filler:
         self.space, self.actions, self.step = dynamics.space, dynamics.actions, dynamics.step
         self.declared = declared or [self.space.whole] * len(self.actions)
         self.tracer = Tracer(self.space)
+        self.met: dict[tuple[int, ...], tuple[int, dict[int | None, float]]] = {}
         columns = (*table[:4], table.memo.variables[2])
         # These are written to faster than the arrays themselves.
         self.first, self.chances, self.next_states, self.rewards, self.reads = (
@@ -174,12 +192,35 @@ class _Filler:
                 self.next_states[at] = self._next_index(index, state, action, after, reads)
                 self.chances[at], self.rewards[at] = float(chance), reward  # type: ignore[call-overload]
                 at += 1
+            if any(place not in self.declared[action] for place in reads):
+                self._compare(index, action, range(self.first[site], at))
         except Exception as error:
             raise blame(f"step at ({self.space.describe(index)}) with {name}", error) from error
         self.first[site + 1] = at
         for at, place in enumerate(reads):
             self.reads[at] = place
         return len(reads)
+
+    def _compare(self, index: int, action: int, outcomes: range) -> None:
+        """Reading an undeclared variable is a fault only if it makes a difference."""
+        summary: dict[int | None, float] = defaultdict(float)  # chances by shift, and mean reward
+        for at in outcomes:
+            after = self.next_states[at]
+            summary[after - index if after != ENDED else MAX_STATES] += self.chances[at]
+            summary[None] += self.chances[at] * self.rewards[at]
+        if len(self.met) == MAX_MET:
+            self.met.clear()
+        state = self.space.state(index)
+        key = (action, *(state[place] for place in self.declared[action]))
+        other, theirs = self.met.setdefault(key, (index, summary))
+        if any(
+            abs(summary[it] - theirs[it]) > TOLERANCE * max(1, abs(theirs[it]))
+            for it in [*summary, *theirs]
+        ):
+            raise DomainError(
+                f"it does otherwise at ({self.space.describe(other)}), which differs only in "
+                "variables that the action does not declare: add those that it reads to actions"
+            )
 
     def _reads(self, state: State, name: str, outcomes: dict[tuple[State, float], float]) -> View:
         """Every variable but those that `step` only hands on; all, if tracing misleads it."""

@@ -1,4 +1,4 @@
-"""Estimate a strategy's value by playing it in a domain's simulator."""
+"""Estimate a strategy's value by playing it in a domain's simulator, or in its table."""
 
 import math
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from domains.domain import Domain
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.policy import Policy
+from domains.sampling.environments import TableSimulator
 from domains.sampling.horizons import HORIZON
 from domains.simulator import REFUSED, Episode, Transition, episode_seed
 from domains.strategy import Strategy
@@ -42,21 +43,23 @@ def rollout_value(
     max_calls: float = math.inf,
     is_interrupted: Callable[[], object] = bool,
 ) -> Estimate:
-    """The mean return of episodes in the domain's simulator, each of at most `horizon` steps.
+    """The mean return of episodes in the domain, each of at most `horizon` steps.
 
     The simulator gets at most `max_calls`. An episode that would take over half of them is cut, and
     is charged as a dead end up to the horizon, so that cutting cannot flatter it. An action that is
     refused gives way to the first that is not, as in `GymPolicy`. The strategy follows `hierarchy`,
     which by default is the domain's own.
     """
-    if domain.simulator is None:
-        raise EhqError(f"{domain.name} has no simulator to play episodes in")
+    simulator = domain.simulator
+    if simulator is None:
+        assert domain.table is not None
+        simulator = TableSimulator(domain.table)
     if episodes < 2:
         raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
     policy = Policy(hierarchy or domain.hierarchy, strategy)
     longest = int(max(1, min(horizon, max_calls / 2 - 1)))
     played: list[tuple[float, ...]] = []
-    with closing(domain.simulator.open(domain.space, list(domain.actions))) as episode:
+    with closing(simulator.open(domain.space, list(domain.actions))) as episode:
         player = _Player(policy, episode, horizon, longest)
         while len(played) < 2 or (
             len(played) < episodes and player.calls + longest < max_calls and not is_interrupted()

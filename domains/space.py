@@ -18,6 +18,7 @@ from domains.errors import DomainError, TooLarge
 
 MAX_STATES = 2**62
 MAX_LISTED = 2_000_000  # the most states that anything goes through one by one
+ALL = -1  # in place of a list of a view's states
 
 # A named tuple of integers, whose fields are known only once a domain is defined.
 State = Any

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from domains.arrays import Bools, Ints
+from domains.space import ALL
 
 NONE = -1
 
@@ -28,7 +29,7 @@ class Strategy(NamedTuple):
     first_line: Ints  # (controllers,) in `choice`
     first_callee: Ints  # (controllers,) in `callee`, or NONE
     projections: Ints  # (views, runs, 3)
-    spans: Ints  # (views, 2) where its list begins and stops in `listed`; NONE if it has no list
+    spans: Ints  # (views, 2) where its list begins and stops in `listed`; ALL if it has no list
     listed: Ints  # indices of views, ascending in each list
     choice: Ints
     callee: Ints
@@ -55,7 +56,7 @@ def strategy_from(
     counts = [np.size(group.jobs) for group in groups]
     lines = np.repeat([group.choice.size // np.size(group.jobs) for group in groups], counts)
     callees = lines * np.repeat([group.callee is not None for group in groups], counts)
-    spans, stop = np.full((len(projections), 2), NONE), 0
+    spans, stop = np.full((len(projections), 2), ALL), 0
     for view, states in listed.items():
         spans[view], stop = (stop, stop + len(states)), stop + len(states)
     return Strategy(

@@ -7,6 +7,7 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from domains.activity import report
 from domains.arrays import Floats, Ints
 from domains.errors import DomainError
 from domains.space import State, StateSpace
@@ -34,6 +35,9 @@ Step = Callable[[State, str], Iterable[Outcome]]
 class Starts(NamedTuple):
     states: Ints  # in ascending order
     probability: Floats  # of each, which is positive
+
+
+SITES, CALLS = range(2)  # in `Memo.counts`
 
 
 class Memo(NamedTuple):
@@ -68,9 +72,15 @@ class Table(NamedTuple):
         return not len(self.memo.fill)
 
     @property
+    def calls(self) -> int:
+        """How often it has had to call `step`."""
+        return int(self.memo.counts[CALLS])
+
+    @property
     def deterministic(self) -> bool:
-        """Of a listed table."""
-        return len(self.probability) == len(self.first) - 1
+        """Whether each site that it holds has one outcome."""
+        sites = len(self.first) - 1 if self.is_listed else self.memo.counts[SITES]
+        return bool(self.first[sites] == sites)
 
 
 def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> list[Sequence[float]]:
@@ -80,6 +90,7 @@ def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> list[Sequ
     first, next_states = array("q", [0]), array("q")
     probabilities, rewards = array("d"), array("d")
     for index, state in enumerate(space.states):
+        report("Listing the transitions", index, "states")
         for action in actions:
             try:
                 for (next_state, reward), chance in merged(step(state, action)).items():

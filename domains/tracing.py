@@ -12,6 +12,8 @@ import numpy as np
 
 from domains.space import State, StateSpace
 
+TRACED_COST = 8  # in plain calls
+
 type Reads = dict[int, None]  # the places of variables, in the order in which they were first read
 
 

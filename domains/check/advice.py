@@ -5,18 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 
+from domains.check.exhaustive import FullSurvey
 from domains.check.findings import Finding, Learner, Severity
-from domains.check.survey import Survey
 from domains.check.views import first_fault
 from domains.check.witness import names
 from domains.errors import DomainError
 from domains.exact.optima import flat_optimum, hierarchical_optimum
-from domains.hierarchy import Hierarchy
 from domains.space import View
-from domains.table import Table
 
 
-def smallest_views(survey: Survey, learner: Learner) -> Iterator[Finding]:
+def smallest_views(survey: FullSurvey, learner: Learner) -> Iterator[Finding]:
     """For each subtask whose view should change, a safe one that has no variable to spare."""
     hierarchy, space = survey.hierarchy, survey.space
     smallest: dict[int, View] = {}
@@ -49,11 +47,12 @@ def _pruned(view: View, forced: set[int], fault_of: Callable[[View], Finding | N
     return view
 
 
-def hierarchy_cost(hierarchy: Hierarchy, table: Table) -> Finding:
+def hierarchy_cost(survey: FullSurvey) -> Finding:
     """The gap between the best policy that obeys the hierarchy and the best of all."""
-    within = hierarchical_optimum(hierarchy, table).value
+    task = survey.hierarchy, survey.table
+    within = hierarchical_optimum(*task, effort=survey.effort).value
     try:
-        flat = flat_optimum(hierarchy, table).value
+        flat = flat_optimum(*task, effort=survey.effort).value
     except DomainError as error:
         message = f"the optimum is {within:g}, but without the hierarchy {error}"
     else:

@@ -5,7 +5,7 @@ of `views`. That chances or mean rewards differ takes a test, which errs about o
 A rule that finds nothing has proved nothing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,9 +15,10 @@ from domains.check import views
 from domains.check.examples import read_by_conditions
 from domains.check.findings import Finding, Learner
 from domains.check.sample import Trial
-from domains.check.survey import Survey, family
+from domains.check.survey import Survey, Tries, family
 from domains.check.witness import TOLERANCE, Witness, closest, names
 from domains.hierarchy import Hierarchy
+from domains.sampling.sites import OUTCOME
 from domains.simulator import REFUSED
 from domains.space import StateSpace, View
 from domains.table import ENDED
@@ -29,9 +30,19 @@ STANDARD_ERRORS = 4  # between two mean rewards, besides
 class Evidence(Survey):
     """A survey of what a trial has seen."""
 
-    def __init__(self, hierarchy: Hierarchy, trial: Trial) -> None:
-        super().__init__(hierarchy, trial.table(hierarchy))
+    def __init__(self, hierarchy: Hierarchy, trial: Trial, visited: Sequence[Ints]) -> None:
+        super().__init__(hierarchy, visited)
         self.trial = trial
+
+    def tries(self, subtask: int, action: int) -> Tries:
+        steps = self.trial.where(subtask, action)
+        outcomes = np.zeros(len(steps.state), OUTCOME)
+        outcomes["case"], outcomes["probability"] = np.arange(len(outcomes)), 1
+        outcomes["next_state"] = np.where(
+            steps.next_state == REFUSED, steps.state, steps.next_state
+        )
+        outcomes["reward"] = steps.reward
+        return Tries(steps.state, outcomes)
 
     def unpredictable_actions(self, subtask: int, view: View) -> Iterator[str]:
         for action, declared in enumerate(self.hierarchy.action_views):
@@ -42,7 +53,9 @@ class Evidence(Survey):
                     yield views.unpredictable(self, subtask, view, action, what, witness)
 
     def unseen_changes(self, subtask: int, view: View) -> Iterator[str]:
-        return views.unseen_changes(self, subtask, view, lambda _, place: self._uses.get(place, ""))
+        return views.changes_that_matter(
+            self, subtask, view, lambda place: self._uses.get(place, "")
+        )
 
     @cached_property
     def _uses(self) -> dict[int, str]:
@@ -71,7 +84,7 @@ class Evidence(Survey):
         return ""
 
 
-def view_findings(hierarchy: Hierarchy, trial: Trial, learner: Learner) -> Iterator[Finding]:
+def view_findings(survey: Evidence, learner: Learner) -> Iterator[Finding]:
     """One fault for each subtask that the trial shows to be unsafe, callees first."""
     rules: list[views.Rule[Evidence]] = [
         views.undeclared_changes,
@@ -79,7 +92,7 @@ def view_findings(hierarchy: Hierarchy, trial: Trial, learner: Learner) -> Itera
         views.moving_conditions,
         views.unseen_conditions if learner == Learner.RECURSIVE else Evidence.unseen_changes,
     ]
-    return views.broken_rules(Evidence(hierarchy, trial), rules)
+    return views.broken_rules(survey, rules)
 
 
 def _influences(
@@ -88,13 +101,13 @@ def _influences(
     """What a variable makes a difference to, among tries of one action in states that are alike."""
     if not len(steps.state):
         return
-    cell, value = space.project(alike, steps.state), space.project((place,), steps.state)
+    cell, value = (_ranks(space.project(each, steps.state)) for each in (alike, (place,)))
     after = np.where(steps.next_state < 0, REFUSED, space.project(watched, steps.next_state))
     mean = np.bincount(cell, steps.reward)[cell] / np.bincount(cell)[cell]
     outcomes = {
         "reward": steps.reward > mean + TOLERANCE * np.abs(steps.reward).max(),
         "chance of ending the episode": steps.next_state == ENDED,
-        "effect": after,
+        "effect": _ranks(after),
     }
     for what, outcome in outcomes.items():
         for row in _surprises(cell, value, outcome):
@@ -107,6 +120,11 @@ def _influences(
                 break
 
 
+def _ranks(numbers: Ints) -> Ints:
+    """Small numbers in the same order, however large the space."""
+    return np.unique(numbers, return_inverse=True)[1]
+
+
 def _surprises(cell: Ints, value: Ints, outcome: Ints | Bools) -> Ints:
     """Rows whose outcome is commoner with their value than with the others in their cell, by
     Fisher's exact test; the clearest first."""
@@ -116,7 +134,7 @@ def _surprises(cell: Ints, value: Ints, outcome: Ints | Bools) -> Ints:
         """For each row, the number of rows that agree with it in these columns."""
         key = np.zeros(len(cell), np.int64)
         for column in columns:
-            key = key * (int(column.max()) - REFUSED + 1) + (column.astype(np.int64) - REFUSED)
+            key = key * (int(column.max()) + 1) + column
         _, group, sizes = np.unique(key, return_inverse=True, return_counts=True)
         return sizes[group]
 

@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 
 from domains.check.advice import hierarchy_cost, smallest_views
+from domains.check.exhaustive import FullSurvey
 from domains.check.findings import Finding, Learner, Severity
-from domains.check.progress import progress_findings
+from domains.check.progress import dead_ends, possible_dead_ends, progress_findings
 from domains.check.repeats import CALLS, THOROUGH_CALLS, unrepeatable
-from domains.check.survey import Survey
-from domains.check.unlisted import possible_dead_ends, unverified_views
+from domains.check.survey import TableSurvey
+from domains.check.unproved import sampled_survey, sampled_views, unverified_views
 from domains.check.views import view_findings
 from domains.domain import Domain
 from domains.errors import DomainError, TooLarge
+from domains.exact.budget import Effort, effort_when_asked
 from domains.hierarchy import Hierarchy
-from domains.space import MAX_LISTED
+from domains.table import Table
+
+BEFORE_A_RUN = Effort(transitions=2_000_000, calls=20_000)
 
 
 def quick_findings(domain: Domain, learner: Learner, steps: int | None = None) -> list[Finding]:
@@ -35,6 +39,17 @@ def repeat_findings(domain: Domain, learner: Learner, *, thorough: bool = False)
         return []
     calls = THOROUGH_CALLS if thorough else CALLS
     return list(unrepeatable(_followed(domain, learner), domain.simulator, calls))
+
+
+def survey_of(hierarchy: Hierarchy, table: Table, *, thorough: bool = False) -> TableSurvey:
+    """Of all that can happen, or of a sample if that is too much and is not listed."""
+    effort = effort_when_asked(hierarchy) if thorough else BEFORE_A_RUN
+    try:
+        return FullSurvey(hierarchy, table, effort)
+    except TooLarge:
+        if table.is_listed:
+            raise
+        return sampled_survey(hierarchy, table, thorough=thorough)
 
 
 def _followed(domain: Domain, learner: Learner) -> Hierarchy:
@@ -60,14 +75,17 @@ def _findings(
     if faults := repeat_findings(domain, learner, thorough=thorough):
         yield from faults
         return  # there is no one task for the other rules to judge
-    if len(hierarchy.space) > MAX_LISTED:
-        raise TooLarge("the states are too many to list")
     if table is None:
         yield from possible_dead_ends(hierarchy)
         if not flat and domain.simulator is not None:
             yield from unverified_views(hierarchy, domain.simulator, learner, steps)
         return
-    survey = Survey(hierarchy, table)
+    survey = survey_of(hierarchy, table, thorough=thorough)
+    if not isinstance(survey, FullSurvey):
+        yield from dead_ends(survey)
+        if not flat:
+            yield from sampled_views(survey, learner)
+        return
     hazards = progress_findings(survey)
     yield from hazards
     if not flat:
@@ -75,4 +93,4 @@ def _findings(
     if thorough and not flat:
         yield from smallest_views(survey, learner)
     if thorough and not any(hazard.severity == Severity.ERROR for hazard in hazards):
-        yield hierarchy_cost(hierarchy, table)
+        yield hierarchy_cost(survey)

@@ -1,112 +1,139 @@
-"""What can happen under a hierarchy, from the start states. The rules judge nothing else."""
+"""What happens in a domain under a hierarchy: where each job goes, and what it does there."""
 
-import dataclasses
-from functools import cached_property
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Floats, Ints
-from domains.exact.process import NONE, NOWHERE
-from domains.exact.reach import exits_reached
-from domains.exact.solve import best_choices, solve
-from domains.exact.unfold import Unfolder, unfolder_for_optimum
+from domains.arrays import Bools, Floats, Ints, Records
 from domains.hierarchy import Hierarchy
-from domains.space import View
+from domains.sampling.sites import largest_reward, outcomes_of
+from domains.space import StateSpace, View
 from domains.table import ENDED, Table
 
+NO_STATES = np.zeros(0, np.int64)
 
-class Survey:
-    """Where each job goes and what it does there, with facts about the actions on demand.
 
-    Attributes:
-        visited: (jobs, states). Where each job may have to choose.
-        trapped: (jobs, states). Where it then can neither return nor end the episode.
-        taken: (subtasks, states, actions). What each takes itself, handed-up actions included.
+class Tries(NamedTuple):
+    """One action in some states."""
+
+    states: Ints
+    outcomes: Records  # as `outcomes_of` gives them
+
+    def expected(self, of_outcome: Floats | Bools) -> Floats:
+        weighed = self.outcomes["probability"] * of_outcome
+        return np.bincount(self.outcomes["case"], weighed, len(self.states)).astype(np.float64)
+
+
+type Fact = Callable[[Tries], Floats]  # a number for each state
+
+
+class Survey(ABC):
+    """`visited` has, for each job, the ascending states in which it is known to choose."""
+
+    def __init__(self, hierarchy: Hierarchy, visited: Sequence[Ints]) -> None:
+        self.hierarchy, self.space, self.visited = hierarchy, hierarchy.space, visited
+        self.first_change = cache(self._first_change)
+
+    @abstractmethod
+    def tries(self, subtask: int, action: int) -> Tries:
+        """Where the subtask takes the action itself, or has it handed up."""
+
+    @cached_property
+    def reached(self) -> Ints:
+        """The states that an episode may pass through."""
+        pairs = np.ndindex(len(self.hierarchy.subtasks), len(self.hierarchy.actions))
+        after = (self.tries(*pair).outcomes["next_state"] for pair in pairs)
+        return np.setdiff1d(np.concatenate([*self.visited, *after]), ENDED)
+
+    def _first_change(self, subtask: int, action: int, place: int) -> tuple[int, int] | None:
+        """A state in which the action may change a variable, and the state that it leads to."""
+        states, outcomes = self.tries(subtask, action)
+        before, after = states[outcomes["case"]], outcomes["next_state"]
+        differs = self.space.project((place,), before) != self.space.project((place,), after)
+        found = np.flatnonzero(differs & (after != ENDED))
+        return (int(before[found[0]]), int(after[found[0]])) if len(found) else None
+
+
+class TableSurvey(Survey):
+    """One that can ask what any action does anywhere. `taken` goes by subtask and action."""
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy,
+        table: Table,
+        visited: Sequence[Ints],
+        taken: Mapping[tuple[int, int], Ints],
+    ) -> None:
+        super().__init__(hierarchy, visited)
+        self.table, self.taken = table, taken
+        self._tries = {key: self.tries_in(states, key[1]) for key, states in taken.items()}
+        self._scale = largest_reward(table) or 1.0
+
+    def tries(self, subtask: int, action: int) -> Tries:
+        return self._tries.get((subtask, action)) or self.tries_in(NO_STATES, action)
+
+    def tries_in(self, states: Ints, action: int) -> Tries:
+        return Tries(states, outcomes_of(self.table, states, action))
+
+    def reward(self, tries: Tries) -> Floats:
+        """The expected one, as a share of the largest."""
+        return tries.expected(tries.outcomes["reward"] / self._scale)
+
+    def facts(self, known: View) -> dict[str, Fact]:
+        """All that must follow from the variables that are known where an action is taken."""
+        return {
+            "reward": self.reward,
+            "chance of ending the episode": ending,
+            "effect": effect_on(self.space, known),
+        }
+
+    @property
+    def best_slots(self) -> tuple[Ints, Ints, Bools]:
+        """For each call stack and state where they are known: the job, the state, and those."""
+        return NO_STATES, NO_STATES, np.zeros((0, 1), np.bool_)
+
+
+def ending(tries: Tries) -> Floats:
+    return tries.expected(tries.outcomes["next_state"] == ENDED)
+
+
+def effect_on(space: StateSpace, view: View) -> Fact:
+    """A fingerprint of the distribution of the view's next values.
+
+    It is the mean of a random number for each value, so unequal distributions give unequal
+    fingerprints but for a coincidence.
     """
 
-    def __init__(self, hierarchy: Hierarchy, table: Table) -> None:
-        self.hierarchy, self.table, self.space = hierarchy, table, hierarchy.space
-        unfolder = Unfolder(dataclasses.replace(hierarchy, discount=1.0), table)
-        self.states = unfolder.states
-        self.done = hierarchy.done(np.arange(hierarchy.jobs)[:, None], self.states)
-        self._shape = (len(self.space), len(hierarchy.actions))
-        self._site = np.repeat(np.arange(len(table.first) - 1), np.diff(table.first))
-        self._goes_on = table.next_state != ENDED
-        self._fingerprints: dict[View, Floats] = {}
-        self.visited = np.zeros(self.done.shape, np.bool_)
-        self.taken = np.zeros((len(hierarchy.subtasks), *self._shape), np.bool_)
+    def effect(tries: Tries) -> Floats:
+        after = tries.outcomes["next_state"]
+        values, which = np.unique(space.project(view, after), return_inverse=True)
+        numbers = 1000 * np.random.default_rng(0).random(len(values))
+        return tries.expected(numbers[which] * (after != ENDED))
 
-        for job in unfolder.callees_first:
-            unfolder.collapse(job, valued=False)
-        self.trapped = unfolder.calls.exit == NOWHERE
-        for piece in unfolder.pieces():
-            self.visited[piece.job, piece.state] = True
-            acts = piece.choices[piece.choices["taker"] != NONE]
-            state, action = np.divmod(acts["site"], len(hierarchy.actions))
-            self.taken[hierarchy.subtask_of[acts["taker"]], state, action] = True
-            if piece.job[0] == 0:
-                lost = (piece.job == 0) & (exits_reached(piece) == NOWHERE)
-                self.trapped[0, piece.state[lost]] = True
-        self.visited &= ~self.done
-        self.trapped &= self.visited
+    return effect
 
-    @cached_property
-    def reached(self) -> Bools:
-        """The states that an episode may pass through."""
-        reached: Bools = self.visited.max(axis=0)
-        happens = self.taken.max(axis=0).ravel()[self._site] & self._goes_on
-        reached[self.table.next_state[happens]] = True
-        return reached
 
-    @cached_property
-    def reward(self) -> Floats:
-        """(states, actions). The expected reward, as a share of the largest."""
-        return self._expected(self.table.reward / (np.abs(self.table.reward).max() or 1))
+def by_job(hierarchy: Hierarchy, jobs: Ints, states: Ints) -> list[Ints]:
+    groups = _grouped(jobs, states)
+    return [groups.get(job, NO_STATES) for job in range(hierarchy.jobs)]
 
-    @cached_property
-    def ending(self) -> Floats:
-        """(states, actions). The chance of END."""
-        return self._expected(~self._goes_on)
 
-    def effect(self, view: View) -> Floats:
-        """(states, actions). A fingerprint of the distribution of the view's next values.
+def by_taker(
+    hierarchy: Hierarchy, subtasks: Ints, states: Ints, actions: Ints
+) -> dict[tuple[int, int], Ints]:
+    groups = _grouped(subtasks * len(hierarchy.actions) + actions, states)
+    return {divmod(key, len(hierarchy.actions)): own for key, own in groups.items()}
 
-        It is the mean of a random number for each value, so unequal distributions give unequal
-        fingerprints but for a coincidence.
-        """
-        if view not in self._fingerprints:
-            seen = self.space.project(view, self.states)
-            numbers = 1000 * np.random.default_rng(0).random(seen[-1] + 1)
-            fingerprint = self._expected(numbers[seen[self.table.next_state]] * self._goes_on)
-            self._fingerprints[view] = fingerprint
-        return self._fingerprints[view]
 
-    @cached_property
-    def changes(self) -> Bools:
-        """(variables, states, actions). Whether the action may change the variable there."""
-        before, after = self._site // self._shape[1], self.table.next_state
-        values = (self.space.project((place,), self.states) for place in self.space.whole)
-        return np.stack(
-            [self._expected((each[before] != each[after]) & self._goes_on) > 0 for each in values]
-        )
-
-    @cached_property
-    def best_slots(self) -> tuple[Ints, Ints, Bools]:
-        """For each call stack and state that can finish: the job, the state, and its best slots."""
-        parts = []
-        for piece in unfolder_for_optimum(self.hierarchy, self.table).pieces():
-            choices = piece.choices[best_choices(piece, solve(piece).values)]
-            choices = choices[choices["slot"] != NONE]
-            best = np.zeros((len(piece.state), self.hierarchy.conditions.child.shape[1]), np.bool_)
-            best[choices["node"], choices["slot"]] = True
-            chooses = best.any(axis=1)
-            parts.append((piece.job[chooses], piece.state[chooses], best[chooses]))
-        job, state, best = map(np.concatenate, zip(*parts, strict=True))
-        return job, state, best
-
-    def _expected(self, of_outcome: Floats | Bools) -> Floats:
-        totals = np.bincount(self._site, self.table.probability * of_outcome)
-        return totals.reshape(self._shape).astype(np.float64, copy=False)
+def _grouped(keys: Ints, states: Ints) -> dict[int, Ints]:
+    """For each key, its distinct states in ascending order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    parts = np.split(states[order], firsts[1:])
+    return dict(zip(distinct.tolist(), map(np.unique, parts), strict=False))
 
 
 def family(hierarchy: Hierarchy, subtask: int) -> list[int]:

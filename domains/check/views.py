@@ -4,33 +4,31 @@ Each rule is given a subtask and a view, which need not be the one declared, and
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from domains.check.examples import change_by, matters, read_by_conditions
 from domains.check.findings import Finding, Learner, Severity
-from domains.check.survey import Survey, family
+from domains.check.survey import Survey, TableSurvey, family
 from domains.check.witness import Witness, closest, conditions, confused, names
 from domains.space import View
 
 type Rule[Surveyed: Survey] = Callable[[Surveyed, int, View], Iterator[str]]
 
 
-def unpredictable_actions(survey: Survey, subtask: int, view: View) -> Iterator[str]:
+def unpredictable_actions(survey: TableSurvey, subtask: int, view: View) -> Iterator[str]:
     """What an action does must follow from the variables that it declares and the subtask sees."""
     hierarchy, space = survey.hierarchy, survey.space
     for action, declared in enumerate(hierarchy.action_views):
-        states = np.flatnonzero(survey.taken[subtask, :, action])
-        known = tuple(place for place in view if place in declared)
-        if not len(states) or len(known) == len(space.sizes):
+        tries, known = (
+            survey.tries(subtask, action),
+            tuple(each for each in view if each in declared),
+        )
+        if not len(tries.states) or known == space.whole:
             continue
-        facts = {
-            "reward": survey.reward,
-            "chance of ending the episode": survey.ending,
-            "effect": survey.effect(known),
-        }
-        for what, fact in facts.items():
-            if witness := confused(space, known, states, fact[states, action]):
+        for what, fact in survey.facts(known).items():
+            if witness := confused(space, known, tries.states, fact(tries)):
                 yield unpredictable(survey, subtask, view, action, what, witness)
 
 
@@ -61,38 +59,42 @@ def unseen_conditions(survey: Survey, subtask: int, view: View) -> Iterator[str]
     hierarchy, space = survey.hierarchy, survey.space
     if set(hierarchy.reads[subtask]) <= set(view):
         return
-    context = space.project(space.outside(view), survey.states)
+    outside, reached = space.outside(view), survey.reached
     for job in hierarchy.subtasks[subtask].jobs:
         visited = survey.visited[job]
-        returns = survey.reached & survey.done[job] & np.isin(context, context[visited])
-        states = np.flatnonzero(visited | returns)
-        if witness := confused(space, view, states, conditions(hierarchy, job)[states]):
+        is_near = np.isin(space.project(outside, reached), space.project(outside, visited))
+        states = np.union1d(visited, reached[is_near & hierarchy.done(job, reached)])
+        if witness := confused(space, view, states, conditions(hierarchy, job, states)):
             yield (
                 f"{hierarchy.job_name(job)} does not see {names(space, witness.differences)}, but "
                 f"its conditions differ between {witness}"
             )
 
 
-def unseen_changes(
-    survey: Survey, subtask: int, view: View, use_of: Callable[[Survey, int], str] = matters
+def unseen_changes(survey: TableSurvey, subtask: int, view: View) -> Iterator[str]:
+    return changes_that_matter(survey, subtask, view, partial(matters, survey))
+
+
+def changes_that_matter(
+    survey: Survey, subtask: int, view: View, use_of: Callable[[int], str]
 ) -> Iterator[str]:
     """No subsidy can price what a subtask does not see, so changing that must matter to no one."""
     if subtask == 0:
         return
     for place in survey.space.outside(view):
         change = change_by(survey, [subtask], place)
-        if change and (use := use_of(survey, place)):
+        if change and (use := use_of(place)):
             yield f"{blind(survey, subtask, place)}, but {change}, and {use}"
 
 
-def context_dependent_choices(survey: Survey, subtask: int, view: View) -> Iterator[str]:
+def context_dependent_choices(survey: TableSurvey, subtask: int, view: View) -> Iterator[str]:
     """With one table for a job, some child must be best in all the cases that look alike."""
     hierarchy, space = survey.hierarchy, survey.space
     node, (jobs, all_states, all_best) = hierarchy.subtasks[subtask], survey.best_slots
     for job in node.jobs:
         states, best = all_states[jobs == job], all_best[jobs == job]
-        seen = space.project(view, states)
-        always_best = [np.bincount(seen[~slot], minlength=len(space)) == 0 for slot in best.T]
+        seen = np.unique(space.project(view, states), return_inverse=True)[1]
+        always_best = [np.bincount(seen[~slot], minlength=len(seen)) == 0 for slot in best.T]
         for case in np.flatnonzero(~np.any(always_best, axis=0)[seen])[:1]:
             alike = np.flatnonzero(seen == seen[case])
             one = alike[best[alike].sum(axis=1).argmin()]
@@ -110,18 +112,18 @@ def context_dependent_choices(survey: Survey, subtask: int, view: View) -> Itera
 
 
 _DYNAMICS = (undeclared_changes, unpredictable_actions, moving_conditions)
-RULES: dict[Learner, tuple[Rule[Survey], ...]] = {
+RULES: dict[Learner, tuple[Rule[TableSurvey], ...]] = {
     Learner.CONTEXTUAL: (*_DYNAMICS, unseen_changes),
     Learner.CONTEXT_FREE: (*_DYNAMICS, unseen_changes, context_dependent_choices),
     Learner.RECURSIVE: (*_DYNAMICS, unseen_conditions),
 }
 
 
-def first_fault(survey: Survey, learner: Learner, subtask: int, view: View) -> Finding | None:
+def first_fault(survey: TableSurvey, learner: Learner, subtask: int, view: View) -> Finding | None:
     return _first_broken(survey, RULES[learner], subtask, view)
 
 
-def view_findings(survey: Survey, learner: Learner) -> Iterator[Finding]:
+def view_findings(survey: TableSurvey, learner: Learner) -> Iterator[Finding]:
     return broken_rules(survey, RULES[learner])
 
 

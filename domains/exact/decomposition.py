@@ -13,6 +13,7 @@ import numpy as np
 
 from domains.arrays import Bools, Floats, Ints
 from domains.errors import DomainError
+from domains.exact.budget import USUAL, Effort
 from domains.exact.optima import Optimum, weighed
 from domains.exact.process import Process
 from domains.exact.solve import TIE, Solution, made_to_finish, solve, taken_choices
@@ -26,8 +27,8 @@ class Decomposition(NamedTuple):
     rounds: list[float]  # the value of the policy after each
 
 
-def decompose(hierarchy: Hierarchy, table: Table) -> Decomposition:
-    unfolder = unfolder_for_optimum(hierarchy, table)
+def decompose(hierarchy: Hierarchy, table: Table, effort: Effort = USUAL) -> Decomposition:
+    unfolder = unfolder_for_optimum(hierarchy, table, effort)
     process = unfolder.unfold(0, unfolder.states)
     region = hierarchy.subtask_of[process.job]
     # Where the first guess leads subtasks round in a circle, they take the quickest way out.
@@ -37,7 +38,7 @@ def decompose(hierarchy: Hierarchy, table: Table) -> Decomposition:
     best = _follow(process, made_to_finish(process, policy, quickest.policy))
     rounds = []
     while True:
-        optimum = weighed(hierarchy, table, best.values[unfolder.states])
+        optimum = weighed(hierarchy, table, best.values[: len(unfolder.states)])
         if optimum.value == -np.inf:
             raise DomainError("no policy is certain to finish from every start state")
         rounds.append(optimum.value)

@@ -12,8 +12,8 @@ MAX_WORK = 4 * 10**9  # choices and moves looked at, which takes about ten secon
 
 
 def out_of_reach(hierarchy: Hierarchy, table: Table) -> Bools:
-    """The outcomes that an episode could meet if only the step limit did not cut it short."""
-    if hierarchy.step_limit is None or not table.is_listed:
+    """The listed outcomes that an episode could meet if the step limit did not cut it short."""
+    if hierarchy.step_limit is None:
         return np.zeros(len(table.reward), np.bool_)
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import dijkstra
@@ -43,7 +43,7 @@ def values_within(process: Process, steps: int) -> Floats:
     first_choice = np.append(0, np.cumsum(process.count(np.ones(len(choices), np.bool_))))
     callees_first = np.argsort(-process.job, kind="stable")
     values, earlier = np.zeros((2, len(process.state)))
-    layout = (first_choice, choices["reward"].copy(), choices["site"] != NONE)
+    layout = (first_choice, choices["reward"].copy(), choices["taker"] != NONE)
     affordable = MAX_WORK // (len(choices) + moves.nnz)
     is_at_rest = _induct(
         *(*layout, moves.indptr, moves.indices, moves.data),

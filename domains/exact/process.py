@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from domains.activity import report
 from domains.arrays import Bools, Floats, Ints, Records, helper, kernel
 from domains.compiler import MAX_DEPTH
 from domains.control import EMPTY, NO_ACTION, ControlRules, unwind
 from domains.errors import TooLarge
+from domains.exact.budget import Budget
 from domains.memo import MAX_OUTCOMES, outcomes_at, successor
 from domains.pairs import Pairs, empty_pairs, number
-from domains.table import ENDED, Table
+from domains.table import CALLS, ENDED, Table
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
-# The limit on a process is a multiple of the domain's own transitions, kept between two bounds.
-MAX_GROWTH = 16
-ALWAYS_ALLOWED = 4_000_000
-MAX_TRANSITIONS = 32_000_000
+FIRST_ROOM = 1 << 18  # for a table that is not listed
+STRETCH = 1 << 16  # nodes between two looks for Ctrl-C
 
-# An exit is ENDED, one of these, or the `exit_code` of a state and an action to hand up.
+# An exit is ENDED, one of these, or the number of a state and an action to hand up.
 NOWHERE = -2
 SEVERAL = -3
 NONE = -1  # in place of a slot, a job or an choice
@@ -35,13 +35,16 @@ NONE = -1  # in place of a slot, a job or an choice
 CHOICE = np.dtype(
     [
         ("reward", np.float64),
-        ("exit", np.int64),
-        ("site", np.int64),  # state * actions + action, for the action that it takes
+        ("state", np.int64),  # in which it takes an action
+        ("exit", np.int32),
         ("node", np.int32),
         ("slot", np.int16),
+        ("action", np.int16),
         ("taker", np.int16),  # the job that takes that action, or NONE
-    ]
+    ],
+    align=True,
 )
+CHOICES, MOVES, EXPANDED = range(3)  # in `Draft.used`
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Process:
         job, state: For each node, the job in control and the state.
         choices: In the order of their nodes, and then of their slots.
         moves: (choices, nodes). Probabilities, discounted wherever an action is taken.
+        exit_state, exit_action: By the number of an exit.
     """
 
     job: Ints
@@ -59,6 +63,8 @@ class Process:
     choices: Records
     moves: csr_array[np.float64]
     discounted: bool
+    exit_state: Ints
+    exit_action: Ints
 
     @cached_property
     def owner(self) -> Ints:
@@ -97,10 +103,12 @@ class Draft(NamedTuple):
     """A process being built. There is always space for one more node's choices within `room`."""
 
     room: int
+    last_call: int  # of `step`, by the table's count
     discount: float
     stacks: Pairs
     nodes: Pairs
-    used: Ints  # two numbers: choices and moves
+    exits: Pairs
+    used: Ints
     choices: Records
     first_move: Ints
     target: Ints
@@ -113,31 +121,42 @@ def build(
     discount: float,
     controller: int,
     entries: Ints,
-    explore: Callable[[Draft], bool],
+    explore: Callable[[Draft], None],
+    budget: Budget,
 ) -> Process:
     """Have `explore` add the choices of every node. Little room is quicker, so try that first."""
     widest = int(np.diff(table.first).max()) if table.is_listed else MAX_OUTCOMES
     margin = rules.child.shape[1] * widest + MAX_DEPTH
-    own = len(table.probability) if table.is_listed else MAX_OUTCOMES
-    limit = min(max(MAX_GROWTH * own, ALWAYS_ALLOWED), MAX_TRANSITIONS)
-    for room in sorted({min(4 * own, limit), limit}):
-        draft = _empty_draft(room, room + margin + len(entries), discount)
+    little = 4 * len(table.probability) if table.is_listed else FIRST_ROOM + 16 * len(entries)
+    calls_before, last_call = table.calls, table.calls + budget.calls
+    for room in sorted({min(little, budget.transitions), budget.transitions}):
+        if len(entries) > room or table.calls > last_call:
+            continue
+        draft = _empty_draft(room, last_call, room + margin, discount)
         _enter(draft, controller, entries.astype(np.int64))
-        if explore(draft):
+        while draft.used[EXPANDED] < draft.nodes.used[0] and not is_full(draft, table):
+            explore(draft)
+            report("Following what can happen", budget.spent + int(draft.used.max()), "transitions")
+        if draft.used[EXPANDED] == draft.nodes.used[0]:
+            budget.spend(int(draft.used.max()), table.calls - calls_before)
             return _finished(draft, rules)
+    cause = f"have over {budget.limits.transitions:,} transitions between them"
+    if table.calls > last_call:
+        cause = f"take over {budget.limits.calls:,} calls of step"
     raise TooLarge(
-        f"the call stacks and states of this hierarchy have over {limit:,} transitions between "
-        "them, which is too many to solve exactly"
+        f"the call stacks and states of this hierarchy {cause}, which is too many to solve exactly"
     )
 
 
-def _empty_draft(room: int, size: int, discount: float) -> Draft:
+def _empty_draft(room: int, last_call: int, size: int, discount: float) -> Draft:
     return Draft(
         room,
+        last_call,
         float(discount),
         stacks=empty_pairs(size),
         nodes=empty_pairs(size),
-        used=np.zeros(2, np.int64),
+        exits=empty_pairs(size),
+        used=np.zeros(3, np.int64),
         choices=np.empty(size, CHOICE),
         first_move=np.empty(size + 1, np.int32),
         target=np.empty(size, np.int32),
@@ -148,7 +167,7 @@ def _empty_draft(room: int, size: int, discount: float) -> Draft:
 def _finished(draft: Draft, rules: ControlRules) -> Process:
     from scipy.sparse import csr_array
 
-    nodes, (choices, moves) = draft.nodes.used[0], draft.used
+    (choices, moves, nodes), exits = draft.used, draft.exits.used[0]
     draft.first_move[choices] = moves
     columns = (draft.weight[:moves], draft.target[:moves], draft.first_move[: choices + 1])
     return Process(
@@ -157,6 +176,8 @@ def _finished(draft: Draft, rules: ControlRules) -> Process:
         choices=draft.choices[:choices],
         moves=csr_array(columns, shape=(choices, nodes)),
         discounted=draft.discount < 1,
+        exit_state=draft.exits.right[:exits].copy(),
+        exit_action=draft.exits.left[:exits].copy(),
     )
 
 
@@ -168,30 +189,42 @@ def _enter(draft: Draft, controller: int, entries: Ints) -> None:
 
 
 @helper
-def is_full(draft: Draft) -> bool:
-    return bool(max(draft.used[0], draft.used[1], draft.stacks.used[0]) > draft.room)
+def is_full(draft: Draft, table: Table) -> bool:
+    used, pairs = draft.used, (draft.nodes.used[0], draft.stacks.used[0], draft.exits.used[0])
+    most = max(used[CHOICES], used[MOVES], max(pairs))
+    return bool(most > draft.room or table.memo.counts[CALLS] > draft.last_call)
 
 
 @helper
-def exit_code(actions: int, state: int, action: int) -> int:
-    return state * (actions + 1) + action + 1
+def next_node(draft: Draft, table: Table, stop: int) -> int:
+    """The node to add choices for; NONE if there is none before `stop`, or no room."""
+    node: int = draft.used[EXPANDED]
+    if node == min(stop, draft.nodes.used[0]) or is_full(draft, table):
+        return NONE
+    draft.used[EXPANDED] += 1
+    return node
+
+
+@helper
+def exit_by(draft: Draft, state: int, action: int) -> int:
+    return number(draft.exits, np.int64(action), state)  # type: ignore[arg-type]
 
 
 @helper
 def add_choice(draft: Draft, node: int, slot: int, reward: float, exit: int) -> None:
-    choice = draft.choices[draft.used[0]]
+    choice = draft.choices[draft.used[CHOICES]]
     choice.node, choice.slot, choice.reward, choice.exit = node, slot, reward, exit
-    choice.taker = choice.site = NONE
-    draft.first_move[draft.used[0]] = draft.used[1]
-    draft.used[0] += 1
+    choice.taker = NONE
+    draft.first_move[draft.used[CHOICES]] = draft.used[MOVES]
+    draft.used[CHOICES] += 1
 
 
 @helper
 def add_move(draft: Draft, stack: int, state: int, weight: float) -> None:
     """Let the latest choice lead to a node."""
-    draft.target[draft.used[1]] = number(draft.nodes, stack, state)
-    draft.weight[draft.used[1]] = weight
-    draft.used[1] += 1
+    draft.target[draft.used[MOVES]] = number(draft.nodes, stack, state)
+    draft.weight[draft.used[MOVES]] = weight
+    draft.used[MOVES] += 1
 
 
 @helper
@@ -199,9 +232,9 @@ def add_outcomes(
     draft: Draft, rules: ControlRules, table: Table, stack: int, state: int, action: int
 ) -> None:
     """Let the latest choice go on with the top of the stack taking an action."""
-    choice = draft.choices[draft.used[0] - 1]
+    choice = draft.choices[draft.used[CHOICES] - 1]
     choice.taker = rules.job[draft.stacks.right[stack]]
-    choice.site = state * rules.actions + action
+    choice.state, choice.action = state, action
     first, stop, shift = outcomes_at(table, state, action)
     for outcome in range(first, stop):
         chance, next_state = table.probability[outcome], successor(table, outcome, shift)
@@ -212,5 +245,5 @@ def add_outcomes(
             if rest != EMPTY:
                 add_move(draft, rest, next_state, chance * draft.discount)
                 continue
-            exit = exit_code(rules.actions, next_state, NO_ACTION)
+            exit = exit_by(draft, next_state, NO_ACTION)
         choice.exit = exit if choice.exit in (NOWHERE, exit) else SEVERAL

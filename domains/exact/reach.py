@@ -74,11 +74,11 @@ def safe_choices(process: Process, allowed: Bools) -> Bools:
         allowed = allowed & ~process.may_reach(lost)
 
 
-def exits_reached(process: Process) -> Ints:
+def exits_reached(process: Process, allowed: Bools | None = None) -> Ints:
     """For each node, the only exit that can be reached from it, or NOWHERE, or SEVERAL."""
     own = process.choices["exit"]
-    every = np.ones(len(own), np.bool_)
-    nearest = search_back(process, own != NOWHERE, every)
+    allowed = np.ones(len(own), np.bool_) if allowed is None else allowed
+    nearest = search_back(process, own != NOWHERE, allowed)
     exits = np.full(len(process.state), NOWHERE)
     exits[nearest.order] = own[nearest.goal[nearest.order]]
     # A fork is an choice that leads towards another exit than the one nearest to its node.
@@ -86,7 +86,7 @@ def exits_reached(process: Process) -> Ints:
     forks = (own == SEVERAL) | ((own != NOWHERE) & (own != expected))
     mover, onward = movers(process), exits[process.moves.indices]
     forks[mover[(onward != NOWHERE) & (onward != expected[mover])]] = True
-    exits[search_back(process, forks, every).found] = SEVERAL
+    exits[search_back(process, forks, allowed).found] = SEVERAL
     return exits
 
 

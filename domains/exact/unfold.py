@@ -3,6 +3,10 @@
 Call stacks multiply with depth. But a call that can end in only one way is the same whoever makes
 it, so it is solved once and *collapsed* into a single choice. That does not hold with a discount,
 where the caller's prospects decide how much the time taken matters.
+
+Where the table is not listed, only what can be reached from the starts is laid out. A job is then
+solved over its *scope*: the variables that its conditions and its actions are found to use. No
+declared view is trusted for this.
 """
 
 from collections.abc import Iterator
@@ -10,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, helper, kernel
+from domains.arrays import Floats, Ints, Records, helper, kernel
 from domains.control import (
     EMPTY,
     NO_ACTION,
@@ -21,89 +25,142 @@ from domains.control import (
     rules_for,
     unwind,
 )
-from domains.errors import TooLarge
+from domains.errors import DomainError, TooLarge
+from domains.exact.budget import USUAL, Budget, Effort
+from domains.exact.calls import ANY, Calls, CallTable, blank_rows, call_at
 from domains.exact.process import (
+    EXPANDED,
     NONE,
     NOWHERE,
     SEVERAL,
+    STRETCH,
     Draft,
     Process,
     add_choice,
     add_move,
     add_outcomes,
     build,
-    exit_code,
-    is_full,
+    exit_by,
+    next_node,
 )
 from domains.exact.reach import exits_reached
 from domains.exact.solve import solve
 from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.memo import variables_used
 from domains.pairs import number
+from domains.space import View
 from domains.table import ENDED, Table
 
-ANY = -2  # in place of a slot
-FEW_STACKS = 32  # up to here, collapsing takes longer than it saves
+FEW_STACKS = 32  # up to here, collapsing a listed table's calls takes longer than it saves
+MAX_SCOPE = 1 << 18  # jobs x states of one subtask
 
 
-class Calls(NamedTuple):
-    """(jobs, states). Where a call ends, and its value if it is collapsed: if not at SEVERAL."""
+class Scoped(NamedTuple):
+    """A job's process from some states of a view, whose nodes come first."""
 
-    exit: Ints
-    value: Floats
-    slot: Ints  # the only one that the job may pick, or ANY
+    job: int
+    view: View
+    states: Ints
+    process: Process
 
 
 class Unfolder:
-    """Builds the processes of one hierarchy. No call is collapsed until it is told so."""
+    """Builds the processes of one hierarchy. No call is collapsed until it is told so.
 
-    def __init__(self, hierarchy: Hierarchy, table: Table) -> None:
-        self.hierarchy, self.table = hierarchy, table
-        self.rules = rules_for(hierarchy)
-        if not table.is_listed:
-            raise TooLarge("the transitions are too many to list")
-        shape = hierarchy.jobs, len(hierarchy.space)
-        self.calls = Calls(np.full(shape, SEVERAL), np.zeros(shape), np.full(shape, ANY, np.int16))
-        self.states = np.arange(len(hierarchy.space))
+    Attributes:
+        states: Those in which the root is valued: all if the table is listed, else the starts.
+    """
+
+    def __init__(self, hierarchy: Hierarchy, table: Table, effort: Effort = USUAL) -> None:
+        self.hierarchy, self.table, self.space = hierarchy, table, hierarchy.space
+        self.rules, self.budget = rules_for(hierarchy), Budget.of(table, effort)
+        self.calls = CallTable(self.space, hierarchy.jobs)
+        self.states = np.arange(len(self.space)) if table.is_listed else table.starts.states
         self.callees_first = range(hierarchy.jobs - 1, 0, -1)
+        self._scopes: dict[int, View | None] = {}  # by subtask
 
     def unfold(self, job: int, entries: Ints) -> Process:
-        return build(
-            self.rules,
-            self.table,
-            self.hierarchy.discount,
-            job,
-            entries,
-            explore=lambda draft: _expand(draft, self.rules, self.table, self.calls),
-        )
+        def explore(draft: Draft) -> None:
+            _expand(draft, self.rules, self.table, self.calls.calls)
 
-    def collapse(self, job: int, *, valued: bool = True) -> None:
-        """Collapse the calls of a job that have one exit at most. Callees must come first."""
-        process = self.unfold(job, self.states)
-        exits = exits_reached(process)
-        self.calls.exit[job] = exits[self.states]
-        if valued:
-            self.calls.value[job] = solve(process, among=exits != SEVERAL).values[self.states]
+        discount = self.hierarchy.discount
+        return build(self.rules, self.table, discount, job, entries, explore, self.budget)
+
+    def scoped(self, job: int) -> Scoped | None:
+        """The job's process from every state of its scope, if they are few. Callees come first."""
+        if self.table.is_listed:
+            return Scoped(job, self.space.whole, self.states, self.unfold(job, self.states))
+        subtask = int(self.hierarchy.subtask_of[job])
+        node = self.hierarchy.subtasks[subtask]
+        known = [self._scopes.get(each, ()) for each in (subtask, *node.callees)]
+        self._scopes[subtask] = None
+        if None in known:
+            return None
+        used = set(self.hierarchy.reads[subtask]).union(*filter(None, known))
+        while len(node.jobs) * self.space.size(view := tuple(sorted(used))) <= MAX_SCOPE:
+            try:
+                process = self.unfold(job, states := self.space.embed(view))
+            except TooLarge:
+                raise
+            except DomainError:  # `step` need not cope with states that cannot be reached
+                break
+            acts = process.choices[process.choices["taker"] != NONE]
+            used |= variables_used(self.table, acts["state"], acts["action"])
+            if len(used) == len(view):
+                self._scopes[subtask] = view
+                return Scoped(job, view, states, process)
+        return None
+
+    def collapse(self, job: int, *, valued: bool = True) -> bool:
+        """Collapse the calls of a job that have one exit at most, if it has a scope. Returns
+        whether it has. Callees must come first."""
+        if scoped := self.scoped(job):
+            exits = exits_reached(scoped.process)
+            is_valued = valued and (exits != SEVERAL).any()
+            values = solve(scoped.process, among=exits != SEVERAL).values if is_valued else None
+            self.record(scoped, exits, values)
+        return scoped is not None
+
+    def record(
+        self, scoped: Scoped, exits: Ints | None, values: Floats | None, slots: Ints | int = ANY
+    ) -> None:
+        """Note the exit and value of each call, and the only slot to pick. All go by node."""
+        job, view, states, process = scoped
+        rows: Records = blank_rows(len(states))
+        rows["slot"] = np.broadcast_to(slots, len(process.state))[: len(states)]
+        if values is not None:
+            rows["value"] = values[: len(states)]
+        if exits is not None:
+            rows["exit"] = exits = exits[: len(states)]
+            returns = exits >= 0
+            rows["shift"][returns] = process.exit_state[exits[returns]] - states[returns]
+            rows["action"][returns] = process.exit_action[exits[returns]]
+        self.calls.add(job, view, states, rows)
 
     def pieces(self) -> Iterator[Process]:
         """All that can be reached from the start: the root's process, then the collapsed calls."""
-        called = np.zeros(self.calls.exit.shape, np.bool_)
-        called[0, self.table.starts.states] = True
+        called: list[list[Ints]] = [[self.table.starts.states], *([] for _ in self.callees_first)]
         for job, entries in enumerate(called):
-            if entries.any():
-                process = self.unfold(job, np.flatnonzero(entries))
+            if entries:
+                process = self.unfold(job, np.unique(np.concatenate(entries)))
                 yield process
-                choices = process.choices[process.choices["slot"] != NONE]
-                caller, state = process.job[choices["node"]], process.state[choices["node"]]
-                children = self.hierarchy.child(caller, state)
-                callee = children[np.arange(len(state)), choices["slot"]] - self.rules.actions
-                callee, state = callee[callee >= 0], state[callee >= 0]
-                called[callee, state] |= self.calls.exit[callee, state] != SEVERAL
+                for callee, states in self._collapsed_calls(process):
+                    called[callee].append(states)
+
+    def _collapsed_calls(self, process: Process) -> Iterator[tuple[int, Ints]]:
+        choices = process.choices[process.choices["slot"] != NONE]
+        children = self.hierarchy.child(process.job, process.state)
+        callee = children[choices["node"], choices["slot"]] - self.rules.actions
+        callee, state = callee[callee >= 0], process.state[choices["node"][callee >= 0]]
+        is_collapsed = self.calls.at(callee, state)["exit"] != SEVERAL
+        for job in np.unique(callee[is_collapsed]).tolist():
+            yield job, state[is_collapsed & (callee == job)]
 
 
-def unfolder_for_optimum(hierarchy: Hierarchy, table: Table) -> Unfolder:
+def unfolder_for_optimum(hierarchy: Hierarchy, table: Table, effort: Effort = USUAL) -> Unfolder:
     """One whose processes have the values of the hierarchical optimum."""
-    unfolder = Unfolder(hierarchy, table)
-    if hierarchy.discount == 1 and _stacks(hierarchy) > FEW_STACKS:
+    unfolder = Unfolder(hierarchy, table, effort)
+    if hierarchy.discount == 1 and (_stacks(hierarchy) > FEW_STACKS or not table.is_listed):
         for job in unfolder.callees_first:
             unfolder.collapse(job)
     return unfolder
@@ -119,21 +176,19 @@ def _stacks(hierarchy: Hierarchy) -> int:
 
 
 @kernel
-def _expand(draft: Draft, rules: ControlRules, table: Table, calls: Calls) -> bool:
-    node = 0
-    while node < draft.nodes.used[0]:
-        if is_full(draft):
-            return False
-        job = draft.stacks.right[draft.nodes.left[node]]
-        state = draft.nodes.right[node]
+def _expand(draft: Draft, rules: ControlRules, table: Table, calls: Calls) -> None:
+    stop = draft.used[EXPANDED] + STRETCH
+    node = next_node(draft, table, stop)
+    while node != NONE:
+        job, state = draft.stacks.right[draft.nodes.left[node]], draft.nodes.right[node]
         if is_done(rules, job, state):
-            add_choice(draft, node, NONE, 0.0, exit_code(rules.actions, state, NO_ACTION))
+            add_choice(draft, node, NONE, 0.0, exit_by(draft, state, NO_ACTION))
+        only = call_at(calls, job, state).slot
         for slot in range(rules.child.shape[1]):
-            child = child_at(rules, job, state, slot)
-            if child != FORBIDDEN and calls.slot[job, state] in (ANY, slot):
+            child = child_at(rules, job, state, slot) if only in (ANY, slot) else FORBIDDEN
+            if child != FORBIDDEN:
                 _add_slot(draft, rules, table, calls, node, slot, child)
-        node += 1
-    return True
+        node = next_node(draft, table, stop)
 
 
 @helper
@@ -143,21 +198,20 @@ def _add_slot(
     state = draft.nodes.right[node]
     stack, action = pick(rules, draft.stacks, draft.nodes.left[node], state, slot), child
     reward = 0.0
-    if action >= rules.actions:
-        callee = action - rules.actions
-        exit, reward = calls.exit[callee, state], calls.value[callee, state]
-        if exit == SEVERAL:
+    if child >= rules.actions:
+        call = call_at(calls, child - rules.actions, state)
+        if call.exit == SEVERAL:
             add_choice(draft, node, slot, 0.0, NOWHERE)
-            add_move(draft, number(draft.stacks, stack, callee), state, 1.0)
+            add_move(draft, number(draft.stacks, stack, child - rules.actions), state, 1.0)
             return
-        if exit in (ENDED, NOWHERE):
-            add_choice(draft, node, slot, reward, exit)
+        if call.exit in (ENDED, NOWHERE):
+            add_choice(draft, node, slot, call.value, int(call.exit))
             return
-        state, action = exit // (rules.actions + 1), exit % (rules.actions + 1) - 1
+        state, action, reward = state + call.shift, call.action, call.value
         if action == NO_ACTION:
             stack = unwind(rules, draft.stacks, stack, state)
     if stack == EMPTY:
-        add_choice(draft, node, slot, reward, exit_code(rules.actions, state, action))
+        add_choice(draft, node, slot, reward, exit_by(draft, state, action))
         return
     add_choice(draft, node, slot, reward, NOWHERE)
     if action == NO_ACTION:

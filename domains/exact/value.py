@@ -15,23 +15,26 @@ from domains.control import (
     vetted,
 )
 from domains.errors import EhqError
+from domains.exact.budget import USUAL, Budget
 from domains.exact.chain import total_values, value_within
 from domains.exact.process import (
+    EXPANDED,
     NONE,
     NOWHERE,
+    STRETCH,
     Draft,
     Process,
     add_choice,
     add_move,
     add_outcomes,
     build,
-    is_full,
+    next_node,
 )
 from domains.exact.reach import search_back
 from domains.exact.unfold import Unfolder
 from domains.hierarchy import Hierarchy
 from domains.sampling.horizons import HORIZON
-from domains.sampling.sites import sample_of
+from domains.sampling.sites import largest_reward
 from domains.strategy import Strategy
 from domains.table import ENDED, Table
 
@@ -60,12 +63,16 @@ def appraise(
     """
     if horizon is not None and horizon < 0:
         raise EhqError(f"the horizon must be 0 or more steps, not {horizon}")
-    chain = _chain(hierarchy, table, vetted(hierarchy, strategy))
+    return value_of(chain_of(hierarchy, table, strategy), table, horizon)
+
+
+def value_of(chain: Process, table: Table, horizon: int | None = None) -> Appraisal:
+    """As `appraise`, from the chain of a strategy."""
     start, rewards = table.starts.probability, chain.choices["reward"].copy()
     chain.moves.sum_duplicates()
     stuck = (chain.choices["taker"] == NONE) & (chain.choices["exit"] == NOWHERE)
     if stuck.any():
-        rewards[stuck] = dead_end_reward(float(np.abs(sample_of(table)["reward"]).max()))
+        rewards[stuck] = dead_end_reward(largest_reward(table))
     if horizon is not None:
         return Appraisal(value_within(chain.moves, rewards, start, horizon), not stuck.any())
     every = np.ones(len(rewards), np.bool_)
@@ -93,8 +100,9 @@ def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None)
     return float(chances @ values[: len(starts)])
 
 
-def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
+def chain_of(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
     """A process with one choice at each node, which lasts one step."""
+    strategy = vetted(hierarchy, strategy)
     rules = rules_for(hierarchy, strategy)
     return build(
         rules,
@@ -103,15 +111,15 @@ def _chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Process:
         controller=0,
         entries=table.starts.states,
         explore=lambda draft: _follow(draft, rules, table, strategy),
+        budget=Budget.of(table, USUAL),
     )
 
 
 @kernel
-def _follow(draft: Draft, rules: ControlRules, table: Table, strategy: Strategy) -> bool:
-    node = 0
-    while node < draft.nodes.used[0]:
-        if is_full(draft):
-            return False
+def _follow(draft: Draft, rules: ControlRules, table: Table, strategy: Strategy) -> None:
+    stop = draft.used[EXPANDED] + STRETCH
+    node = next_node(draft, table, stop)
+    while node != NONE:
         state = draft.nodes.right[node]
         stack, action = decide(rules, strategy, draft.stacks, draft.nodes.left[node], state)
         stuck = action == NO_ACTION and stack != EMPTY
@@ -121,5 +129,4 @@ def _follow(draft: Draft, rules: ControlRules, table: Table, strategy: Strategy)
             add_move(draft, stack, state, draft.discount)
         elif stack != EMPTY:
             add_outcomes(draft, rules, table, stack, state, action)
-        node += 1
-    return True
+        node = next_node(draft, table, stop)

@@ -5,7 +5,8 @@ written once, as a kernel. It runs compiled on a table, and as plain Python on a
 must read a record's fields by subscript.
 """
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property, wraps
 from typing import Any, NamedTuple
@@ -17,9 +18,10 @@ from numba.extending import overload_method
 from domains.arrays import KERNEL_OPTIONS, Floats, Record, Records
 from domains.hierarchy import Hierarchy
 from domains.memo import Unlisted, outcomes_at, successor
-from domains.sampling.generator import uniform
+from domains.sampling.generator import stream, uniform
 from domains.sampling.replay import Recorder, from_array, opened, record, replay, to_array
-from domains.simulator import Simulator, episode_seed
+from domains.simulator import Episode, Simulator, Transition, episode_seed
+from domains.space import StateSpace
 from domains.table import Table
 
 type Source = Table | Unlisted | Simulator
@@ -98,12 +100,38 @@ class Simulated:
             return to_array(record(self.hierarchy, episode))
 
 
+class TableSimulator:
+    """A table as a simulator, for whatever plays one episode at a time in plain Python."""
+
+    def __init__(self, table: Table) -> None:
+        self.environment = _tabulated(table)
+
+    def open(self, space: StateSpace, actions: Sequence[str]) -> Episode:
+        return copy.copy(self)
+
+    def reset(self, seed: int) -> int:
+        self.stream = stream(seed)[0]
+        self.state = self.environment.start(0, self.stream, 0)
+        return self.state
+
+    def step(self, action: int) -> Transition:
+        self.state, reward, _ = self.environment.take(0, self.stream, self.state, action)
+        return Transition(self.state, float(reward))
+
+    def close(self) -> None:
+        pass
+
+
+def _tabulated(table: Table) -> Tabulated:
+    return Tabulated(table, np.cumsum(table.starts.probability)[:-1])
+
+
 def open_environment(source: Source, hierarchy: Hierarchy, worlds: int, seed: int) -> Environment:
     """Views of unlisted dynamics cannot be proved safe, so there each step is checked too."""
     if isinstance(source, Unlisted):
         source = source.table(hierarchy.action_views)
     if isinstance(source, Table):
-        return Tabulated(source, np.cumsum(source.starts.probability)[:-1])
+        return _tabulated(source)
     return Simulated(source, hierarchy, worlds, seed)
 
 

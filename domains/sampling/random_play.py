@@ -18,20 +18,20 @@ from domains.table import ENDED
 
 
 def random_steps(
-    hierarchy: Hierarchy, episode: Episode, calls: int, lengths: Iterable[int]
+    chooser: Chooser, episode: Episode, calls: int, lengths: Iterable[int]
 ) -> Iterator[tuple[float, ...]]:
-    """For each step: its episode's first state, the subtask, state, action, next state and reward.
+    """For each step: the subtask, state, action, next state and reward.
 
     Args:
         calls: How many resets and steps there may be in all.
         lengths: The most steps of each episode in turn, over and over.
     """
-    chooser = _Chooser(hierarchy, calls)
+    hierarchy = chooser.hierarchy
     for seed, length in enumerate(itertools.cycle(lengths), 1):
         if calls <= 0:
             return
         calls -= 1
-        first = state = episode.reset(seed)
+        state = episode.reset(seed)
         chooser.reset()
         for _ in range(min(calls, length, hierarchy.step_limit or length)):
             action = chooser.action(state)
@@ -39,19 +39,20 @@ def random_steps(
                 break
             calls -= 1
             after, reward, cut_short = episode.step(action)
-            yield first, hierarchy.subtask_of[chooser.job], state, action, after, reward
+            yield hierarchy.subtask_of[chooser.job], state, action, after, reward
             if after == ENDED or cut_short:
                 break
             state = state if after == REFUSED else after
 
 
-class _Chooser:
+class Chooser:
     """Each job goes through its allowed slots in a random order, afresh in each state."""
 
     def __init__(self, hierarchy: Hierarchy, steps: int) -> None:
         self.rules, self.rng = rules_for(hierarchy), random.Random(0)
-        self.children = cache(hierarchy.child)
+        self.hierarchy, self.children = hierarchy, cache(hierarchy.child)
         self.stacks, self.stack = empty_pairs(steps * MAX_DEPTH + 1), EMPTY
+        # By each job and state in which there was a choice to make.
         self.remaining: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 from domains.arrays import Record, Records
 from domains.errors import DomainError
 from domains.hierarchy import Hierarchy
-from domains.sampling.random_play import random_steps
+from domains.sampling.random_play import Chooser, random_steps
 from domains.simulator import REFUSED, Episode, Simulator, Transition
 from domains.space import StateSpace
 from domains.table import ENDED
@@ -73,7 +73,7 @@ def opened(simulator: Simulator, hierarchy: Hierarchy) -> closing[Episode]:
 def record(hierarchy: Hierarchy, episode: Episode, calls: int = SAMPLE_CALLS) -> list[Call]:
     """So many calls of random play."""
     recorder = Recorder(episode)
-    deque(random_steps(hierarchy, recorder, calls, LENGTHS), maxlen=0)
+    deque(random_steps(Chooser(hierarchy, calls), recorder, calls, LENGTHS), maxlen=0)
     return recorder.calls
 
 

@@ -40,6 +40,11 @@ def sample_of(table: Table) -> Records:
     return np.concatenate(parts)
 
 
+def largest_reward(table: Table) -> float:
+    """In size; of a table that is not listed, in its sample."""
+    return float(np.abs(table.reward if table.is_listed else sample_of(table)["reward"]).max())
+
+
 @kernel
 def _gather(table: Table, states: Ints, actions: Ints, outcomes: Records) -> int:
     """Returns how many there are, and writes as many as fit."""

@@ -38,12 +38,12 @@ def check(
     """
     from domains.check import Finding, Severity, all_findings
     from domains.errors import DomainError
-    from ehq_market.cli.display import users_output_to_stderr
+    from ehq_market.cli.display import watching
     from ehq_market.config.loading import find_domain
     from ehq_market.running.safety import learner_for
 
     settings = Settings.of({"algorithm": algorithm, "option": option or []})
-    with users_output_to_stderr():
+    with watching(json):
         try:
             task = find_domain(domain, settings.options)
         except DomainError as error:

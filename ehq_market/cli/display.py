@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
+from domains.activity import listening
 from ehq_market.cli.console import plain_console
 from ehq_market.ledger.text import counted
 from ehq_market.running.watcher import Watcher
@@ -47,6 +48,10 @@ class Display(Watcher):
 
     def stage(self, doing: str) -> None:
         self._show(doing, log=self.folder is not None)
+
+    def working(self, progress: str) -> None:
+        """Some work is taking long, and has got this far."""
+        self._show(progress, log=True)
 
     def warn(self, message: str) -> None:
         self.console.print(f"Warning: {message}")
@@ -81,7 +86,8 @@ def watching(as_json: bool) -> Iterator[Display]:
         with users_output_to_stderr():
             if display.console.is_terminal:
                 display.live.start()
-            yield display
+            with listening(display.working):
+                yield display
     except KeyboardInterrupt, SystemExit:
         display.live.stop()
         if display.folder is not None:

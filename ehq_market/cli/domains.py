@@ -2,10 +2,14 @@
 
 import json as json_module
 import math
-from typing import Literal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
 
-from domains.errors import EhqError
+from domains.errors import EhqError, TooLarge
 from ehq_market.config.settings import Settings
+
+if TYPE_CHECKING:
+    from domains.domain import Domain
 
 
 def solve(
@@ -30,36 +34,47 @@ def solve(
     json
         Print the result as one JSON object.
     """
-    from domains.exact.decomposition import decompose
-    from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
-    from ehq_market.cli.display import users_output_to_stderr
+    from ehq_market.cli.display import watching
     from ehq_market.config.loading import find_domain
-    from ehq_market.running.optima import Optima
 
-    with users_output_to_stderr():
+    with watching(json):
         task = find_domain(domain, Settings.of({"option": option or []}).options)
-        hierarchy, table, limit = task.hierarchy, Optima(task).table, task.time_limit
-    if table is None:
-        raise EhqError(f"{domain} can only be sampled, so it cannot be solved exactly")
-    flat = flat_optimum(hierarchy, table, limit).value
-    rounds = decompose(hierarchy, table).rounds if method == "decomposition" else []
-    is_decomposed = rounds and limit is None  # the rounds look past a time limit
-    values = {
-        "flat": flat,
-        "hierarchical": (
-            rounds[-1] if is_decomposed else hierarchical_optimum(hierarchy, table, limit).value
-        ),
-        "recursive": recursive_optimum(hierarchy, table, limit).value,
-    }
+        if task.table is None:
+            raise EhqError(f"{domain} can only be sampled, so it cannot be solved exactly")
+        values, rounds = _optima(task, by_rounds=method == "decomposition")
     if json:
         known = {name: value if math.isfinite(value) else None for name, value in values.items()}
         print(json_module.dumps(known | ({"rounds": rounds} if rounds else {})))
         return
     steps = {f"round {number}": value for number, value in enumerate(rounds, 1)}
     for name, value in (steps | values).items():
-        print(f"{name:<13}", f"{value:12.6f}" if math.isfinite(value) else "never finishes")
-    if limit is not None:
+        lack = "too large to solve" if math.isnan(value) else "never finishes"
+        print(f"{name:<13}", f"{value:12.6f}" if math.isfinite(value) else lack)
+    if (limit := task.time_limit) is not None:
         print(f"The optima are what can be earned within the time limit of {limit:,} steps.")
+
+
+def _optima(task: Domain, by_rounds: bool) -> tuple[dict[str, float], list[float]]:
+    """The flat one is NaN if it alone is too large, as without the hierarchy more is reached."""
+    from domains.exact.budget import effort_when_asked
+    from domains.exact.decomposition import decompose
+    from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
+    from ehq_market.running.optima import Optima
+
+    hierarchy, table, limit = task.hierarchy, Optima(task).table, task.time_limit
+    assert table is not None
+    effort = effort_when_asked(hierarchy)
+    problem = hierarchy, table, limit, effort
+    rounds = decompose(hierarchy, table, effort).rounds if by_rounds else []
+    is_decomposed = rounds and limit is None  # the rounds look past a time limit
+    values = {
+        "flat": math.nan,
+        "hierarchical": rounds[-1] if is_decomposed else hierarchical_optimum(*problem).value,
+        "recursive": recursive_optimum(*problem).value,
+    }
+    with suppress(TooLarge):
+        values["flat"] = flat_optimum(*problem).value
+    return values, rounds
 
 
 COMMANDS = (solve,)

@@ -8,7 +8,7 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.hierarchy import Hierarchy
-from domains.space import StateSpace, View
+from domains.space import MAX_LISTED, StateSpace, View
 from economy.protocol.accounting import RECKONING, UNIT
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
@@ -16,6 +16,7 @@ from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.storage import explained, literal
 
 END = "END"
+STATES_MET = "(SELECT DISTINCT state FROM ledger WHERE state >= 0 ORDER BY state)"
 
 AGENTS = """
     CREATE TABLE agents AS SELECT unnest(from_json($1, '[{
@@ -38,13 +39,14 @@ def define_names(ledger: Ledger, hierarchy: Hierarchy) -> None:
     values = {name: _value(space, place) for place, name in enumerate(space.names)}
     pairs = ", ".join(f"{literal(name + '=')} || {value}" for name, value in values.items())
     columns = ", ".join(f"{value} AS {_identifier(name)}" for name, value in values.items())
+    listed = f"range({len(space)})" if len(space) <= MAX_LISTED else STATES_MET
     definitions = (
         f"MACRO money(amount) AS amount::DECIMAL(32, 0) * {1 / UNIT:.6f}",
         f"MACRO action_name(action) AS {_texts(hierarchy.actions)}[action + 1]",
         f"MACRO job_name(job) AS {_texts(jobs)}[job + 1]",
         f"""MACRO state_name(state) AS
             CASE WHEN state < 0 THEN '{END}' WHEN state >= 0 THEN concat_ws(', ', {pairs}) END""",
-        f"VIEW states AS SELECT state, {columns} FROM range({len(space)}) t(state)",
+        f"VIEW states AS SELECT state, {columns} FROM {listed} t(state)",
     )
     with explained(f"read the ledger in {ledger.folder}"):
         for definition in definitions:

@@ -18,6 +18,7 @@ from ehq_market.store.saved_run import SavedRun
 
 CELL = 56  # units of the drawing, which is then scaled to fit
 LONGEST_SIDE, LARGEST_SCALE = 400, 1.25
+LEGIBLE_SCALE = 0.7  # lines and letters shrink no further with the cells
 MOST_EXITS = 2000  # in all of an episode's contracts; each keeps those nearest its own
 
 LAST_PAID = f"""
@@ -58,13 +59,15 @@ class Map:
         shown = max(priced, key=priced.__getitem__, default=None)
         width, height = self.cols * CELL, self.rows * CELL
         walls: list[Any] = [sorted(wall) for wall in self.grid.walls]
+        scale = min(LARGEST_SCALE, LONGEST_SIDE / max(width, height))
         return render(
             "map.svg",
             style=style,
             size=CELL,
             width=width,
             height=height,
-            scale=min(LARGEST_SCALE, LONGEST_SIDE / max(width, height)),
+            scale=scale,
+            pen=max(1, LEGIBLE_SCALE / scale),
             walls=walls,
             marks=self.grid.marks,
             path=[self.centre(event.state) for event in events if event.state >= 0],

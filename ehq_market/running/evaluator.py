@@ -11,7 +11,8 @@ import numpy as np
 
 from domains.control import dead_end_reward
 from domains.domain import Domain
-from domains.exact.value import appraise
+from domains.errors import TooLarge
+from domains.exact.value import chain_of, value_of
 from domains.hierarchy import Hierarchy
 from domains.rollouts import rollout_value
 from domains.sampling.horizons import HORIZON, horizon
@@ -26,6 +27,9 @@ PASSING_EPISODES, FINAL_EPISODES = 200, 20_000
 # Calls of the simulator. A check along the way waits until it can afford enough to mean something.
 PASSING_CALLS, FINAL_CALLS = (100, 4_000), (30_000, 400_000)
 FINAL_CALLS_PER_STEP = 10
+# The work of an exact check is its transitions, and a share of the policy's lines. After one that
+# is dear, the steps must grow in proportion before the next, by doubling for so much work.
+LINES_PER_TRANSITION, DEAR, WORK_PER_DOUBLING, MOST_GROWTH = 64, 100_000, 400_000, 4
 
 
 class Measure(NamedTuple):
@@ -47,13 +51,13 @@ class Evaluator:
         self.domain, self.optima = domain, Optima(domain)
         self.settings = Settings.of({"seed": seed})
         self.is_interrupted: Callable[[], object] = bool  # if so, fewer roll-outs will do
-        self._spent = self._checked_at = 0
+        self._spent = self._checked_at = self._work = 0
         self._last: tuple[Strategy, object, Measure] | None = None
 
     def for_run(self, settings: Settings, checks: Sequence[Check] = ()) -> Evaluator:
         """One for a run that has made these checks. It shares the optima."""
         own = copy.copy(self)
-        own.settings, own._last = settings, None
+        own.settings, own._last, own._work = settings, None, 0
         own._spent = sum(check.rollout_calls for check in checks)
         own._checked_at = checks[-1].steps if checks else 0
         return own
@@ -86,38 +90,49 @@ class Evaluator:
         """Whether to measure at this milestone. Roll-outs are paid for by steps of learning."""
         if every := self.settings.measure_every:
             return steps // every > self._checked_at // every
+        if self._work > DEAR:
+            return steps >= self._checked_at * min(1 + self._work / WORK_PER_DOUBLING, MOST_GROWTH)
         is_free = self.optima.table is not None or self.settings.measure_episodes is not None
         return is_free or steps - self._spent >= int(np.clip(steps // 2, *PASSING_CALLS))
 
     def measure(
         self, hierarchy: Hierarchy, strategy: Strategy, final: bool, steps: int = 0
     ) -> Measure:
-        """Exactly if the domain lists its outcomes, else by seeded roll-outs."""
+        """Exactly if the domain lists its outcomes and the policy meets few enough of them, else
+        by seeded roll-outs."""
         table, self._checked_at = self.optima.table, max(self._checked_at, steps)
-        effort = final, steps if table is None else None
         if self._last is not None:
-            known, known_effort, measure = self._last
-            if known_effort == effort and all(map(np.array_equal, strategy, known, strict=True)):
+            known, effort, measure = self._last
+            is_enough = effort == (final, steps) or not (measure.rollouts or self._has_limit(final))
+            if is_enough and all(map(np.array_equal, strategy, known, strict=True)):
                 return measure
-        if table is None:
-            measure = self._by_rollouts(hierarchy, strategy, final, steps)
-        else:
-            measure = self._exactly(hierarchy, table, strategy, final)
-        self._last = strategy, effort, measure
+        exact = None if table is None else self._exactly(hierarchy, table, strategy, final)
+        measure = exact or self._by_rollouts(hierarchy, strategy, final, steps)
+        self._last = strategy, (final, steps), measure
         return measure
+
+    def _has_limit(self, final: bool) -> bool:
+        """Whether to say too what an exactly valued policy earns within the step limit."""
+        return final and self.domain.step_limit is not None and self.domain.time_limit is None
 
     def _exactly(
         self, hierarchy: Hierarchy, table: Table, strategy: Strategy, final: bool
-    ) -> Measure:
+    ) -> Measure | None:
         domain, optima, optimum = self.domain, self.optima, self.optimum
-        value, complete = appraise(hierarchy, table, strategy, domain.time_limit)
+        try:
+            chain = chain_of(hierarchy, table, strategy)
+        except TooLarge:
+            self._work = MOST_GROWTH * WORK_PER_DOUBLING
+            return None
+        self._work = chain.moves.nnz + len(strategy.choice) // LINES_PER_TRANSITION
+        value, complete = value_of(chain, table, domain.time_limit)
         if not complete and optimum is not None and value >= optima.threshold(optimum, 0):
             # Cutting it short has flattered it, so it is charged as a dead end is.
             value = optimum + HORIZON * dead_end_reward(optima.largest_reward)
         measure = Measure(value, None, complete, complete and self.reaches(value, optimum))
-        if not final or domain.step_limit is None or domain.time_limit is not None:
+        if not self._has_limit(final):
             return measure
-        return _with_limit(measure, appraise(hierarchy, table, strategy, domain.step_limit).value)
+        return _with_limit(measure, value_of(chain, table, domain.step_limit).value)
 
     def _by_rollouts(
         self, hierarchy: Hierarchy, strategy: Strategy, final: bool, steps: int
@@ -142,6 +157,8 @@ class Evaluator:
             return self.settings.measure_episodes, math.inf
         if final:
             return FINAL_EPISODES, int(np.clip(FINAL_CALLS_PER_STEP * steps, *FINAL_CALLS))
+        if self.optima.table is not None:  # how often these come does not depend on their calls
+            return PASSING_EPISODES, PASSING_CALLS[1]
         return PASSING_EPISODES, steps - self._spent
 
 

@@ -12,6 +12,7 @@ from domains.exact.limits import out_of_reach, without_gains_out_of_reach
 from domains.exact.optima import Optimum, hierarchical_optimum, recursive_optimum
 from domains.exact.value import random_value
 from domains.hierarchy import Hierarchy
+from domains.sampling.sites import largest_reward
 from domains.table import Table
 
 Solver = Callable[[Hierarchy, Table, int | None], Optimum]
@@ -31,47 +32,54 @@ class Optima:
     def table(self) -> Table | None:
         """The transitions that values are computed from."""
         domain = self.domain
-        if domain.table is None or domain.time_limit is not None:
+        if domain.table is None or not domain.table.is_listed or domain.time_limit is not None:
             return domain.table
         return without_gains_out_of_reach(domain.hierarchy, domain.table)
 
     @cached_property
     def largest_reward(self) -> float:
         assert self.table is not None
-        return float(np.abs(self.table.reward).max())
+        return largest_reward(self.table)
 
     @cached_property
     def hierarchical(self) -> float | None:
         domain = self.domain
+        if domain.step_limit and self.table is not None and not self.table.is_listed:
+            return None  # it might count a gain that no episode can reach
         if domain.time_limit is not None:  # learners look past it, so that task must be sound too
             _solved(hierarchical_optimum, domain.hierarchy, self.table)
         return _solved(hierarchical_optimum, domain.hierarchy, self.table, domain.time_limit)
 
     @cached_property
     def recursive(self) -> float | None:
+        if self.hierarchical is None:
+            return None
         return _solved(recursive_optimum, self.domain.hierarchy, self.table, self.domain.time_limit)
 
     @cached_property
     def within_limit(self) -> float | None:
         """The most that an episode can earn before it is cut short."""
         hierarchy = self.domain.hierarchy
-        if hierarchy.step_limit == self.domain.time_limit:
+        if hierarchy.step_limit == self.domain.time_limit or self.hierarchical is None:
             return self.hierarchical
         return _solved(hierarchical_optimum, hierarchy, self.table, hierarchy.step_limit)
 
     def learnable(self, solver: Solver, hierarchy: Hierarchy) -> float | None:
         """The optimum for a learner, which sees no clock and knows nothing past the step limit."""
         table, own = self.table, self.domain.hierarchy
-        if table is None:
+        if table is None or self.hierarchical is None:
             return None
         if own.step_limit is None and hierarchy is own:
             return self.recursive if solver is recursive_optimum else self.hierarchical
+        if own.step_limit is None:
+            return _solved(solver, hierarchy, table)
         worst = dead_end_reward(self.largest_reward)
         rewards = np.where(out_of_reach(own, table), worst, table.reward)
         return _solved(solver, hierarchy, table._replace(reward=rewards))
 
     @property
     def default_tolerance(self) -> float:
+        self.hierarchical  # noqa: B018 - a table that is not listed holds only what was asked of it
         return 0.0 if self.table is not None and self.table.deterministic else UNDER_CHANCE
 
     def threshold(self, optimum: float, tolerance: float) -> float:
@@ -86,7 +94,10 @@ class Optima:
         domain, table = self.domain, self.table
         if domain.discount == 1 or table is None:
             return 0.0
-        return random_value(domain.hierarchy, table, domain.time_limit)
+        try:
+            return random_value(domain.hierarchy, table, domain.time_limit)
+        except TooLarge:
+            return 0.0
 
 
 def _solved(

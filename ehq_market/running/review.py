@@ -56,7 +56,7 @@ class Review:
         """What more learning could mend."""
         evaluator, domain = self.evaluator, self.evaluator.domain
         value, complete, table = measure.value, measure.complete, evaluator.optima.table
-        if table is None:
+        if table is None or measure.rollouts:
             complete |= domain.discount < 1
         elif domain.time_limit is not None:
             if measure.solved:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from domains.check import Learner, Severity, quick_findings, repeat_findings
-from domains.check.survey import Survey
+from domains.check.run import survey_of
 from domains.check.views import first_fault
 from domains.domain import Domain
 from domains.errors import DomainError
+from domains.sampling.sites import largest_reward
 from ehq_market.config.settings import Settings
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.running.watcher import Watcher
@@ -60,7 +61,7 @@ def unsafe_views(
             watcher.warn(finding.message)
     if task.table is None and any(agent.sees is not None for agent in agents):
         watcher.warn("a simulator lists no outcomes, so agents' own views cannot be checked")
-    if task.table is not None and 0 < abs(task.table.reward).max() < SMALLEST_SCALE:
+    if task.table is not None and 0 < largest_reward(task.table) < SMALLEST_SCALE:
         watcher.warn("rewards this small are learned exactly, but the ledger rounds to millionths")
     return [finding.message for finding in errors] + list(blind.values())
 
@@ -71,9 +72,9 @@ def unsafe_agents(
     """A finding, after its name, for each agent of the policy that sees too little."""
     trading = [agent for agent in agents if agent.left is None and not agent.on_trial]
     narrow = [agent for agent in trading if agent.sees is not None]
-    if task.table is None or not task.table.is_listed or not narrow:
+    if task.table is None or not narrow:
         return {}
-    hierarchy, survey = task.hierarchy, Survey(task.hierarchy, task.table)
+    hierarchy, survey = task.hierarchy, survey_of(task.hierarchy, task.table)
     subtasks = [node.name for node in hierarchy.subtasks]
     fault_of = cache(lambda *seer: first_fault(survey, learner_for(settings), *seer))
     faults = {

@@ -7,8 +7,7 @@ import numpy as np
 from domains.arrays import Ints
 from domains.domain import Domain
 from domains.hierarchy import Conditions
-from domains.space import MAX_LISTED, StateSpace
-from domains.strategy import NONE
+from domains.space import ALL, MAX_LISTED, StateSpace
 from domains.table import tabulate
 from ehq_market.store.folder import Arrays
 
@@ -24,7 +23,7 @@ def strategy(space: StateSpace, old: Arrays) -> Arrays:
     return new | {
         "first_callee": old["first_line"],
         "projections": space.projections(views.take(space.strides, 1, mode="clip").tolist()),
-        "spans": np.full((len(views), 2), NONE),
+        "spans": np.full((len(views), 2), ALL),
         "listed": np.zeros(0, np.int64),
         "polls": np.zeros(1, np.bool_),
     }

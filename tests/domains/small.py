@@ -3,6 +3,7 @@
 import numpy as np
 
 from domains.domain import Domain
+from domains.memo import Unlisted
 from domains.strategy import Controllers, strategy_from
 from domains.table import END
 
@@ -18,6 +19,10 @@ def listed(outcomes, states=None, **fields):
     size = states or 1 + max(x for places in outcomes.values() for x in places)
     defaults = {"variables": {"x": size}, "actions": list(outcomes), "start": lambda s: s.x == 0}
     return Domain(**defaults | {"step": step} | fields)
+
+
+def unlisted(domain):
+    return Unlisted(domain.space, list(domain.actions), domain.step, domain.starts)
 
 
 def picking(hierarchy, slots):

@@ -10,17 +10,13 @@ import pytest
 from domains import memo
 from domains.domain import Domain
 from domains.errors import DomainError
-from domains.memo import CALLS, Unlisted
 from domains.sampling.environments import open_environment
 from domains.sampling.generator import stream
 from domains.sampling.sites import outcomes_of, sample_of
 from domains.table import END
 from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
-
-
-def unlisted(domain):
-    return Unlisted(domain.space, list(domain.actions), domain.step, domain.starts)
+from tests.domains.small import unlisted
 
 
 def every_outcome(domain, table):
@@ -73,7 +69,7 @@ def test_step_is_called_once_for_all_states_that_agree_on_what_it_reads():
     assert {domain.space.state(state)[:3] for state in outcomes["next_state"]} == {
         (row, col + 1, charge - 1)
     }
-    assert len(set(outcomes["next_state"] - states)) == table.memo.counts[CALLS] == 1
+    assert len(set(outcomes["next_state"] - states)) == table.calls == 1
 
 
 def take(step, actions=("go",)):
@@ -90,6 +86,18 @@ def test_a_real_step_may_change_only_what_its_action_declares():
     assert take(step) == (2 * (5 + 2**39) + 1, -1, False)
     with pytest.raises(DomainError, match=r"\(x=5, y=0\) with go: it changes y, which the action"):
         take(step, {"go": ["x"]})
+
+
+def test_an_undeclared_variable_may_be_read_only_while_it_makes_no_difference():
+    def step(s, action):
+        return [(1, s, -1 if s.x < 7 else -2)]
+
+    fields = {"variables": {"x": 2**40, "y": 2}, "actions": {"go": ["y"]}, "start": [(5, 0)]}
+    domain = dataclasses.replace(ODD, step=step, **fields)
+    environment, own = open_environment(domain.source, domain.hierarchy, 1, 0), stream(0)[0]
+    assert [environment.take(0, own, 2 * x, 0)[1] for x in (5, 6)] == [-1, -1]
+    with pytest.raises(DomainError, match=r"\(x=7, y=0\) with go: it does otherwise at \(x=5, y=0"):
+        environment.take(0, own, 14, 0)
 
 
 @pytest.mark.parametrize(
