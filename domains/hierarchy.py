@@ -131,6 +131,17 @@ class Hierarchy:
         values = values_in(self.conditions.nodes, self.conditions.child[job, slot])
         return [child for child in values if child != FORBIDDEN]
 
+    def offers(self, job: int) -> list[tuple[int, bool]]:
+        """The same, each with whether it is chosen as an exit. Those that are not come first."""
+        diagrams, (nodes, _, child, exits) = Diagrams(self.space), self.conditions
+        found: set[tuple[bool, int]] = set()
+        for roots in zip(child[job], exits[job], strict=True):
+            held, is_exit = (diagrams.unpacked(nodes, root) for root in roots)
+            for leaves, cases in [(False, (FORBIDDEN, held)), (True, (held, FORBIDDEN))]:
+                part = diagrams.either(is_exit, *cases)
+                found |= {(leaves, each) for each in values_in(*diagrams.packed([part]))}
+        return [(each, leaves) for leaves, each in sorted(found) if each != FORBIDDEN]
+
     def where_done(self, job: int, view: View, given: int | None = None) -> Ints:
         """The states of the view in which the job may be done, as `states_where` lists them."""
         root = self.conditions.done[job]

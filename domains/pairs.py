@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
 
 def empty_pairs(capacity: int) -> Pairs:
     left, right, links = np.empty((3, capacity), np.int64)
-    heads = np.zeros(1 << (capacity // 8).bit_length(), np.int64)
+    heads = np.zeros(1 << (capacity // 4).bit_length(), np.int64)
     return Pairs(left, right, np.zeros(1, np.int64), heads, links)
 
 
@@ -36,14 +36,21 @@ def _hash(left: int, right: int) -> int:
 
 
 @helper
+def find(pairs: Pairs, left: int, right: int) -> int:
+    """The number of a pair, or -1."""
+    link: int = pairs.heads[_hash(left, right) & (len(pairs.heads) - 1)]
+    while link and (pairs.left[link - 1] != left or pairs.right[link - 1] != right):
+        link = pairs.links[link - 1]
+    return link - 1
+
+
+@helper
 def number(pairs: Pairs, left: int, right: int) -> int:
     """The number of a pair, which is added if it is new."""
+    known = find(pairs, left, right)
+    if known >= 0:
+        return known
     bucket = _hash(left, right) & (len(pairs.heads) - 1)
-    link: int = pairs.heads[bucket]
-    while link:
-        if pairs.left[link - 1] == left and pairs.right[link - 1] == right:
-            return link - 1
-        link = pairs.links[link - 1]
     new: int = pairs.used[0]
     pairs.left[new] = left
     pairs.right[new] = right

@@ -151,6 +151,7 @@ class Phases(Stateful):
         if is_finding or self._schedule.circled_at > stock.began:
             return False
         if now.averages and len(before):  # which jitter for ever, so ask only where they end up
+            values = values[: len(before)]  # a table may have grown since
             moved = values != before
             shift, size = (np.abs(each[moved]).sum() for each in (values - before, values))
             if moved.any() and shift <= STEADY * size:

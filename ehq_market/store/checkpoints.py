@@ -4,7 +4,7 @@ import numpy as np
 
 from domains.domain import Domain
 from economy.learning.snapshots import Snapshot
-from ehq_market.store import format_1
+from ehq_market.store import format_1, format_2
 from ehq_market.store.folder import RunFolder, numbered
 from ehq_market.store.manifest import FORMAT, Manifest
 
@@ -18,4 +18,7 @@ def write_checkpoint(folder: RunFolder, manifest: Manifest, snapshot: Snapshot) 
 def read_checkpoint(folder: RunFolder, manifest: Manifest, domain: Domain | None) -> Snapshot:
     """Without the domain, a simulator's episodes under way may be left out."""
     snapshot = folder.read_arrays(numbered("checkpoint", manifest.commit))
-    return snapshot if "format" in snapshot else format_1.upgraded(snapshot, domain)
+    written = int(snapshot.get("format", 1))
+    if written < 2:
+        snapshot = format_1.upgraded(snapshot, domain)
+    return format_2.checkpoint(snapshot) if written < 3 else snapshot

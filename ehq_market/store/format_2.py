@@ -1,4 +1,4 @@
-"""Formats 1 and 2 held a hierarchy's conditions, and a strategy's views, for every state."""
+"""Bring arrays of formats 1 and 2 up to date. They held conditions and views for every state."""
 
 import hashlib
 
@@ -27,6 +27,14 @@ def strategy(space: StateSpace, old: Arrays) -> Arrays:
         "listed": np.zeros(0, np.int64),
         "polls": np.zeros(1, np.bool_),
     }
+
+
+def checkpoint(old: Arrays) -> Arrays:
+    """A central learner's verdicts lacked their lines, so it must reach them again."""
+    for path, array in old.items():
+        if path.endswith("memory/status") and "stale" in (array.dtype.names or ()):
+            array["stale"] = True
+    return old
 
 
 def fingerprint(domain: Domain, header: bytes) -> str | None:

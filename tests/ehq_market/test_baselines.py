@@ -14,6 +14,7 @@ from domains.table import END, ENDED
 from ehq_market import resume, run
 from ehq_market.config.loading import find_domain
 from ehq_market.config.settings import Settings
+from ehq_market.learners.baselines import contexts, methods
 from ehq_market.running.setups import setup_for
 from scripts.benchmarks.random_domains import random_domain
 from tests.builtin_domains import builtin
@@ -216,9 +217,43 @@ def test_an_action_that_is_refused_is_not_mistaken_for_a_free_one(algorithm):
     assert learned(domain, algorithm, 10).strategy().choice.tolist() == [1]
 
 
+@pytest.fixture
+def growing(monkeypatch):
+    """Every table grows, from next to nothing."""
+    monkeypatch.setattr(contexts, "MAX_AT_ONCE", 0)
+    monkeypatch.setattr(methods, "FIRST_ROOM", 1)
+
+
+@pytest.mark.parametrize("algorithm", AIMS)
+def test_tables_that_grow_reach_what_whole_ones_do(algorithm, growing):
+    domain = builtin("ho-fuel")
+    engine = learned(domain, algorithm, 100_000)
+    assert value(domain, engine) == pytest.approx(aim(domain, algorithm))
+    assert len(engine.strategy().listed) == len(engine.strategy().choice) > 20
+
+
+def test_tables_that_grow_share_the_entries_of_a_funnel(growing):
+    domain = builtin("hanoi", discs=3)
+    assert value(domain, learned(domain, "maxq", 20_000)) == pytest.approx(-17 / 3)
+
+
+@pytest.mark.parametrize("algorithm", ["maxq", "q"])
+def test_tables_follow_what_is_met_among_ten_million_states(algorithm):
+    engine = learned(builtin("deliveries", size=30, battery=15, parcels=6), algorithm, 3000)
+    assert 100 < len(engine.strategy().choice) < 13 * 3000
+
+
+def test_tables_that_grow_too_far_are_refused(growing, monkeypatch):
+    monkeypatch.setattr("ehq_market.learners.baselines.growing.MAX_CHOICES", 100)
+    with pytest.raises(TooLarge, match="have grown to over 100 entries"):
+        learned(builtin("taxi"), "q", 1000)
+
+
 @pytest.mark.parametrize("algorithm", ["rmax", "hocq"])
-@pytest.mark.parametrize("sampled", [False, True])
-def test_a_resumed_run_is_the_undisturbed_one(tmp_path, algorithm, sampled):
+@pytest.mark.parametrize(("sampled", "grows"), [(False, False), (True, False), (False, True)])
+def test_a_resumed_run_is_the_undisturbed_one(tmp_path, request, algorithm, sampled, grows):
+    if grows:
+        request.getfixturevalue("growing")
     domain = gamble(sampled) if sampled else builtin("taxi", slip=0.2)
     whole = run(domain, algorithm=algorithm, steps=900, out=tmp_path / "whole")
     run(domain, algorithm=algorithm, steps=333, out=tmp_path / "parts")

@@ -26,9 +26,15 @@ from ehq_market.learners.baselines.memory import (
     scale_of,
 )
 from ehq_market.learners.baselines.rmax import learn_model
-from ehq_market.learners.baselines.schema import NONE, Schema
+from ehq_market.learners.baselines.schema import (
+    NONE,
+    Schema,
+    is_done,
+    line_at,
+    unseen,
+)
 from ehq_market.learners.baselines.updates import Outcome, learn_choice_points, learn_decisions
-from ehq_market.learners.baselines.values import evaluate, first_choice_at, line_at
+from ehq_market.learners.baselines.values import evaluate
 
 
 @kernel
@@ -39,7 +45,7 @@ def begin(schema: Schema, memory: Memory, state: int) -> None:
     memory.frames[0].context, memory.entrances[0] = 0, state
     status.stake = evaluate(schema, memory, 0, state, False)
     if memory.verdicts[0].slot == NONE:
-        _close(memory, FINISHED if schema.done[line_at(schema, 0, state)] else CUT)
+        _close(memory, FINISHED if is_done(schema, 0, state) else CUT)
 
 
 @kernel
@@ -66,8 +72,8 @@ def decide(schema: Schema, memory: Memory) -> int:
 @inlined
 def _choose(schema: Schema, memory: Memory, frame: Record) -> None:
     status, verdict = memory.status[0], memory.verdicts[frame.context]
-    line = memory.lines[line_at(schema, frame.context, status.state)]
-    first, slot = first_choice_at(schema, frame.context, status.state), verdict.slot
+    line = memory.lines[verdict.line]
+    first, slot = verdict.first_choice, verdict.slot
     slots, effort = schema.contexts[frame.context].slots, memory.efforts[frame.context]
     if status.depth <= status.explorer and may_explore(effort, status.allowance):
         effort.spent += 1
@@ -91,7 +97,7 @@ def _is_indifferent(schema: Schema, memory: Memory, frame: Record) -> bool:
     verdict = memory.verdicts[frame.context]
     if verdict.inside != 0 or verdict.outside != 0:
         return False
-    first = first_choice_at(schema, frame.context, memory.status[0].state)
+    first = verdict.first_choice
     for choice in schema.choices[first : first + schema.contexts[frame.context].slots]:
         if choice.entry != NONE and memory.entries[choice.entry].q_c != 0:
             return False
@@ -155,12 +161,20 @@ def observe(
 @inlined
 def _look_for_chance(schema: Schema, memory: Memory, state: int, reward: float) -> None:
     status = memory.status[0]
-    first = memory.sightings[
-        status.state, schema.choices[memory.frames[status.depth].choice].action
-    ]
-    if np.isnan(first.reward):
-        first.state, first.reward = state, reward
+    action = schema.choices[memory.frames[status.depth].choice].action
+    first = memory.sightings[status.state % len(memory.sightings), action]
+    if np.isnan(first.reward) or first.origin != status.state:
+        first.origin, first.state, first.reward = status.state, state, reward
     status.stochastic = first.state != state or first.reward != np.float32(reward)
+
+
+@kernel
+def resumer_at(schema: Schema, memory: Memory, state: int) -> int:
+    """The frame that chooses next, if the action last decided on leads to this state; or NONE."""
+    depth = NONE if state == ENDED else int(memory.status[0].taker)
+    while depth != NONE and is_done(schema, memory.frames[depth].context, state):
+        depth = _past_exits(schema, memory, depth - 1)
+    return depth
 
 
 @inlined
@@ -168,15 +182,13 @@ def _arrive(
     schema: Schema, memory: Memory, state: int, reward: float, is_free: bool, cut: bool
 ) -> Outcome:
     status, frames = memory.status[0], memory.frames
-    depth = NONE if state == ENDED else status.taker
-    while depth != NONE and schema.done[line_at(schema, frames[depth].context, state)]:
-        depth = _past_exits(schema, memory, depth - 1)
+    depth = resumer_at(schema, memory, state)
     if depth == NONE:
         return Outcome(status.state, state, reward, is_free, depth, 0.0, False)
     context = frames[depth].context
     value = evaluate(schema, memory, context, state, False)
     if status.rule != MODEL:
-        memory.lines[line_at(schema, context, state)].value = value
+        memory.lines[memory.verdicts[context].line].value = value
     stuck = memory.verdicts[context].slot == NONE
     cut = cut or stuck or status.steps - status.began >= status.horizon
     return Outcome(status.state, state, reward, is_free, depth, value, cut)
@@ -189,8 +201,9 @@ def _track(schema: Schema, memory: Memory, outcome: Outcome) -> None:
     for depth in range(status.depth, max(outcome.resumer, 0) - 1, -1):
         frame = memory.frames[depth]
         goes_on, track = depth == outcome.resumer, memory.tracks[frame.choice]
-        state = outcome.after if goes_on else memory.entrances[frame.context]
-        first = first_choice_at(schema, frame.context, state)
+        first = memory.verdicts[frame.context].first_choice
+        if not goes_on:
+            first = line_at(schema, frame.context, memory.entrances[frame.context])[1]
         if track.tries == 0:
             status.first_tries += 1
             memory.efforts[frame.context].known += 1
@@ -208,13 +221,21 @@ def _raise_optimism(schema: Schema, memory: Memory, reward: float) -> None:
         if rise <= 0 or schema.contexts[frame.context].height > 0:
             continue
         memory.optimism[frame.context] = optimism
-        for context in schema.contexts:
-            if context.anchor == frame.context:
-                for entry in memory.entries[context.first_entry :][: context.entries]:
-                    if context.height > 0 and status.rule == DECOMPOSED:
-                        entry.q_e += rise
-                    else:
-                        entry.q_c += rise
+        for context in range(len(schema.contexts)):
+            _raise(schema, memory, memory.blanks[context], context, frame.context, rise)
+        for entry, owner in enumerate(schema.owners):
+            _raise(schema, memory, memory.entries[entry], owner, frame.context, rise)
+
+
+@helper
+def _raise(
+    schema: Schema, memory: Memory, entry: Record, owner: int, anchor: int, rise: float
+) -> None:
+    if owner != NONE and schema.contexts[owner].anchor == anchor:
+        if schema.contexts[owner].height > 0 and memory.status[0].rule == DECOMPOSED:
+            entry.q_e += rise
+        else:
+            entry.q_c += rise
 
 
 @inlined
@@ -222,12 +243,12 @@ def _test_funnels(schema: Schema, memory: Memory, outcome: Outcome) -> None:
     """Note a funnel that has just ended elsewhere than the hierarchy says."""
     status = memory.status[0]
     for depth in range(max(outcome.resumer, 0) + 1, status.depth + 1):
-        context = schema.contexts[memory.frames[depth].context]
-        if context.funnel:
-            entered = schema.hidden[context.sight, memory.frames[depth - 1].state]
+        context = memory.frames[depth].context
+        if schema.contexts[context].funnel:
+            entered = unseen(schema, context, memory.frames[depth - 1].state)
             left = outcome.before if depth > status.taker else outcome.after
-            if left == ENDED or schema.hidden[context.sight, left] != entered:
-                status.disproved = context.job
+            if left == ENDED or unseen(schema, context, left) != entered:
+                status.disproved = schema.contexts[context].job
 
 
 @inlined

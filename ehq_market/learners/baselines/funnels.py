@@ -5,11 +5,14 @@ what is best inside it does not depend on who called it. Play can still prove th
 by ending the episode inside the job or by changing a variable that the job does not see.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from domains.arrays import Bools
 from domains.control import NO_ACTION
-from domains.hierarchy import FORBIDDEN, Hierarchy
+from domains.errors import TooLarge
+from domains.hierarchy import Hierarchy
 from domains.space import View
 
 Way = tuple[int, int]  # a state as the job sees it, and the action that it hands up
@@ -26,24 +29,25 @@ def find_funnels(hierarchy: Hierarchy, disproved: Bools) -> Bools:
     only_way: dict[int, Way] = {}
     for job in range(len(disproved) - 1, 0, -1):
         if hierarchy.discount == 1 and not disproved[job]:
-            ways = _ways_out(hierarchy, job, only_way)
-            if len(ways) == 1:
-                only_way[job] = ways.pop()
+            with suppress(TooLarge):  # it ends in too many states to list
+                if len(ways := _ways_out(hierarchy, job, only_way)) == 1:
+                    only_way[job] = ways.pop()
     return np.isin(np.arange(len(disproved)), list(only_way))
 
 
 def _ways_out(hierarchy: Hierarchy, job: int, only_way: dict[int, Way]) -> set[Way]:
-    """Empty if the job may leave through a callee that is no funnel."""
-    space, actions = hierarchy.space, len(hierarchy.actions)
-    states = space.embed(view_of(hierarchy, job))
-    ways = {(state, NO_ACTION) for state in states[hierarchy.done(job, states)].tolist()}
-    children = np.where(hierarchy.exits(job, states), hierarchy.child(job, states), FORBIDDEN)
-    for child in np.unique(children[children != FORBIDDEN]).tolist():
-        ends, action = states[(children == child).any(axis=1)], child
-        if child >= actions:
-            if child - actions not in only_way:
-                return set()
-            end, action = only_way[child - actions]
-            ends = ends - space.restrict(view_of(hierarchy, child - actions), ends) + end
-        ways.update((state, action) for state in ends.tolist())
+    """Two stand for any more. Empty if the job may leave through a callee that is no funnel."""
+    space, actions, view = hierarchy.space, len(hierarchy.actions), view_of(hierarchy, job)
+    ways = {(state, NO_ACTION) for state in hierarchy.where_done(job, view)[:2].tolist()}
+    for slot, _ in enumerate(hierarchy.subtasks[hierarchy.subtask_of[job]].slots):
+        states = hierarchy.where_exits(job, slot, view)
+        children = hierarchy.child(job, states)[:, slot]
+        for child in np.unique(children).tolist():
+            ends, action = states[children == child], child
+            if child >= actions:
+                if child - actions not in only_way:
+                    return set()
+                end, action = only_way[child - actions]
+                ends = ends - space.restrict(view_of(hierarchy, child - actions), ends) + end
+            ways.update((state, action) for state in np.unique(ends)[:2].tolist())
     return ways

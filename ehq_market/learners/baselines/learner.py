@@ -13,6 +13,9 @@ from economy.learning.episodes import EPISODE, OPEN
 from economy.learning.milestones import MAX_EMPTY_EPISODES
 from economy.learning.phases import Phases, Standing
 from economy.learning.snapshots import Saved, Snapshot
+from ehq_market.learners.baselines.contexts import Outline
+from ehq_market.learners.baselines.growing import enlarged, more_room, room_of
+from ehq_market.learners.baselines.lines import Growth, has_room, with_room
 from ehq_market.learners.baselines.memory import (
     BETWEEN_EPISODES,
     DECOMPOSED,
@@ -25,7 +28,7 @@ from ehq_market.learners.baselines.memory import (
 from ehq_market.learners.baselines.methods import Baseline
 from ehq_market.learners.baselines.play import compile_for, play
 from ehq_market.learners.baselines.rmax import greedy_plan
-from ehq_market.learners.baselines.schema import NONE
+from ehq_market.learners.baselines.schema import NONE, Schema, grows, lines_in
 from ehq_market.learners.baselines.values import greedy_choices
 from ehq_market.learners.learner import Learner
 
@@ -34,6 +37,9 @@ BURST = 20_000  # steps between looks at the clock
 
 class BaselineLearner(Learner):
     fewest_steps = 10_000
+    outline: Outline
+    schema: Schema
+    growth: Growth
     disproved: Saved[Bools]  # by job: whether it has turned out to be no funnel
     memory: Saved[Memory]
     model: Saved[Model]
@@ -43,12 +49,12 @@ class BaselineLearner(Learner):
     def __init__(self, baseline: Baseline, domain: Domain) -> None:
         self.baseline, self.hierarchy, settings = baseline, baseline.hierarchy, baseline.settings
         self.disproved = np.zeros(self.hierarchy.jobs, np.bool_)
-        self.schema, self.memory = baseline.blank(self.disproved)
+        self._start_afresh()
         sizes = (len(self.memory.entries), len(self.memory.lines))
         self.model = blank_model(*(sizes if baseline.method.rule == MODEL else (0, 0)))
         self.phases = Phases(self.hierarchy, explores=settings.cooling != "global")
         self.environment = open_environment(domain.source, domain.hierarchy, 1, settings.seed)
-        compile_for(self.environment, self.schema, self.memory, self.model)
+        compile_for(self.environment, self.schema, self.growth, self.memory, self.model)
 
     @property
     def steps(self) -> int:
@@ -58,36 +64,56 @@ class BaselineLearner(Learner):
     def entries(self) -> int:
         """A model's or a distribution's counts are among them."""
         memory, contexts = self.memory, self.schema.contexts
-        entries = int(contexts["entries"].sum())
+        owners = self.schema.owners[self.schema.owners != NONE]
+        entries = len(owners)
         if self.baseline.method.rule != DECOMPOSED:
             return entries + int(self.model.agenda["edges"][0])
-        rewarded = np.isin(
-            self.hierarchy.subtask_of[contexts["job"]], list(self.baseline.pseudo_rewards)
-        )
-        with_q_e = int(contexts["entries"][(contexts["height"] > 0) | rewarded].sum())
-        leaves = np.count_nonzero(np.unique(self.schema.choices["leaf"]) != NONE)
+        rewarded = np.isin(contexts["job"], self.schema.bonuses["job"])
+        with_q_e = int(np.count_nonzero(((contexts["height"] > 0) | rewarded)[owners]))
+        choices = self.schema.choices[: self.growth.choices[0] or None]
+        leaves = np.count_nonzero(np.unique(choices["leaf"]) != NONE)
         return entries + with_q_e + int(leaves + np.count_nonzero(memory.exits["weight"][:-1]))
 
     def strategy(self) -> Strategy:
         schema, contexts = self.schema, self.schema.contexts
-        choice, callee = np.full((2, len(schema.done)), NONE, np.int32)
+        choice, callee = np.full((2, lines_in(schema)), NONE, np.int32)
         if self.baseline.method.rule == MODEL:
             self._plan_greedily(choice)
         else:
             spare = self.memory._replace(verdicts=np.zeros_like(self.memory.verdicts))
             greedy_choices(schema, spare, choice, callee)  # the next step needs the real ones
-        spans = contexts[["job", "sight", "first_line", "lines"]].tolist()
-        return strategy_from(
-            schema.projections,
-            (
-                Controllers(job, sight, choice[first:][:lines], callee[first:][:lines])
-                for job, sight, first, lines in spans
-            ),
-        )
+        owners, listed = schema.lines["context"][: len(choice)], {}
+        ends = np.cumsum(np.bincount(owners, minlength=len(contexts)))[:-1]
+        if grows(schema):
+            order = np.lexsort((seen := schema.numbers.right[: len(choice)], owners))
+            choice, callee = choice[order], callee[order]
+            listed = dict(enumerate(np.split(seen[order], ends)))
+        parts = zip(contexts["job"], np.split(choice, ends), np.split(callee, ends), strict=True)
+        groups = [
+            Controllers(job, context, own, called if (called != NONE).any() else None)
+            for context, (job, own, called) in enumerate(parts)
+        ]
+        return strategy_from(schema.projections[contexts["sight"]], groups, listed)
+
+    def snapshot(self) -> Snapshot:
+        return super().snapshot() | ({"met": self._met()} if grows(self.schema) else {})
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.schema, self.memory = self.baseline.blank(snapshot["disproved"])
+        self.disproved = snapshot["disproved"].copy()
+        self._start_afresh()
         super().restore(snapshot)
+        if grows(self.schema):
+            self.schema, self.growth = with_room(
+                self.outline, room_of(self.memory), snapshot["met"]
+            )
+
+    def _start_afresh(self) -> None:
+        self.outline, self.schema, self.growth, self.memory = self.baseline.blank(self.disproved)
+
+    def _met(self) -> Ints:
+        """The context and the state of each line."""
+        lines = self.schema.lines[: lines_in(self.schema)]
+        return np.column_stack([lines["context"], lines["state"]])
 
     def close(self) -> None:
         self.environment.close()
@@ -99,7 +125,7 @@ class BaselineLearner(Learner):
             status["allowance"] = phases.allowance
             noted, stop = int(status["closed"]), min(until, phases.due_at, self.steps + BURST)
             loop_for(self.environment, play)(
-                self.environment, self.schema, self.memory, self.model, stop
+                self.environment, self.schema, self.growth, self.memory, self.model, stop
             )
             phases.note_episodes(self.memory.journal[noted : status["closed"]])
             phases.note_lessons(int(status["first_tries"]), float(status["drift"]))
@@ -116,9 +142,11 @@ class BaselineLearner(Learner):
         return episodes
 
     def take_stock(self) -> bool:
-        at_rest = self.phases.take_stock(self._standing(), self.memory.lines["value"])
+        at_rest = self.phases.take_stock(
+            self._standing(), self.memory.lines["value"][: lines_in(self.schema)]
+        )
         if at_rest and self.baseline.method.rule == MODEL:  # neither plan may have been cut short
-            choice = np.empty(len(self.schema.done), np.int32)
+            choice = np.empty(lines_in(self.schema), np.int32)
             return not self.model.agenda["waiting"][0] and self._plan_greedily(choice)
         return at_rest
 
@@ -137,14 +165,19 @@ class BaselineLearner(Learner):
         return greedy_plan(self.schema, self.memory, self.model, np.empty(len(choice)), choice)
 
     def _attend(self) -> None:
-        """Grow a model that is full. Start afresh if a funnel has proved false."""
+        """Grow a model or tables that are full. Start afresh if a funnel has proved false."""
         status, edges = self.memory.status, self.model.edges
         if self.model.agenda["edges"][0] == len(edges):
             self.model = self.model._replace(edges=np.append(edges, np.zeros(len(edges), EDGE)))
         if job := status["disproved"][0]:
             self.disproved[job], status["disproved"] = True, 0
-            self.schema, blank = self.baseline.blank(self.disproved)
-            self.memory = blank._replace(status=status, journal=self.memory.journal)
+            journal = self.memory.journal
+            self._start_afresh()
+            self.memory = self.memory._replace(status=status, journal=journal)
+        if grows(self.schema) and not has_room(self.schema, self.growth):
+            room = more_room(self.schema, self.growth, self.memory)
+            self.schema, self.growth = with_room(self.outline, room, self._met())
+            self.memory, self.model = enlarged(self.memory, self.model, room)
 
     def open_episodes(self) -> Records:
         status = self.memory.status[0]

@@ -16,6 +16,7 @@ SEMI_MARKOV, DECOMPOSED, CHOICE_POINTS, MODEL = range(4)
 
 BETWEEN_EPISODES = -1  # in place of a depth
 TRAIL = 1 << 14  # the latest steps, from which a finished call is learned for every state
+SIGHTED = 65_521  # states: a prime, since those that are alike modulo this share a place
 JOURNAL = 1 << 14  # episodes held before they are handed over
 C_ALPHA_UNDER_CHANCE = 15.0
 
@@ -77,6 +78,8 @@ FRAME = np.dtype(
 VERDICT = np.dtype(
     [
         ("stamp", np.int64),
+        ("line", np.int64),
+        ("first_choice", np.int64),
         ("slot", np.int64),  # NONE at a dead end
         ("entry", np.int64),
         ("inside", np.float64),  # Q_V + Q_C
@@ -87,10 +90,11 @@ VERDICT = np.dtype(
 # A learner that does not decompose its values keeps the whole of Q in `q_c`.
 ENTRY = np.dtype([("q_c", np.float64), ("q_e", np.float64), ("tries", np.int64)])
 LEAF = np.dtype([("q_v", np.float64), ("tries", np.int64)])
-LINE = np.dtype([("visits", np.int64), ("value", np.float64), ("pseudo_reward", np.float64)])
+LINE = np.dtype([("visits", np.int64), ("value", np.float64)])
 EXIT = np.dtype([("line", np.int64), ("weight", np.float64)])
-STEP = np.dtype([("state", np.int32), ("chooser", np.int32)])
-SIGHTING = np.dtype([("reward", np.float32), ("state", np.int32)])  # NaN before the first
+STEP = np.dtype([("state", np.int64), ("chooser", np.int64)])
+# The first outcome of an action in a state, `origin`. Before it, the reward is NaN.
+SIGHTING = np.dtype([("origin", np.int64), ("state", np.int64), ("reward", np.float32)], align=True)
 TARGET = -1  # a spare entry, in which each update's target is put together
 
 # One outcome of an entry. Links count from 1, so that zeroed memory is empty.
@@ -134,7 +138,8 @@ class Memory(NamedTuple):
     lines: Records
     exits: Records  # (entries, exits kept): HOCQ's distributions
     optimism: Floats  # by anchor: the largest reward within it
-    sightings: Records  # (states, actions): the first outcome of each
+    blanks: Records  # by context: an entry that is yet to be tried
+    sightings: Records  # (states, actions)
     tracks: Records  # by choice
     efforts: Records  # by context
     entrances: Ints  # by context: the state in which it last began
@@ -145,20 +150,28 @@ class Memory(NamedTuple):
     journal: Records
 
 
-def blank_memory(schema: Schema, status: Records, exits_kept: int) -> Memory:
-    contexts = schema.contexts
-    entries = int(contexts["entries"].sum()) + 1
-    sightings = np.zeros((schema.views.shape[1], schema.choices["action"].max() + 1), SIGHTING)
+def blank_memory(
+    schema: Schema,
+    status: Records,
+    blanks: Records,
+    leaves: int,
+    sites: tuple[int, int],
+    exits_kept: int,
+) -> Memory:
+    """`sites` has the numbers of states and of actions."""
+    contexts, entries = schema.contexts, np.append(blanks[schema.owners], np.zeros(1, ENTRY))
+    sightings = np.zeros((min(sites[0], SIGHTED), sites[1]), SIGHTING)
     sightings["reward"] = np.nan
     tracks = np.zeros(len(schema.choices), TRACK)
     tracks["distance"][schema.choices["entry"] == NONE] = np.inf
     return Memory(
         status,
-        entries=np.zeros(entries, ENTRY),
-        leaves=np.zeros(schema.choices["leaf"].max(initial=NONE) + 1, LEAF),
-        lines=np.zeros(len(schema.done), LINE),
-        exits=np.zeros((entries, exits_kept), EXIT),
+        entries=entries,
+        leaves=np.zeros(leaves, LEAF),
+        lines=np.zeros(len(schema.lines), LINE),
+        exits=np.zeros((len(entries), exits_kept), EXIT),
         optimism=np.zeros(len(contexts)),
+        blanks=blanks,
         sightings=sightings,
         tracks=tracks,
         efforts=np.zeros(len(contexts), EFFORT),

@@ -9,20 +9,25 @@ from domains.hierarchy import Hierarchy
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
 from ehq_market.config.settings import Settings
+from ehq_market.learners.baselines.contexts import Closing, Outline, outline_of
 from ehq_market.learners.baselines.exits import EXITS_KEPT
 from ehq_market.learners.baselines.funnels import find_funnels
+from ehq_market.learners.baselines.lines import Growth, Room, complete, growth_for, with_room
 from ehq_market.learners.baselines.memory import (
     BETWEEN_EPISODES,
     CHOICE_POINTS,
     DECOMPOSED,
+    ENTRY,
     MODEL,
     SEMI_MARKOV,
     STATUS,
     Memory,
     blank_memory,
 )
-from ehq_market.learners.baselines.pseudo_rewards import pseudo_rewards
-from ehq_market.learners.baselines.schema import Closing, Schema, schema_of
+from ehq_market.learners.baselines.pseudo_rewards import most_of, pseudo_rewards
+from ehq_market.learners.baselines.schema import NONE, Schema
+
+FIRST_ROOM = 4096  # in tables that grow
 
 
 class Method(NamedTuple):
@@ -52,28 +57,43 @@ class Baseline:
         self.settings = settings.with_defaults(cooling="visits", c_epsilon=self.method.c_epsilon)
         self.hierarchy = hierarchy.flattened() if self.method.flat else hierarchy
         self.pseudo_rewards = pseudo_rewards(self.hierarchy, settings.pseudo_reward)
-        self._schema = self._schema_for(np.zeros(self.hierarchy.jobs, np.bool_))
+        self._first = self._laid_out(np.zeros(self.hierarchy.jobs, np.bool_))
 
-    def blank(self, disproved: Bools) -> tuple[Schema, Memory]:
+    def blank(self, disproved: Bools) -> tuple[Outline, Schema, Growth, Memory]:
         """Tables that have learned nothing, and that take the `disproved` jobs for no funnels."""
-        schema = self._schema_for(disproved) if disproved.any() else self._schema
-        memory = blank_memory(schema, self._status(), self.method.exits_kept)
-        initial = self.settings.initial_value
-        for context in schema.contexts:
-            entries = memory.entries[context["first_entry"] :][: context["entries"]]
-            is_open = context["height"] > 0 and self.method.rule == DECOMPOSED
-            entries["q_e" if is_open else "q_c"] = initial or 0.0
-            amounts = self.pseudo_rewards.get(self.hierarchy.subtask_of[context["job"]])
-            if amounts is not None:
-                lines = slice(context["first_line"], context["first_line"] + context["lines"])
-                memory.lines["pseudo_reward"][lines] = amounts[schema.states[lines]]
-                entries["q_e"] = max(amounts.max(), 0.0) if initial is None else 0.0
-        return schema, memory
+        outline, schema = self._laid_out(disproved) if disproved.any() else self._first
+        if outline.is_small:
+            growth = growth_for(outline, Room(0, 0, 0, 0))
+            leaves = int(schema.choices["leaf"].max(initial=NONE)) + 1
+        else:
+            leaves = FIRST_ROOM + int(schema.contexts["slots"].sum())
+            schema, growth = with_room(outline, Room(*[leaves] * 4), np.zeros((0, 2), np.int64))
+        sites = len(self.hierarchy.space), len(self.hierarchy.actions)
+        blanks, exits = self._blanks(schema.contexts), self.method.exits_kept
+        return (
+            outline,
+            schema,
+            growth,
+            blank_memory(schema, self._status(), blanks, leaves, sites, exits),
+        )
 
-    def _schema_for(self, disproved: Bools) -> Schema:
+    def _laid_out(self, disproved: Bools) -> tuple[Outline, Schema]:
         # Only decomposed values tell what follows a call from what happens in it.
         funnels = find_funnels(self.hierarchy, disproved | (self.method.rule != DECOMPOSED))
-        return schema_of(self.hierarchy, self.method.closing, funnels)
+        outline = outline_of(self.hierarchy, self.method.closing, funnels, self.pseudo_rewards)
+        schema = complete(self.hierarchy.space, outline) if outline.is_small else outline.schema
+        return outline, schema
+
+    def _blanks(self, contexts: Records) -> Records:
+        """For each context, what its entries start as."""
+        blanks, initial = np.zeros(len(contexts), ENTRY), self.settings.initial_value
+        is_open = (contexts["height"] > 0) & (self.method.rule == DECOMPOSED)
+        blanks["q_e"][is_open] = blanks["q_c"][~is_open] = initial or 0.0
+        for subtask in {each.subtask for each in self.pseudo_rewards}:
+            own = [each for each in self.pseudo_rewards if each.subtask == subtask]
+            most = most_of(self.hierarchy.space, own) if initial is None else 0.0
+            blanks["q_e"][self.hierarchy.subtask_of[contexts["job"]] == subtask] = most
+        return blanks
 
     def _status(self) -> Records:
         settings, status = self.settings, np.zeros(1, STATUS)

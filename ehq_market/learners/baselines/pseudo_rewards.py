@@ -4,29 +4,50 @@ The amount goes to the subtask whenever it ends in a state with those values. It
 subtask's choices, and its callers never see it. Amounts that apply to the same state add up.
 """
 
+import itertools
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
+from domains.space import StateSpace, View
 from ehq_market.learners.baselines.funnels import view_of
 
 
-def pseudo_rewards(hierarchy: Hierarchy, words: list[str]) -> dict[int, Floats]:
-    """For each subtask that has any, its pseudo-reward in each state."""
-    rewards: dict[int, Floats] = {}
+class PseudoReward(NamedTuple):
+    subtask: int
+    view: View  # the variables that it names
+    state: int  # with their values, and 0 in the others
+    amount: float
+
+
+def pseudo_rewards(hierarchy: Hierarchy, words: list[str]) -> list[PseudoReward]:
+    rewards = []
     for word in words:
         try:
-            subtask, amounts = _read(hierarchy, word)
+            rewards.append(_read(hierarchy, word))
         except EhqError as error:
             raise EhqError(f"pseudo_reward {word!r}: {error}") from None
-        rewards[subtask] = rewards.get(subtask, 0) + amounts
     return rewards
 
 
-def _read(hierarchy: Hierarchy, word: str) -> tuple[int, Floats]:
+def most_of(space: StateSpace, rewards: Sequence[PseudoReward]) -> float:
+    """The largest sum of them in one state, and at least 0."""
+    named = [(each, space.state(each.state)) for each in rewards]
+    # Any value that is not named is as good as another, so one past each that is will do.
+    values = [{0} for _ in space.sizes]
+    for each, state in named:
+        for place in each.view:
+            values[place] |= {state[place], (state[place] + 1) % space.sizes[place]}
+    states = np.array(list(map(space.index, itertools.product(*values))))
+    sums = sum(each.amount * (space.restrict(each.view, states) == each.state) for each in rewards)
+    return float(np.max(sums, initial=0))
+
+
+def _read(hierarchy: Hierarchy, word: str) -> PseudoReward:
     space, names = hierarchy.space, [node.name for node in hierarchy.subtasks]
     try:
         name, conditions, text = (part.strip() for part in word.rsplit(":", 2))
@@ -39,14 +60,13 @@ def _read(hierarchy: Hierarchy, word: str) -> tuple[int, Floats]:
         raise EhqError("the amount must be finite")
     if name not in names[1:]:
         raise EhqError(f"no subtask below the root is named {name!r}; try {', '.join(names[1:])}")
-    jobs, view = hierarchy.subtasks[names.index(name)].jobs, space.view(wanted, "it")
-    if unseen := set(view) - set(view_of(hierarchy, jobs[0])):
+    node, view = hierarchy.subtasks[names.index(name)], space.view(wanted, "it")
+    if unseen := set(view) - set(view_of(hierarchy, node.first_job)):
         raise EhqError(f"{name} does not see {space.names[min(unseen)]}")
     values = (wanted.get(variable, "0") for variable in space.names)
-    states, rows = np.arange(len(space)), np.array(jobs)[:, None]
-    wanted_state = space.index(int(v) if v.isdecimal() else v for v in values)
-    matches = space.restrict(view, states) == wanted_state
-    ends = hierarchy.done(rows, states).any(axis=0) | hierarchy.exits(rows, states).any(axis=(0, 2))
-    if not (matches & ends).any():
+    state = space.index(int(v) if v.isdecimal() else v for v in values)
+    ends = [hierarchy.where_done(job, view) for job in node.jobs]
+    ends += [hierarchy.where_exits(j, s, view) for j in node.jobs for s in range(len(node.slots))]
+    if not any(state in states for states in ends):
         raise EhqError(f"{name} never ends there")
-    return names.index(name), np.where(matches, amount, 0.0)
+    return PseudoReward(names.index(name), view, state, amount)

@@ -2,16 +2,15 @@
 
 The plan is repaired backwards from whatever changed. The model goes on counting after an action is
 known. The policy handed over comes from a second plan, in which untried actions are never taken.
-The hierarchy is flat, so a line is a state.
+The hierarchy is flat, so there is one context, and all lines have as many choices.
 """
 
 import numpy as np
 
 from domains.arrays import Floats, Ints, helper, inlined, kernel
 from ehq_market.learners.baselines.memory import Memory, Model, discount_horizon, floor_of, scale_of
-from ehq_market.learners.baselines.schema import NONE, Schema
+from ehq_market.learners.baselines.schema import NONE, Schema, lines_in
 from ehq_market.learners.baselines.updates import Outcome
-from ehq_market.learners.baselines.values import first_choice_at
 
 TRIES_UNDER_CHANCE = 20
 BACKUPS = 2000  # at most, for each step
@@ -27,9 +26,11 @@ SPARE_SWEEPS, HORIZONS, SPARE_WORK = 2000, 40, 10_000_000
 def learn_model(schema: Schema, memory: Memory, model: Model, outcome: Outcome) -> None:
     status, agenda = memory.status[0], model.agenda[0]
     entry = schema.choices[memory.frames[0].choice].entry
-    _count(memory, model, entry, outcome)
+    origin = memory.frames[0].choice // schema.contexts[0].slots
+    successor = NONE if outcome.resumer == NONE else memory.verdicts[0].line
+    _count(memory, model, entry, origin, successor, outcome.reward)
     _review_optimism(schema, memory, model)
-    _enqueue(model, outcome.before)
+    _enqueue(model, origin)
     for _ in range(BACKUPS):
         if agenda.waiting == 0:
             break
@@ -48,23 +49,24 @@ def learn_model(schema: Schema, memory: Memory, model: Model, outcome: Outcome) 
 
 
 @inlined
-def _count(memory: Memory, model: Model, entry: int, outcome: Outcome) -> None:
+def _count(
+    memory: Memory, model: Model, entry: int, origin: int, successor: int, reward: float
+) -> None:
     agenda, edges = model.agenda[0], model.edges
-    successor = NONE if outcome.resumer == NONE else outcome.after
     link = model.first_out[entry]
     while link and edges[link - 1].successor != successor:
         link = edges[link - 1].next_out
     if not link:
         agenda.edges = link = agenda.edges + 1
         new = edges[link - 1]
-        new.origin, new.successor, new.reward = outcome.before, successor, outcome.reward
+        new.origin, new.successor, new.reward = origin, successor, reward
         new.next_out, model.first_out[entry] = model.first_out[entry], link
         if successor != NONE:
             new.next_in, model.first_in[successor] = model.first_in[successor], link
     edge, own = edges[link - 1], memory.entries[entry]
     own.tries += 1
     edge.times += 1
-    edge.reward += (outcome.reward - edge.reward) / edge.times
+    edge.reward += (reward - edge.reward) / edge.times
     if own.tries <= agenda.tries:  # not at rest while there is more to try
         memory.status[0].drift += scale_of(memory.status[0])
 
@@ -79,9 +81,10 @@ def _review_optimism(schema: Schema, memory: Memory, model: Model) -> None:
     tries = status.tries or (TRIES_UNDER_CHANCE if status.stochastic else 1)
     if optimism != agenda.optimism or tries != agenda.tries:
         agenda.optimism, agenda.tries = optimism, tries
+        memory.blanks[0].q_c = optimism
         for entry in memory.entries:
             entry.q_c = optimism
-        for line in range(len(schema.done)):
+        for line in range(lines_in(schema)):
             memory.lines[line].value = optimism
             _enqueue(model, line)
 
@@ -98,7 +101,7 @@ def _enqueue(model: Model, line: int) -> None:
 @inlined
 def _backup(schema: Schema, memory: Memory, model: Model, line: int) -> float:
     status, agenda = memory.status[0], model.agenda[0]
-    best, first = floor_of(memory), first_choice_at(schema, 0, line)
+    best, first = floor_of(memory), line * schema.contexts[0].slots
     for choice in schema.choices[first : first + schema.contexts[0].slots]:
         if choice.entry == NONE:
             continue

@@ -30,8 +30,13 @@ from ehq_market.learners.baselines.memory import (
     floor_of,
     scale_of,
 )
-from ehq_market.learners.baselines.schema import NONE, Schema
-from ehq_market.learners.baselines.values import evaluate, exits_value, first_choice_at, line_at
+from ehq_market.learners.baselines.schema import (
+    NONE,
+    Schema,
+    line_at,
+    pseudo_reward,
+)
+from ehq_market.learners.baselines.values import evaluate, exits_value
 
 
 class Outcome(NamedTuple):
@@ -119,7 +124,7 @@ def _aim_at_exit(schema: Schema, memory: Memory, outcome: Outcome, depth: int) -
     if anchor == depth:
         state = outcome.before if handed_up else outcome.after
         if state != ENDED:
-            target.q_e = memory.lines[line_at(schema, context, state)].pseudo_reward
+            target.q_e = pseudo_reward(schema, context, state)
         if outcome.is_free and depth > 0:
             target.q_e += tie_break(status.charge, status.discount, state == ENDED) * scale_of(
                 status
@@ -131,7 +136,7 @@ def _aim_at_exit(schema: Schema, memory: Memory, outcome: Outcome, depth: int) -
         weight = status.discount if handed_up else 1.0
         if memory.exits.shape[1]:
             known = memory.exits[TARGET, 0]
-            known.line = line_at(schema, memory.frames[outcome.resumer].context, outcome.after)
+            known.line = memory.verdicts[memory.frames[outcome.resumer].context].line
             known.weight = weight
         else:
             target.q_e += weight * outcome.value
@@ -165,8 +170,10 @@ def _learn_passed_states(schema: Schema, memory: Memory, depth: int, end: int) -
 @inlined
 def _same_call(schema: Schema, context: int, state: int, slot: int, choice: int) -> int:
     """The entry of a slot in another state, if it makes the same call there."""
-    one = schema.choices[choice]
-    other = schema.choices[first_choice_at(schema, context, state) + slot]
+    first = line_at(schema, context, state)[1]
+    if first == NONE:
+        return NONE
+    one, other = schema.choices[choice], schema.choices[first + slot]
     return int(other.entry) if other.callee == one.callee and other.leaves == one.leaves else NONE
 
 

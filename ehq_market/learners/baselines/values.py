@@ -7,21 +7,9 @@ and the sum would be the value of no policy at all.
 
 import numpy as np
 
-from domains.arrays import Ints, Record, helper, inlined, kernel
+from domains.arrays import Ints, helper, inlined, kernel
 from ehq_market.learners.baselines.memory import DECOMPOSED, Memory, floor_of
-from ehq_market.learners.baselines.schema import NONE, Schema
-
-
-@inlined
-def line_at(schema: Schema, context: int, state: int) -> int:
-    own = schema.contexts[context]
-    return int(own.first_line + schema.views[own.sight, state])
-
-
-@inlined
-def first_choice_at(schema: Schema, context: int, state: int) -> int:
-    own = schema.contexts[context]
-    return int(own.first_choice + schema.views[own.sight, state] * own.slots)
+from ehq_market.learners.baselines.schema import NONE, Schema, line_at
 
 
 @helper
@@ -39,24 +27,25 @@ def evaluate(schema: Schema, memory: Memory, context: int, state: int, wary: boo
     family = schema.families[own.first_relative :][: own.relatives if decomposed else 1]
     waiting = 0
     for member in family:
-        if verdicts[member].stamp == stamp:
+        verdict = verdicts[member]
+        if verdict.stamp == stamp:
+            verdict.line, verdict.first_choice = line_at(schema, member, state)
             memory.pending[waiting], waiting = member, waiting + 1
             if decomposed and schema.contexts[member].relatives > 1:
-                first = first_choice_at(schema, member, state)
+                first = verdict.first_choice
                 for choice in schema.choices[first : first + schema.contexts[member].slots]:
                     if choice.callee != NONE:
                         verdicts[choice.callee].stamp = stamp
     for place in range(waiting - 1, -1, -1):
-        _judge(schema, memory, memory.pending[place], state, decomposed, penalty)
+        _judge(schema, memory, memory.pending[place], decomposed, penalty)
     return float(verdicts[context].inside + verdicts[context].outside)
 
 
 @inlined
-def _judge(
-    schema: Schema, memory: Memory, context: int, state: int, decomposed: bool, penalty: float
-) -> None:
+def _judge(schema: Schema, memory: Memory, context: int, decomposed: bool, penalty: float) -> None:
     """Ties go to the first slot, so that a callee's exit does not waver."""
-    first = first_choice_at(schema, context, state)
+    verdict = memory.verdicts[context]
+    first = verdict.first_choice
     best, chosen, best_inside, best_outside = -np.inf, NONE, floor_of(memory), 0.0
     for slot in range(schema.contexts[context].slots):
         choice = schema.choices[np.uintp(first + slot)]  # unsigned, to skip the test for a negative
@@ -75,7 +64,6 @@ def _judge(
         worth = inside + outside + penalty * untried
         if worth > best:
             best, chosen, best_inside, best_outside = worth, slot, inside, outside
-    verdict = memory.verdicts[context]
     verdict.slot, verdict.inside, verdict.outside = chosen, best_inside, best_outside
     verdict.entry = schema.choices[first + max(chosen, 0)].entry
 
@@ -94,11 +82,9 @@ def exits_value(memory: Memory, entry: int) -> float:
 @kernel
 def greedy_choices(schema: Schema, memory: Memory, choice: Ints, callee: Ints) -> None:
     """Fill in the best slot of each line, and the context that it calls."""
-    for context, own in enumerate(schema.contexts):
-        for line in range(own.first_line, own.first_line + own.lines):
-            state: int = schema.states[line]
-            evaluate(schema, memory, context, state, True)
-            choice[line] = slot = memory.verdicts[context].slot
-            if slot != NONE:
-                chosen: Record = schema.choices[first_choice_at(schema, context, state) + slot]
-                callee[line] = chosen.callee
+    for number in range(len(choice)):
+        line = schema.lines[number]
+        evaluate(schema, memory, line.context, line.state, True)
+        choice[number] = slot = memory.verdicts[line.context].slot
+        if slot != NONE:
+            callee[number] = schema.choices[line.first_choice + slot].callee
