@@ -162,7 +162,10 @@ def states_where(
         if place not in view:
             return np.unique(np.concatenate(rests))
         counts *= space.sizes[place] // len(edges)
-        if sum(map(math.prod, zip(counts.tolist(), map(len, rests), strict=True))) > MAX_FOUND:
+        total = sum(count * len(rest) for count, rest in zip(counts.tolist(), rests, strict=True))
+        if total == 0:
+            return rests[0]
+        if total > MAX_FOUND:
             raise TooLarge(f"it holds in over {MAX_FOUND:,} states, which are too many to list")
         order = np.argsort(np.broadcast_to(edges, space.sizes[place]), kind="stable")
         values = np.split(order * space.strides[place], np.cumsum(counts)[:-1])

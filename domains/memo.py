@@ -6,6 +6,7 @@ just what `step` would, whatever it holds at the time, and when it is full it si
 """
 
 import ctypes
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +21,7 @@ from domains.arrays import Bools, Ints, helper, kernel
 from domains.errors import DomainError
 from domains.lookup import digit
 from domains.pairs import empty_pairs, number
-from domains.space import MAX_STATES, State, StateSpace, View
+from domains.space import State, StateSpace, View
 from domains.table import CALLS, END, ENDED, SITES, Memo, Starts, Step, Table, blame, merged
 from domains.tracing import TRACED_COST, Tracer
 
@@ -29,6 +30,7 @@ MAX_OUTCOMES = 1 << 16  # of one action in one state
 PROBES = 256
 MAX_MET = 1 << 18  # tries that are kept to compare others with
 TOLERANCE = 1e-9
+PATIENCE = 256  # traces that serve one state each, after which an action is traced no more
 TOP = -1  # the parent of each action's tree
 UNKNOWN = 0  # in `Memo.tests`
 
@@ -172,7 +174,9 @@ class _Filler:
         self.space, self.actions, self.step = dynamics.space, dynamics.actions, dynamics.step
         self.declared = declared or [self.space.whole] * len(self.actions)
         self.tracer = Tracer(self.space)
-        self.met: dict[tuple[int, ...], tuple[int, dict[int | None, float]]] = {}
+        # How often each action has been called, for those that have always read every variable.
+        self.futile = dict.fromkeys(range(len(self.actions)), 0)
+        self.met: dict[tuple[int, ...], tuple[int, dict[int | str, float]]] = {}
         columns = (*table[:4], table.memo.variables[2])
         # These are written to faster than the arrays themselves.
         self.first, self.chances, self.next_states, self.rewards, self.reads = (
@@ -186,7 +190,12 @@ class _Filler:
             outcomes = merged(self.step(state, name))
             if len(outcomes) > MAX_OUTCOMES:
                 raise DomainError(f"it has over {MAX_OUTCOMES:,} outcomes")
-            reads = self._reads(state, name, outcomes)
+            is_futile = self.futile.get(action, 0) >= PATIENCE
+            reads = self.space.whole if is_futile else self._reads(state, name, outcomes)
+            if action in self.futile and len(reads) == len(state):
+                self.futile[action] += 1
+            else:
+                self.futile.pop(action, None)
             at = self.first[site]
             for (after, reward), chance in outcomes.items():
                 self.next_states[at] = self._next_index(index, state, action, after, reads)
@@ -203,20 +212,18 @@ class _Filler:
 
     def _compare(self, index: int, action: int, outcomes: range) -> None:
         """Reading an undeclared variable is a fault only if it makes a difference."""
-        summary: dict[int | None, float] = defaultdict(float)  # chances by shift, and mean reward
+        facts: dict[int | str, float] = defaultdict(float)  # the chance of each shift, and more
         for at in outcomes:
             after = self.next_states[at]
-            summary[after - index if after != ENDED else MAX_STATES] += self.chances[at]
-            summary[None] += self.chances[at] * self.rewards[at]
+            facts["ending" if after == ENDED else after - index] += self.chances[at]
+            facts["reward"] += self.chances[at] * self.rewards[at]
         if len(self.met) == MAX_MET:
             self.met.clear()
         state = self.space.state(index)
         key = (action, *(state[place] for place in self.declared[action]))
-        other, theirs = self.met.setdefault(key, (index, summary))
-        if any(
-            abs(summary[it] - theirs[it]) > TOLERANCE * max(1, abs(theirs[it]))
-            for it in [*summary, *theirs]
-        ):
+        other, theirs = self.met.setdefault(key, (index, facts))
+        pairs = [(facts[fact], theirs[fact]) for fact in {*facts, *theirs}]
+        if not all(math.isclose(*pair, abs_tol=TOLERANCE) for pair in pairs):
             raise DomainError(
                 f"it does otherwise at ({self.space.describe(other)}), which differs only in "
                 "variables that the action does not declare: add those that it reads to actions"
@@ -250,6 +257,8 @@ class _Filler:
         if not isinstance(after, tuple) or len(after) != len(state):
             return self.space.index(after)  # which says what is wrong
         for place in reads:
+            if after[place] == state[place]:
+                continue
             if shift := self.space.number(place, after[place]) - state[place]:
                 if place not in self.declared[action]:
                     raise DomainError(

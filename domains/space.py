@@ -108,7 +108,7 @@ class StateSpace:
             if view is None or place in view
         )
 
-    @property
+    @cached_property
     def whole(self) -> View:
         """The view that holds every variable."""
         return tuple(range(len(self.names)))

@@ -6,7 +6,7 @@ on those. Merely moving a value about, as in `row, col, *rest = s`, is no use of
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Traced:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__index__(), name)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return int, (self.__index__(),)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.array(self.__index__(), dtype)

@@ -1,5 +1,6 @@
 """Conditions are stored over the variables that they read, and say what the user's functions do."""
 
+import copy
 import functools
 import math
 
@@ -64,6 +65,7 @@ remembered = functools.cache(lambda row: row % 2)
         (lambda s: f"{s.row}" == "4" or str(s.col) == "1", {0, 1}),
         (lambda s: s._replace(row=0).col.bit_length(), {1}),
         (lambda s: remembered(s.row) + remembered(s.col), {0, 1}),
+        (lambda s: copy.copy(s.row) + copy.deepcopy(s[1:3])[0], {0, 1}),
         (lambda s: s.row * 0, set()),
     ],
 )

@@ -72,6 +72,19 @@ def test_step_is_called_once_for_all_states_that_agree_on_what_it_reads():
     assert len(set(outcomes["next_state"] - states)) == table.calls == 1
 
 
+def test_an_action_that_always_reads_everything_is_soon_traced_no_more():
+    calls = []
+
+    def step(s, action):
+        calls.append(action)
+        return [(1, s, -s.x - s.y)]
+
+    domain = dataclasses.replace(ODD, variables={"x": 2**40, "y": 2}, step=step, start=[(0, 0)])
+    states = 2 * np.arange(1000)
+    assert outcomes_of(domain.table, states, 0)["reward"].tolist() == list(range(0, -1000, -1))
+    assert len(calls) == 1000 + memo.PATIENCE
+
+
 def take(step, actions=("go",)):
     domain = dataclasses.replace(ODD, variables={"x": 2**40, "y": 2}, actions=actions, step=step)
     domain = dataclasses.replace(domain, start=[(5, 0)])
