@@ -24,6 +24,12 @@ def listening(hear: Callable[[str], None]) -> Iterator[None]:
         yield
 
 
+def begin() -> None:
+    """A new piece of work is reported only once it has itself taken long."""
+    if listener := _listener.get():
+        listener.due = time.monotonic() + INTERVAL
+
+
 def report(doing: str, count: int, unit: str) -> None:
     if (listener := _listener.get()) and (now := time.monotonic()) >= listener.due:
         listener.due = now + INTERVAL

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from domains import activity
 from domains.control import dead_end_reward
 from domains.domain import Domain
 from domains.errors import TooLarge
@@ -29,7 +30,7 @@ PASSING_CALLS, FINAL_CALLS = (100, 4_000), (30_000, 400_000)
 FINAL_CALLS_PER_STEP = 10
 # The work of an exact check is its transitions, and a share of the policy's lines. After one that
 # is dear, the steps must grow in proportion before the next, by doubling for so much work.
-LINES_PER_TRANSITION, DEAR, WORK_PER_DOUBLING, MOST_GROWTH = 64, 100_000, 400_000, 4
+LINES_PER_TRANSITION, DEAR, WORK_PER_DOUBLING, MOST_GROWTH = 128, 100_000, 400_000, 4
 
 
 class Measure(NamedTuple):
@@ -106,6 +107,7 @@ class Evaluator:
             is_enough = effort == (final, steps) or not (measure.rollouts or self._has_limit(final))
             if is_enough and all(map(np.array_equal, strategy, known, strict=True)):
                 return measure
+        activity.begin()
         exact = None if table is None else self._exactly(hierarchy, table, strategy, final)
         measure = exact or self._by_rollouts(hierarchy, strategy, final, steps)
         self._last = strategy, (final, steps), measure

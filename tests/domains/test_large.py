@@ -184,6 +184,17 @@ def test_a_run_of_billions_of_states_opens_in_the_ledger_tools_and_the_report(tm
     assert "Subsidies for Walk" in result.report().read_text()
 
 
+def test_a_quick_check_shows_no_progress_however_long_the_run_has_gone_on(monkeypatch):
+    domain, strategy = counter(0)
+    judge, heard = evaluator.Evaluator(domain, 0), []
+    judge.optima.hierarchical = None
+    monkeypatch.setattr(activity, "INTERVAL", 0)
+    with activity.listening(heard.append):
+        monkeypatch.setattr(activity, "INTERVAL", 1000)
+        judge.measure(domain.hierarchy, strategy, final=False)
+    assert heard == []
+
+
 def test_a_long_solve_shows_its_progress(monkeypatch, capsys):
     monkeypatch.setattr(activity, "INTERVAL", 0)
     assert main(["solve", "ho1"]) == 0
