@@ -2,19 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from actors import wire
 from actors.cluster import ray
 from actors.heartbeat import Heartbeat, monitored
-from actors.payload import Payload
+from actors.payload import Payload, pack
 from actors.replies import fetch, listed
 from economy.agents.host import AgentError, Host
 from economy.market import Market
 from economy.protocol.members import Member
-from economy.protocol.messages import Notice, Posting
+from economy.protocol.messages import Notice, Posting, Terms
 from economy.runtime import Blueprint, warm_up
 
 
@@ -28,6 +28,9 @@ class AgentActor:
     def exchange(self, notices: bytes) -> bytes:
         return wire.pack(self.host.exchange(wire.unpack_notices(notices)))
 
+    def take_terms(self, terms: Payload) -> None:
+        self.host.take_terms(terms.unpack())
+
     def ask(self, method: str, *arguments: Any) -> Any:
         return getattr(self.host, method)(*arguments)
 
@@ -37,11 +40,11 @@ class WorldActor:
         self, packed: Payload, hosts: list[Any], hosted: list[list[int]], heartbeat: Heartbeat
     ) -> None:
         blueprint: Blueprint = packed.unpack()
-        self.hosts, self.heartbeat = hosts, heartbeat
+        self.hosts, self.hosted, self.heartbeat = hosts, hosted, heartbeat
         self.host_of = {agent: host for host, agents in enumerate(hosted) for agent in agents}
         blueprint = blueprint._replace(source=monitored(blueprint.source, heartbeat))
         with heartbeat.while_compiling():
-            self.market = Market(*blueprint, self._exchange, self._install)
+            self.market = Market(*blueprint, self._exchange, self._install, self._announce)
             warm_up(blueprint)
 
     def ask(self, method: str, *arguments: Any) -> Any:
@@ -62,6 +65,14 @@ class WorldActor:
         host = self.hosts[self.host_of[member.seat]]
         seats = [seat for seat in (member.seat, parent) if seat is not None]
         self._await({host.ask.remote("install", member, warm_start): seats})
+
+    def _announce(self, terms: Sequence[Terms]) -> None:
+        calls = {}
+        for host, seats in zip(self.hosts, self.hosted, strict=True):
+            subtasks = {self.market.seats.member(seat).subtask for seat in seats}
+            [packed] = pack([{each: terms[each] for each in subtasks}], with_code=False)
+            calls[host.take_terms.remote(packed)] = seats
+        self._await(calls)
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:
         batches: dict[int, dict[int, Notice]] = defaultdict(dict)

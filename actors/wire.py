@@ -8,18 +8,21 @@ import numpy as np
 
 from domains.arrays import Records
 from economy.protocol.messages import (
+    MOVE,
     ORDER,
+    PLAN,
     PRICE,
     REPORT,
     STEP,
     TAKINGS,
     Notice,
+    Offers,
     Outlook,
     Posting,
     Stance,
 )
 
-RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, np.dtype(np.int64))
+RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, *map(np.dtype, (np.int64, np.float64, MOVE, PLAN)))
 
 
 def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:
@@ -38,7 +41,11 @@ def unpack_notices(packed: bytes) -> dict[int, Notice]:
 
 
 def unpack_postings(packed: bytes) -> dict[int, Posting]:
-    return {agent: Posting(*fields) for agent, fields in _unpack(packed).items()}
+    postings = {agent: Posting(*fields) for agent, fields in _unpack(packed).items()}
+    return {
+        agent: posting._replace(offers=posting.offers and Offers(*posting.offers))
+        for agent, posting in postings.items()
+    }
 
 
 def _unpack(packed: bytes) -> dict[int, list[Any]]:

@@ -7,7 +7,7 @@ import operator
 from collections import namedtuple
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -136,20 +136,19 @@ class StateSpace:
 
     def project(self, view: View, states: ArrayLike) -> Ints:
         """For each of the states, the index of what the view shows of it."""
-        return _weighed(states, self._runs(self.weights(view)))
+        return _weighed(states, self._runs_of(view))
 
     def embed(self, view: View, seen: ArrayLike | None = None) -> Ints:
         """For each index of the view, or these, the state that shows it and has 0 elsewhere.
 
         Indices add: the embeddings of two disjoint views sum to the state that shows both.
         """
-        runs = [run[::-1] for run in self._runs(self.weights(view))]
+        runs = [run[::-1] for run in self._runs_of(view)]
         return _weighed(np.arange(self.size(view)) if seen is None else seen, runs)
 
     def restrict(self, view: View, states: ArrayLike) -> Ints:
         """Each of the states with 0 in every variable outside the view."""
-        weights = [stride * (place in view) for place, stride in enumerate(self.strides)]
-        return _weighed(states, self._runs(weights))
+        return _weighed(states, [(stride, size, stride) for stride, size, _ in self._runs_of(view)])
 
     def weights(self, view: View, hidden: Container[int] = ()) -> list[int]:
         """What one more of each variable adds to the view's index. A hidden one adds nothing."""
@@ -164,6 +163,10 @@ class StateSpace:
         longest = max(map(len, runs))
         padded = [own + [(1, 1, 0)] * (longest - len(own)) for own in runs]
         return np.array(padded, np.int64).reshape(len(runs), longest, 3)
+
+    @cached_property
+    def _runs_of(self) -> Callable[[View], list[Run]]:
+        return cache(lambda view: self._runs(self.weights(view)))
 
     def _runs(self, weights: Sequence[int]) -> list[Run]:
         runs: list[Run] = []

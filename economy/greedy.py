@@ -3,9 +3,9 @@
 import numpy as np
 
 from domains.arrays import Floats, Ints, Records, kernel
-from domains.strategy import Controllers, Strategy, strategy_from
+from domains.strategy import NONE, Controllers, Strategy, strategy_from
 from economy.protocol.contexts import Contexts
-from economy.protocol.messages import CALL, NO_PRICE
+from economy.protocol.messages import CALL, NO_PLAN, NO_PRICE
 from economy.world.book import bidders
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, rule_failed, run_hook
 from economy.world.pricing import TIE
@@ -18,34 +18,75 @@ MAX_WATCHED = 1000  # exits; an even sample is taken of any more
 
 
 def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
-    """One controller for each context of each agent that wins anywhere. Ties go to the first."""
+    """One controller for each context of each agent that wins anywhere, or each plan in its stock.
+
+    Ties go to the first bidder.
+    """
+    positions, contextual = contexts.positions, bool(book.agents["contextual"][0])
+    controller_at = np.full(len(contexts.layout.is_exit), NONE, np.int32)  # by row
+    count, groups, listed = 0, list[Controllers](), {}
+    for subtask, span in enumerate(contexts.layout.subtasks):
+        panel = np.array(bidders(book, subtask) if subtask else [_first_root(book, world)])
+        winners = _winners(
+            book, panel, len(contexts.of(subtask, contextual)) * span["width"], world
+        )
+        if span["plans"]:
+            called = [each.callee for each in groups if each.callee is not None]
+            rows, controllers, own = _from_stock(contexts, book, subtask, panel, winners, called)
+        else:
+            rows, controllers, own = _from_orders(contexts, book, subtask, panel, winners)
+        controller_at[rows], groups = count + controllers, groups + own
+        count += sum(np.size(each.jobs) for each in own)
+        if not positions.is_whole[subtask]:
+            listed[subtask] = positions.plain[subtask]
+    groups = [
+        each if each.callee is None else each._replace(callee=controller_at[each.callee])
+        for each in groups
+    ]
+    return strategy_from(world.venue.layout.projections, groups, listed)
+
+
+def _from_orders(
+    contexts: Contexts, book: Book, subtask: int, panel: Ints, winners: Ints
+) -> tuple[Ints, Ints, list[Controllers]]:
+    """Some rows, the controller at each, and those controllers, with rows for their callees."""
     layout, contextual = contexts.layout, bool(book.agents["contextual"][0])
-    winner_at = np.zeros(len(layout.is_exit), np.int32)  # by row: a controller
-    count, groups, entered = 0, [], []
-    for subtask, span in enumerate(layout.subtasks):
-        own, rows = contexts.of(subtask, contextual), contexts.rows(subtask, contextual)
-        panel = bidders(book, subtask) if subtask else [_first_root(book, world)]
-        firsts = book.agents["first_line"][panel]
-        winners, ranks = np.unique(_winners(book, panel, len(rows), world), return_inverse=True)
-        controllers = count + ranks * len(own) + np.arange(len(rows)) // span["width"]
-        kinds = contexts.of(subtask)["index" if contextual else "plain"]
-        winner_at[contexts.rows(subtask)] = controllers.reshape(len(own), -1)[kinds].ravel()
-        for first in firsts[winners]:
-            choice = book.orders["choice"][first : first + len(rows)]
-            chosen = contexts.choices(subtask)[rows - span["first_row"], choice]
-            calls = chosen["kind"] == CALL
-            callee_row = np.zeros(len(rows), np.int32)
-            callee_row[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
-            count += len(own)
-            groups.append(Controllers(own["job"], subtask, choice))
-            entered.append(callee_row if span["quotes"] else None)
-    return strategy_from(
-        world.venue.layout.projections,
-        (
-            each if at is None else each._replace(callee=winner_at[at])
-            for each, at in zip(groups, entered, strict=True)
-        ),
-    )
+    span, sheets = layout.subtasks[subtask], contexts.sheets(subtask, contextual)
+    has_won, groups = np.bincount(winners) > 0, []
+    for first in book.agents["first_line"][panel[np.flatnonzero(has_won)]]:
+        choice = book.orders["choice"][first : first + len(winners)].reshape(len(sheets), -1)
+        where = sheets["sheet"][:, None], np.arange(span["positions"]), choice
+        chosen, called = contexts.choices(subtask)[where], np.zeros(choice.shape, np.int32)
+        calls = chosen["kind"] == CALL
+        called[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
+        groups.append(
+            Controllers(sheets["job"], subtask, choice, called if span["quotes"] else None)
+        )
+    ranks = (np.cumsum(has_won) - 1)[winners].reshape(len(sheets), -1)
+    controllers = ranks * len(sheets) + np.arange(len(sheets))[:, None]
+    controllers = controllers[contexts.of(subtask)["index" if contextual else "plain"]].ravel()
+    return span["first_row"] + np.arange(len(controllers)), controllers, groups
+
+
+def _from_stock(
+    contexts: Contexts, book: Book, subtask: int, panel: Ints, winners: Ints, called: list[Ints]
+) -> tuple[Ints, Ints, list[Controllers]]:
+    """The same, for just the plans that these rows call on."""
+    span, jobs = contexts.layout.subtasks[subtask], contexts.sheets(subtask)["job"]
+    lines = np.concatenate(called, axis=None) - span["first_row"]
+    lines = lines[(lines >= 0) & (lines < len(winners))]
+    pages = book.agents[["first_price", "first_move"]]
+    seats = panel[winners[lines]]
+    plans = book.plans[pages["first_price"][seats] - len(book.orders) + lines].astype(np.int64)
+    lines, seats, plans = (each[plans != NO_PLAN] for each in (lines, seats, plans))
+    sheets = contexts.of(subtask)["sheet"][lines // span["width"]]
+    moves = pages["first_move"][seats] + (plans * len(jobs) + sheets) * span["positions"]
+    firsts, examples, controllers = np.unique(moves, return_index=True, return_inverse=True)
+    groups = [
+        Controllers(job, subtask, book.moves[first : first + span["positions"]])
+        for first, job in zip(firsts, jobs[sheets[examples]], strict=True)
+    ]
+    return span["first_row"] + lines, controllers, groups
 
 
 def subsidies_of(contexts: Contexts, book: Book, world: World) -> Records:
@@ -59,11 +100,15 @@ def subsidies_of(contexts: Contexts, book: Book, world: World) -> Records:
         values[values <= NO_PRICE * world.scale] = np.nan
         counted = values[world.venue.counted[rows] & ~np.isnan(values)]
         base = counted.min() if status["shifted"] and len(counted) else 0.0
-        embed, positions = contexts.positions.embed[context["subtask"]], rows - context["first_row"]
-        plain = positions < len(embed)
+        subtask, positions = int(context["subtask"]), rows - context["first_row"]
+        seen, gates = contexts.positions.plain[subtask], contexts.gates(subtask)
+        positions = gates[positions] if len(gates) else positions
+        plain = positions < len(seen)
         schedule = np.zeros(plain.sum(), SUBSIDY)
         schedule["job"] = context["job"]
-        schedule["state"] = context["unseen"] + embed[positions[plain]]
+        schedule["state"] = context["unseen"] + contexts.positions.state(
+            subtask, seen[positions[plain]]
+        )
         schedule["subsidy"] = (values[plain] - base) if status["subsidised"] else 0.0
         schedules.append(schedule)
     every = np.concatenate(schedules)
@@ -83,9 +128,9 @@ def _first_root(book: Book, world: World) -> int:
     return max(bidders(book, 0), key=mean_bid)
 
 
-def _winners(book: Book, panel: list[int], lines: int, world: World) -> Ints:
+def _winners(book: Book, panel: Ints, lines: int, world: World) -> Ints:
     winners, hook = np.zeros(lines, np.int32), world.hooks.addresses[AUCTION_HOOK]
-    _award(book, np.array(panel), winners, TIE * world.scale, hook, np.zeros(len(panel)))
+    _award(book, panel, winners, TIE * world.scale, hook, np.zeros(len(panel)))
     if (winners == FAILED).any():
         raise rule_failed(AUCTION_HOOK)
     return winners
@@ -96,7 +141,7 @@ def _award(book: Book, panel: Ints, winners: Ints, tie: float, hook: int, bids: 
     for line in range(len(winners)):
         for bidder, seat in enumerate(panel):
             page = book.agents[seat]
-            bids[bidder] = book.quotes[page.first_line + line] - page.margin
+            bids[bidder] = book.quotes[page.first_price + line] - page.margin
             if bids[bidder] > bids[winners[line]] + tie:
                 winners[line] = bidder
         if hook != NO_HOOK:

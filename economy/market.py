@@ -16,13 +16,14 @@ from domains.sampling.environments import Source
 from domains.strategy import Strategy
 from economy.greedy import strategy_of, subsidies_of
 from economy.learning.milestones import MAX_EMPTY_EPISODES, MAX_SILENCE, stride_from
-from economy.learning.snapshots import Saved, Stateful
+from economy.learning.snapshots import Saved, Snapshot, Stateful
+from economy.outline import outline_of
 from economy.population.reckoner import Reckoner
 from economy.population.turnover import Install
 from economy.protocol.accounting import RECKONING, Entries
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
-from economy.protocol.messages import NO_REPORTS, Exchange, Notice, Posting
+from economy.protocol.messages import NO_REPORTS, Announce, Exchange, Notice, Posting
 from economy.protocol.rules import Rules
 from economy.scheduling.learners import LearnerScheduler
 from economy.scheduling.planners import PlannerScheduler
@@ -43,6 +44,7 @@ class Progress(NamedTuple):
     members: Sequence[Member] = ()  # all that there have been, if any has entered or left
     capped: bool = False  # whether the last prices were cut off by a limit on work
     fewest_tries: int | None = None  # of any entry that the policy's agents have tried
+    shortest_phase: int = 0  # in steps, where prices take long to work out
 
 
 class Market(Stateful):
@@ -61,15 +63,18 @@ class Market(Stateful):
         rules: Rules,
         exchange: Exchange,
         install: Install,
+        announce: Announce,
     ) -> None:
-        self.contexts, self.rules, self.exchange = contexts, rules, exchange
+        self.rules, self.exchange = rules, exchange
         self.world = World(contexts, source, rules)
         self.calls = 0
         self.milestone = self.stride = 0
         self.reckoner = Reckoner(self.world, rules, self._call, install)
         self.seats = self.reckoner.seats
-        kind = PlannerScheduler if rules.contextual else LearnerScheduler
-        self.scheduler = kind(self.world, self.reckoner, rules, self._call)
+        parts = self.world, self.reckoner, rules, self._call
+        self.scheduler = (
+            PlannerScheduler(*parts, announce) if rules.contextual else LearnerScheduler(*parts)
+        )
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Play rounds up to the next milestone at most."""
@@ -102,17 +107,22 @@ class Market(Stateful):
             members=self.reckoner.census() if self.seats.changes != census else (),
             capped=scheduler.capped,
             fewest_tries=scheduler.fewest_tries,
+            shortest_phase=scheduler.shortest_phase,
         )
 
     def strategy(self) -> Strategy:
         """What the market would now do with exploration off."""
         self._open()
-        return strategy_of(self.contexts, self.scheduler.greedy_book(), self.world)
+        return strategy_of(self.world.contexts, self.scheduler.greedy_book(), self.world)
 
     def subsidies(self) -> Records:
         """What the root would now offer for its children's exits."""
         self._open()
-        return subsidies_of(self.contexts, self.scheduler.greedy_book(), self.world)
+        return subsidies_of(self.world.contexts, self.scheduler.greedy_book(), self.world)
+
+    def outline(self) -> Snapshot:
+        """What the agents' tables are indexed by."""
+        return outline_of(self.world.contexts, self.rules.contextual)
 
     def _open(self) -> None:
         """Not on creation, since agents may first be restored or given warm starts."""

@@ -17,13 +17,14 @@ from domains.sampling.environments import Source
 from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.table import END, Table
-from economy.agents.agent import Tables
+from economy.agents.agent import PARTS, Tables
 from economy.agents.host import Host, HostBrief
 from economy.learning.snapshots import Snapshot, nest, unnest
 from economy.market import Market, Progress
+from economy.outline import stored
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member, Traits
-from economy.protocol.messages import Notice
+from economy.protocol.messages import Notice, Terms
 from economy.protocol.rules import Rules, roster
 
 WARM_UP_STEPS = 12  # enough to explore and then trade
@@ -89,9 +90,13 @@ class Economy(ABC):
         """Each seat's, as of the last call to `strategy`; None if it has yet to quote."""
         return list(self._from_agents("tables").values())
 
+    def stored_tables(self) -> Snapshot:
+        outline: Snapshot = self._ask_market("outline")
+        return outline | stored(self.tables())
+
     def count_entries(self) -> int:
-        tables = (table for own in self.tables() for table in own or () if table is not None)
-        return sum(int(np.count_nonzero(~np.isnan(table))) for table in tables)
+        tables = (getattr(own, part) for own in self.tables() if own for part in PARTS)
+        return sum(int(np.count_nonzero(~np.isnan(each))) for each in tables if each is not None)
 
     def snapshot(self) -> Snapshot:
         whole = nest("market", self._ask_market("snapshot"))
@@ -123,11 +128,14 @@ class LocalEconomy(Economy):
         (brief,) = blueprint.briefs(sys.maxsize)
         super().__init__(blueprint, [brief])
         self.host = Host(brief)
-        self.market = Market(*blueprint, self.host.exchange, self._install)
+        self.market = Market(*blueprint, self.host.exchange, self._install, self._announce)
         self.pids = [os.getpid()] * len(brief.members)
 
     def _install(self, member: Member, parent: int | None) -> None:
         self.host.install(member, None if parent is None else self.host.warm_start(parent))
+
+    def _announce(self, terms: Sequence[Terms]) -> None:
+        self.host.take_terms(dict(enumerate(terms)))
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
         return getattr(self.market, method)(*arguments)

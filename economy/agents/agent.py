@@ -2,17 +2,20 @@
 
 from typing import NamedTuple, Protocol
 
-from domains.arrays import Floats
+from domains.arrays import Floats, Ints
 from economy.learning.snapshots import Restorable, Snapshot
 from economy.protocol.messages import Notice, Posting
 
+PARTS = ("q_v", "q_c", "q_s")
+
 
 class Tables(NamedTuple):
-    """An agent's value of each (line, slot), in parts; NaN where the slot is barred."""
+    """An agent's value of each (line, slot), in parts; NaN or left out where it has none."""
 
     q_v: Floats  # what the choice itself brings in
     q_c: Floats  # what completing the contract brings in after it
     q_s: Floats | None = None  # the subsidy that it expects, if that is kept out of the other two
+    cells: Ints | None = None  # if the others are flat lists: the (line, slot) of each value
 
 
 class Agent(Restorable, Protocol):

@@ -7,7 +7,7 @@ best. That error is taken to be the range of what it can lead to, over the root 
 import numpy as np
 
 from domains.arrays import Bools, Floats, Records, helper, kernel
-from economy.agents.entries import ENDS
+from economy.agents.entries import ENDS, NONE, position_after
 from economy.agents.valuing import Beliefs, choice_value, is_price
 from economy.protocol.messages import ACT
 
@@ -37,6 +37,9 @@ def _range(greedy: Beliefs, values: Floats, position: int, entry: int) -> float:
     for prospect in greedy.forecast.prospects[span.first : span.stop]:
         value = prospect.reward
         if prospect.shift != ENDS:
-            value += greedy.terms.discount * values[greedy.terms.seen[position] + prospect.shift]
+            reached = position_after(greedy.terms, position, prospect.shift)
+            value += greedy.terms.discount * (
+                greedy.valuation.floor if reached == NONE else values[reached]
+            )
         least, most = min(least, value), max(most, value)
     return most - least

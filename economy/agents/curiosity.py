@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, kernel
+from domains.arrays import Bools, Ints, Records, helper, kernel
 from economy.agents.entries import Entries, members
-from economy.agents.experience import Experience, own_tries
+from economy.agents.experience import own_tries
 
 FOCUS = 8  # times the tries, for a close call
 MAX_PROJECTIONS = 32  # of one action, besides the whole: those with the fewest variables
@@ -63,48 +63,75 @@ def projections_of(entries: Entries) -> Projections:
 
 
 def no_curiosity(projections: Projections) -> Curiosity:
-    counted, wanted, reason = np.zeros((3, len(projections.cell)), np.int64)
+    counted, wanted = np.zeros((2, len(projections.cell)), np.int64)
+    reason = np.zeros(len(wanted), np.int8)
     tries = np.zeros(projections.cells.sum(), np.int64)
     is_close = np.zeros(len(wanted), np.bool_)
     return Curiosity(np.zeros(2, np.int64), counted, tries, wanted, reason, is_close)
 
 
+class Wants(NamedTuple):
+    """All that decides them."""
+
+    entries: Entries
+    projections: Projections
+    tries: Records  # by entry
+    spans: Records  # of the forecast
+    curiosity: Curiosity
+    budget: int
+    repeats: int
+
+
 @kernel
-def update_wants(
-    entries: Entries,
-    projections: Projections,
-    experience: Experience,
-    is_unknown: Bools,
-    curiosity: Curiosity,
-    budget: int,
-    repeats: int,
-    changed: Bools,
-) -> None:
-    """Bring `wanted` up to date, and mark the entries for which it has changed."""
-    is_new = curiosity.asked[0] != budget or curiosity.asked[1] != repeats
-    curiosity.asked[0], curiosity.asked[1] = budget, repeats
+def update_wants(wants: Wants, tried: Ints, changed: Bools) -> None:
+    """Bring `wanted` up to date, and mark the entries for which it has changed.
+
+    `tried` are the entries with any news. A new budget has all looked at again.
+    """
+    entries, curiosity, first = wants.entries, wants.curiosity, wants.projections.first
+    is_new = curiosity.asked[0] != wants.budget or curiosity.asked[1] != wants.repeats
+    curiosity.asked[0], curiosity.asked[1] = wants.budget, wants.repeats
     for action in range(len(entries.declares)):
-        own, first = members(entries.by_action, action), projections.first[action]
-        count, is_due = projections.first[action + 1] - first, is_new
-        for entry in own:
-            more = own_tries(experience.entries[entry]) - curiosity.counted[entry]
-            if more:
-                curiosity.counted[entry], is_due = curiosity.counted[entry] + more, True
-                for place in range(count):
-                    curiosity.tries[projections.cell[entry, place]] += more
-        for entry in own[: len(own) * is_due]:
-            place, wanted = 0 if is_new else curiosity.reason[entry], 0
-            while place < count and projections.cells[first + place] <= budget:
-                cells = projections.cells[first + place]
-                quota = min(budget // cells, repeats)
-                lack = quota - curiosity.tries[projections.cell[entry, place]]
-                if lack > 0:
-                    wanted = max(1, lack * cells // len(own))  # its share of the cell's
-                    break
-                place += 1
-            wanted = max(wanted, budget > 0 and is_unknown[entry])
-            if curiosity.is_close[entry] and not wanted:
-                quota = FOCUS * min(budget // len(own), repeats)
-                wanted = max(0, quota - curiosity.counted[entry])
-            changed[entry] |= wanted != curiosity.wanted[entry]
-            curiosity.wanted[entry], curiosity.reason[entry] = wanted, place
+        own, affects_others = members(entries.by_action, action), is_new
+        for entry in own if is_new else tried:
+            if entries.action[entry] == action:
+                affects_others |= _count(wants, entry, first[action], first[action + 1], len(own))
+        for entry in own if affects_others else tried:
+            if entries.action[entry] == action:
+                curiosity.reason[entry] *= not is_new
+                wanted = _wanted(wants, entry, first[action], first[action + 1], len(own))
+                changed[entry] |= wanted != curiosity.wanted[entry]
+                curiosity.wanted[entry] = wanted
+
+
+@helper
+def _count(wants: Wants, entry: int, first: int, stop: int, entries: int) -> bool:
+    """Tell an entry's cells of its new tries. Returns whether others had wanted any for them."""
+    curiosity, projections, affects_others = wants.curiosity, wants.projections, False
+    more = own_tries(wants.tries[entry]) - curiosity.counted[entry]
+    curiosity.counted[entry] += more
+    for place in range((stop - first) * (more != 0)):
+        cells, cell = projections.cells[first + place], projections.cell[entry, place]
+        quota = min(wants.budget // cells, wants.repeats)
+        affects_others |= cells < entries and curiosity.tries[cell] < quota
+        curiosity.tries[cell] += more
+    return affects_others
+
+
+@helper
+def _wanted(wants: Wants, entry: int, first: int, stop: int, entries: int) -> int:
+    curiosity, projections, budget = wants.curiosity, wants.projections, wants.budget
+    place, wanted = curiosity.reason[entry], 0
+    while first + place < stop and projections.cells[first + place] <= budget:
+        cells = projections.cells[first + place]
+        lack = min(budget // cells, wants.repeats) - curiosity.tries[projections.cell[entry, place]]
+        if lack > 0:
+            wanted = max(1, lack * cells // entries)  # its share of the cell's
+            break
+        place += 1
+    curiosity.reason[entry] = place
+    wanted = max(wanted, budget > 0 and wants.spans[entry].first == wants.spans[entry].stop)
+    if curiosity.is_close[entry] and not wanted:
+        quota = FOCUS * min(budget // entries, wants.repeats)
+        wanted = max(0, quota - curiosity.counted[entry])
+    return wanted

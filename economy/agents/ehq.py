@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Record, Records, helper, kernel
-from economy.agents.agent import Tables
+from economy.agents.agent import PARTS, Tables
 from economy.learning.cooling import cooled
 from economy.learning.exploring import EFFORT, TRACK, follow, may_explore, nearest, tie_break
 from economy.learning.snapshots import Saved, Snapshot, Stateful
@@ -124,12 +124,12 @@ class EhqAgent(Stateful):
         return Tables(q_v, q_c, q_s if self.habits.subsidy_table else None)
 
     def warm_start(self) -> Snapshot:
-        return {name: getattr(self.memory, name).copy() for name in (*Tables._fields, "tries")}
+        return {name: getattr(self.memory, name).copy() for name in (*PARTS, "tries")}
 
     def inherit(self, warm_start: Snapshot) -> None:
         memory = self.memory
         homes = memory.q_v, memory.q_c, memory.q_s if self.habits.subsidy_table else memory.q_c
-        for home, name in zip(homes, Tables._fields, strict=True):
+        for home, name in zip(homes, PARTS, strict=True):
             home += np.nan_to_num(warm_start[name])
         memory.tries[:], memory.visits[:] = warm_start["tries"], warm_start["tries"].sum(axis=1)
         _revalue_all(memory)

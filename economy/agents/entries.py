@@ -5,16 +5,19 @@ serves many positions, in every context. An outcome is kept as a *shift* of the 
 is the same for all of them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, inlined
+from domains.arrays import Bools, Ints, helper, inlined, kernel
+from domains.lookup import rank
+from domains.space import ALL
 from economy.protocol.messages import ACT, Terms
 
 NONE = -1
+MOST_VALUES = 2**16  # of a feature, since a tree counts by value
 BITS = 32  # in a set of slots; those that are this far apart share a bit
-ENDS = np.iinfo(np.int32).min  # the shift of an outcome that ends the episode
+ENDS = np.iinfo(np.int64).min  # the shift of an outcome that ends the episode
 
 
 class Groups(NamedTuple):
@@ -30,10 +33,6 @@ def grouped(groups: Ints, members: Ints, count: int) -> Groups:
     return Groups(first.astype(np.int32), members[order].astype(np.int32))
 
 
-def as_bits(slots: Ints) -> Ints:
-    return (1 << slots % BITS).astype(np.int32)
-
-
 @inlined
 def members(groups: Groups, group: int) -> Ints:
     return groups.members[groups.first[group] : groups.first[group + 1]]
@@ -44,7 +43,10 @@ class Entries(NamedTuple):
     positions: Groups  # by entry
     by_action: Groups
     action: Ints  # by entry
-    values: Ints  # (entries, variables), with 0 in those that the action does not declare
+    state: Ints  # by entry: a view state, with 0 in the variables that the action does not declare
+    values: Ints  # the same, by variable
+    features: Ints  # those, or their ranks where a variable has too many to count by
+    feature_sizes: Ints
     declares: Bools  # (actions, variables)
     slots: Ints  # by action: the set of those in which it can be taken
     sizes: Ints  # by variable of the view
@@ -52,27 +54,67 @@ class Entries(NamedTuple):
 
 
 def entries_of(terms: Terms) -> Entries:
-    lines, slots = np.nonzero(terms.choices["kind"] == ACT)
-    count, sizes = terms.declared.shape[1], terms.sizes.astype(np.int64)
-    possible = np.zeros((terms.width, count), np.bool_)
-    possible[lines % terms.width, terms.choices["target"][lines, slots]] = True
-    in_slots = np.zeros(count, np.int32)
-    np.bitwise_or.at(in_slots, terms.choices["target"][lines, slots], as_bits(slots))
-    positions, actions = np.nonzero(possible)
-    keys = terms.declared[terms.seen[positions], actions] * np.int64(count) + actions
-    distinct, entry = np.unique(keys, return_inverse=True)
-    at = np.full(possible.shape, NONE, np.int32)
+    sizes, declares = terms.sizes.astype(np.int64), terms.declares & (terms.sizes > 1)
+    at, slots = (
+        np.full((terms.width, len(declares)), NONE, np.int32),
+        np.zeros(len(declares), np.int32),
+    )
+    _mark_actions(terms, at, slots)
+    positions, actions = (each.astype(np.int32) for each in np.nonzero(at != NONE))
+    states = restricted(terms.seen[positions], sizes, declares.T[:, actions])
+    keys = states * len(declares) + actions
+    _, firsts, entry = np.unique(keys, return_index=True, return_inverse=True)
     at[positions, actions] = entry
-    states, action = np.divmod(distinct, count)
+    state, action = states[firsts], actions[firsts].astype(np.int64)
     strides = sizes.prod() // np.cumprod(sizes)
+    values = state[:, None] // strides % sizes
+    features, feature_sizes = values.astype(np.int32), sizes.copy()
+    for variable in np.flatnonzero(sizes > MOST_VALUES):
+        met, features[:, variable] = np.unique(values[:, variable], return_inverse=True)
+        feature_sizes[variable] = max(len(met), 1)
     return Entries(
         at,
-        grouped(entry, positions, len(distinct)),
-        grouped(action, np.arange(len(distinct)), count),
+        grouped(entry, positions, len(firsts)),
+        grouped(action, np.arange(len(firsts)), len(declares)),
         action,
-        values=(states[:, None] // strides % sizes).astype(np.int32),
-        declares=np.ascontiguousarray(terms.declared[strides * (sizes > 1)].T > 0),
-        slots=in_slots,
+        state,
+        values,
+        features,
+        feature_sizes,
+        declares=declares,
+        slots=slots,
         sizes=sizes,
         strides=strides,
     )
+
+
+@helper
+def restricted(seen: Any, sizes: Ints, is_kept: Bools) -> Any:
+    """View states, or one, with 0 in the variables that are not kept."""
+    kept, stride = seen * 0, 1
+    for variable in range(len(sizes) - 1, -1, -1):
+        above = seen // sizes[variable]
+        kept += (seen - above * sizes[variable]) * stride * is_kept[variable]
+        seen, stride = above, stride * sizes[variable]
+    return kept
+
+
+@helper
+def position_after(terms: Terms, position: int, shift: int) -> int:
+    """Where an outcome that does not end the episode leads; NONE if that has no position."""
+    seen: int = terms.seen[position] + shift
+    return seen if terms.listed == ALL else rank(terms.seen, 0, terms.listed, seen)
+
+
+@helper
+def as_bit(slot: int) -> int:
+    return 1 << (slot & BITS - 1)
+
+
+@kernel
+def _mark_actions(terms: Terms, at: Ints, slots: Ints) -> None:
+    for line in range(len(terms.choices)):
+        for slot, choice in enumerate(terms.choices[line]):
+            if choice.kind == ACT:
+                at[line % terms.width, choice.target] = 0
+                slots[choice.target] |= as_bit(slot)

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Record, Records, helper, kernel
-from economy.agents.entries import ENDS, NONE, Entries, members
+from economy.agents.entries import ENDS, NONE, Entries, members, restricted
 from economy.protocol.messages import NOWHERE, STEP, Terms
 
 MAX_TIMES = np.iinfo(np.int32).max
 
 ENTRY = np.dtype([("tries", np.int64), ("outcome", np.int32), ("doubted", np.bool_)], align=True)
 OUTCOME = np.dtype(
-    [("count", np.int64), ("reward", np.float64), ("shift", np.int32), ("next", np.int32)]
+    [("count", np.int64), ("reward", np.float64), ("shift", np.int64), ("next", np.int32)],
+    align=True,
 )
 ACTION = np.dtype(
     [
@@ -40,6 +41,19 @@ def no_experience(entries: Entries) -> Experience:
     return Experience(own, np.zeros(0, OUTCOME), np.zeros(1, np.int64), actions)
 
 
+def refiled(experience: Experience, old: Entries, new: Entries) -> Experience:
+    """The same under the entries of a larger layout."""
+    own = no_experience(new).entries
+    for action in range(len(new.declares)):
+        before, after = (
+            each.by_action.members[slice(*each.by_action.first[action : action + 2])]
+            for each in (old, new)
+        )
+        _, were, are = np.intersect1d(old.state[before], new.state[after], True, True)
+        own[after[are]] = experience.entries[before[were]]
+    return experience._replace(entries=own)
+
+
 def with_room(experience: Experience, outcomes: int) -> Experience:
     needed = int(experience.used[0]) + outcomes
     if needed <= len(experience.outcomes):
@@ -51,11 +65,11 @@ def with_room(experience: Experience, outcomes: int) -> Experience:
 def located(terms: Terms, entries: Entries, report: Record) -> tuple[int, int]:
     """The entry that a report is about, and the shift that it gave."""
     action = terms.choices[report.line, report.choice].target
-    position = report.line % terms.width
-    reached, shift = report.next_line - report.line + position, ENDS
-    if reached != terms.width - 1:
-        shift = terms.declared[reached, action] - terms.declared[terms.seen[position], action]
-    return entries.at[position, action], shift
+    entry = entries.at[report.line % terms.width, action]
+    if report.reached == NOWHERE:
+        return entry, ENDS
+    reached = restricted(report.reached, entries.sizes, entries.declares[action])
+    return entry, reached - entries.state[entry]
 
 
 @kernel
@@ -125,10 +139,7 @@ def as_steps(entries: Entries, experience: Experience) -> Records:
     places = own["outcome"][known]
     while len(known):
         outcomes, steps = experience.outcomes[places], np.zeros(len(known), STEP)
-        steps["state"], steps["action"] = (
-            entries.values[known] @ entries.strides,
-            entries.action[known],
-        )
+        steps["state"], steps["action"] = entries.state[known], entries.action[known]
         has_ended = outcomes["shift"] == ENDS
         steps["next_state"] = np.where(has_ended, NOWHERE, steps["state"] + outcomes["shift"])
         steps["reward"] = outcomes["reward"]

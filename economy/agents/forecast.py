@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records, allocating, helper
+from domains.arrays import Bools, Ints, Record, Records, helper, kernel
 from economy.agents.entries import NONE, Entries
 from economy.agents.experience import Experience
 from economy.agents.pooling import Guesses
@@ -31,13 +31,23 @@ SPAN = np.dtype(
 PROSPECT = np.dtype([("chance", np.float64), ("reward", np.float64), ("shift", np.int64)])
 
 
+TOTALS = np.dtype(
+    [
+        ("used", np.int64),  # room, with that of prospects that have been replaced
+        *((name, np.int64) for name in ("prospects", "uncertain", "costly")),
+        ("cost", np.float64),
+    ]
+)
+
+
 class Forecast(NamedTuple):
     spans: Records  # by entry: its mean reward, and where its prospects are
     prospects: Records
+    totals: Records  # one element
 
 
 def no_forecast(entries: Entries) -> Forecast:
-    return Forecast(np.zeros(len(entries.action), SPAN), np.zeros(0, PROSPECT))
+    return Forecast(np.zeros(len(entries.action), SPAN), np.zeros(0, PROSPECT), np.zeros(1, TOTALS))
 
 
 @helper
@@ -49,39 +59,72 @@ def expects(forecast: Forecast, entry: int, shift: int, reward: float, any_rewar
     return False
 
 
-@allocating
 def revised(
-    old: Forecast, experience: Experience, chosen: Ints, guesses: Guesses, changed: Bools
+    forecast: Forecast, experience: Experience, chosen: Ints, guesses: Guesses, changed: Bools
 ) -> Forecast:
-    """A forecast in which the `chosen` entries, in ascending order, have these guesses.
+    """The forecast, in which the `chosen` entries now have these guesses.
 
     Those whose prospects differ from before are marked in `changed`.
     """
-    room = len(old.prospects) + len(guesses.shift) + experience.used[0]
-    spans, prospects = np.empty(len(old.spans), SPAN), np.empty(room, PROSPECT)
-    number = stop = 0
-    for entry in range(len(spans)):
-        was, span = old.spans[entry], spans[entry]
-        span.first, span.reward = stop, was.reward
-        if number < len(chosen) and chosen[number] == entry:
-            first, last = guesses.first[number], guesses.first[number + 1]
-            shown, count = _blend(experience, entry, guesses, first, last, prospects[stop:])
-            span.reward, number, is_same = 0.0, number + 1, count == was.stop - was.first
-            for place in range(count):
-                new = prospects[stop + place]
-                span.reward += new.chance * new.reward
-                if is_same:
-                    before = old.prospects[was.first + place]
-                    is_same = (before.shift, before.chance) == (new.shift, new.chance)
-            changed[entry] |= not is_same or span.reward != was.reward
-            changed[entry] |= (shown or count) != was.sure - was.first
-            span.sure, stop = stop + (shown or count), stop + count
-        else:
-            span.sure = stop + was.sure - was.first
-            for place in range(was.first, was.stop):
-                prospects[stop], stop = old.prospects[place], stop + 1
-        span.stop = stop
-    return Forecast(spans, prospects[:stop].copy())
+    room = len(guesses.shift) + int(experience.used[0])
+    used, in_use = forecast.totals[["used", "prospects"]][0]
+    if used + room > len(forecast.prospects):
+        prospects = np.zeros(in_use + 2 * room + in_use // 4, PROSPECT)
+        _compact(forecast, prospects)
+        forecast = forecast._replace(prospects=prospects)
+    _revise(forecast, experience, chosen, guesses, changed)
+    return forecast
+
+
+@kernel
+def _compact(forecast: Forecast, into: Records) -> None:
+    used = 0
+    for span in forecast.spans:
+        count = span.stop - span.first
+        for place in range(count):
+            into[used + place] = forecast.prospects[span.first + place]
+        span.first, span.sure, span.stop = used, used + span.sure - span.first, used + count
+        used += count
+    forecast.totals[0].used = used
+
+
+@kernel
+def _revise(
+    forecast: Forecast, experience: Experience, chosen: Ints, guesses: Guesses, changed: Bools
+) -> None:
+    """New prospects are written past the last, and take the place of the old if they fit."""
+    prospects, totals = forecast.prospects, forecast.totals[0]
+    for number, entry in enumerate(chosen):
+        span, new = forecast.spans[entry], prospects[totals.used :]
+        first, last = guesses.first[number], guesses.first[number + 1]
+        shown, count = _blend(experience, entry, guesses, first, last, new)
+        old, reward = prospects[span.first : span.stop], 0.0
+        is_same = count == len(old) and (shown or count) == span.sure - span.first
+        for place in range(count):
+            reward += new[place].chance * new[place].reward
+            is_same = is_same and old[place].shift == new[place].shift
+            is_same = is_same and old[place].chance == new[place].chance
+        changed[entry] |= not is_same or reward != span.reward
+        _add(totals, old, -1)
+        _add(totals, new[:count], 1)
+        if count > len(old):
+            span.first, totals.used = totals.used, totals.used + count
+        for place in range(count):
+            prospects[span.first + place] = new[place]
+        span.reward, span.sure, span.stop = (
+            reward,
+            span.first + (shown or count),
+            span.first + count,
+        )
+
+
+@helper
+def _add(totals: Record, prospects: Records, sign: int) -> None:
+    for prospect in prospects:
+        totals.prospects += sign
+        totals.uncertain += sign * (prospect.chance < 1)
+        totals.costly += sign * (prospect.reward < 0)
+        totals.cost -= sign * min(prospect.reward, 0.0)
 
 
 @helper

@@ -23,7 +23,8 @@ class Guest:
 
     def receive(self, notice: Notice) -> Posting:
         lines = set(range(len(self.allowed)) if notice.afresh else ())
-        for income, subsidy, line, next_line, steps, child, _ in notice.reports.tolist():
+        reports = notice.reports[["income", "subsidy", "line", "next_line", "steps", "choice"]]
+        for income, subsidy, line, next_line, steps, child in reports.tolist():
             discount, onward = self.terms.discount**steps, not self.terms.is_exit[next_line]
             reward = income + discount * subsidy
             experience = Experience(line, child, reward, next_line if onward else None, discount)

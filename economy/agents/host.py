@@ -12,7 +12,7 @@ from economy.agents.agent import Tables
 from economy.agents.hosted import Factory, HostedAgent
 from economy.learning.snapshots import Snapshot, from_json
 from economy.protocol.members import Member, Traits
-from economy.protocol.messages import ACT, REPORT, Notice, Outlook, Posting, Terms
+from economy.protocol.messages import ACT, NOWHERE, REPORT, Notice, Outlook, Posting, Terms
 from economy.protocol.rules import Rules
 
 
@@ -45,6 +45,15 @@ class Host:
                 each.agent.inherit(warm_start)
         self.hosted[member.seat] = each
 
+    def take_terms(self, terms: Mapping[int, Terms]) -> None:
+        """The layout has grown. Agents keep what they have learned, and forget their plans."""
+        self.brief = self.brief._replace(terms=terms)
+        for subtask, factory in self._factories.items():
+            factory.move_to(terms[subtask])
+        for each in self.hosted.values():
+            with _blaming(each.member):
+                each.move_to(self._factories[each.member.subtask])
+
     def warm_start(self, seat: int) -> Snapshot:
         return self.hosted[seat].agent.warm_start()
 
@@ -59,7 +68,7 @@ class Host:
         lines, slots = np.nonzero(terms.choices[: terms.width]["kind"] == ACT)
         ending = np.zeros(len(lines[:1]), REPORT)
         ending["line"], ending["choice"], ending["steps"] = lines[:1], slots[:1], 1
-        ending["next_line"] = terms.width - 1
+        ending["next_line"], ending["reached"] = terms.width - 1, NOWHERE
         for outlook in (Outlook(), Outlook(explores=True), None):
             spare.receive(Notice(0, 1.0, ending, afresh=True, outlook=outlook))
         spare.tables()

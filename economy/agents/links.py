@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Ints, Records, allocating, helper, inlined
-from economy.agents.entries import BITS, ENDS, NONE, Entries, as_bits
+from domains.arrays import Ints, Records, allocating, helper, inlined, kernel
+from economy.agents.entries import BITS, ENDS, NONE, Entries, as_bit, members, position_after
 from economy.agents.forecast import Forecast
 from economy.protocol.messages import CALL, LEAVE, NOWHERE, Terms
 
@@ -40,37 +40,53 @@ def has_slot(slots: int, slot: int) -> bool:
 
 
 def dependents_of(terms: Terms) -> Dependents:
-    choices = terms.choices
-    callers, slots = np.nonzero(choices["kind"] == CALL)
-    by_quote = _links(choices["target"][callers, slots], callers, slots, terms.quotes)
-    onward = np.where(choices["kind"] == LEAVE, choices["target"], choices["resume"])
-    lines, slots = np.nonzero(onward != NOWHERE)
-    sources = lines - lines % terms.width + onward[lines, slots]
-    by_line = _links(sources, lines % terms.width, slots, len(choices))
-    return Dependents(by_quote, by_line)
-
-
-def _links(sources: Ints, to: Ints, slots: Ints, count: int) -> Links:
-    order, links = np.argsort(sources, kind="stable"), np.zeros(len(sources), LINK)
-    links["to"], links["slots"] = to[order], as_bits(slots[order])
-    first = np.concatenate([[0], np.cumsum(np.bincount(sources, minlength=count))])
-    return Links(first.astype(np.int32), links)
+    return Dependents(_links(terms, terms.quotes, True), _links(terms, len(terms.choices), False))
 
 
 @allocating
-def links_of(entries: Entries, forecast: Forecast, seen: Ints) -> Links:
-    """For each position, the other positions from which an action is expected to lead to it."""
-    first, links = np.zeros(len(seen) + 3, np.int32), np.empty(0, LINK)
+def _links(terms: Terms, sources: int, by_quote: bool) -> Links:
+    """To lines from quotes, or else to positions from lines."""
+    first, links = np.zeros(sources + 2, np.int32), np.empty(0, LINK)
     for is_filling in (False, True):
-        latest = np.full(len(seen), NONE, np.int32)  # one link serves all of a position's actions
-        for position in range(len(seen)):
+        for line in range(len(terms.choices)):
+            position = line % terms.width
+            for slot, choice in enumerate(terms.choices[line]):
+                source = choice.target if choice.kind == (CALL if by_quote else LEAVE) else NOWHERE
+                if not by_quote and choice.kind == CALL:
+                    source = choice.resume
+                if source == NOWHERE:
+                    continue
+                source += (line - position) * (not by_quote)
+                if is_filling:
+                    link = links[first[source + 1]]
+                    link.to, link.slots = line if by_quote else position, as_bit(slot)
+                first[source + 2 - is_filling] += 1
+        if not is_filling:
+            links = _room_for(first)
+    return Links(first[:-1], links)
+
+
+@allocating
+def _room_for(first: Ints) -> Records:
+    """Turn counts into running totals, and make room for them all."""
+    for source in range(1, len(first)):
+        first[source] += first[source - 1]
+    return np.empty(first[-1], LINK)
+
+
+@allocating
+def links_of(terms: Terms, entries: Entries, forecast: Forecast) -> Links:
+    """For each position, the other positions from which an action is expected to lead to it."""
+    first, links = np.zeros(terms.width + 2, np.int32), np.empty(0, LINK)
+    for is_filling in (False, True):
+        latest = np.full(terms.width, NONE, np.int32)  # one link serves all of a position's actions
+        for position in range(terms.width):
             for action, entry in enumerate(entries.at[position]):
                 if entry == NONE:
                     continue
                 for place in range(forecast.spans[entry].first, forecast.spans[entry].stop):
-                    shift = forecast.prospects[place].shift
-                    reached = seen[position] + shift
-                    if shift == ENDS or reached == position:
+                    reached = _moves_to(terms, position, forecast.prospects[place].shift)
+                    if reached == NONE:
                         continue
                     is_new, latest[reached] = latest[reached] != position, position
                     first[reached + 2 - is_filling] += is_new
@@ -79,7 +95,30 @@ def links_of(entries: Entries, forecast: Forecast, seen: Ints) -> Links:
                         link.slots = entries.slots[action] | link.slots * (not is_new)
                         link.to = position
         if not is_filling:
-            for position in range(1, len(first)):
-                first[position] += first[position - 1]
-            links = np.empty(first[-1], LINK)
-    return Links(first[:-1].copy(), links)
+            links = _room_for(first)
+    return Links(first[:-1], links)
+
+
+@kernel
+def links_cover(
+    by_action: Links, terms: Terms, entries: Entries, forecast: Forecast, chosen: Ints
+) -> bool:
+    """Whether they still hold all that these entries lead to. A link too many does no harm."""
+    for entry in chosen:
+        span, slots = forecast.spans[entry], entries.slots[entries.action[entry]]
+        for prospect in forecast.prospects[span.first : span.stop]:
+            for position in members(entries.positions, entry):
+                reached = _moves_to(terms, position, prospect.shift)
+                is_linked = reached == NONE
+                for link in linked(by_action, max(reached, 0)):
+                    is_linked |= link.to == position and link.slots & slots == slots
+                if not is_linked:
+                    return False
+    return True
+
+
+@helper
+def _moves_to(terms: Terms, position: int, shift: int) -> int:
+    """NONE unless an outcome leads to another position."""
+    reached = NONE if shift == ENDS else position_after(terms, position, shift)
+    return NONE if reached == position else reached

@@ -16,10 +16,11 @@ from economy.agents.experience import (
     located,
     no_experience,
     own_tries,
+    refiled,
     with_room,
 )
 from economy.agents.forecast import Forecast, expects, no_forecast, revised
-from economy.agents.links import links_of
+from economy.agents.links import Links, links_cover, links_of
 from economy.agents.pooling import Guesses, guess
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.messages import Terms
@@ -27,6 +28,7 @@ from economy.protocol.messages import Terms
 # An action's trees are grown again once its surprises, or under chance its tries, are up by this
 # share. Where there is nothing to pool, every first try is a surprise.
 GROWTH = 0.05
+CHEAP_ENTRIES = 10_000  # of an action; with more, that share is larger in proportion
 
 FIT = np.dtype(
     [(name, np.int64) for name in ("tries", "surprises", "fitted_tries", "fitted_surprises")]
@@ -44,61 +46,78 @@ class News(NamedTuple):
 class Model(Stateful):
     experience: Saved[Experience]
     forecast: Saved[Forecast]
+    by_action: Saved[Links]
     fits: Saved[Records]  # by action: its counts now, and when its trees were last grown
     surprising: Saved[Bools]  # by entry, since the last revision
     changed: Saved[Bools]  # by entry, since whoever plans last cleared it
+    tried: Saved[Bools]  # likewise, for whoever explores
 
     def __init__(self, terms: Terms, entries: Entries) -> None:
         self.terms, self.entries = terms, entries
         self.experience, self.forecast = no_experience(entries), no_forecast(entries)
         self.fits = np.zeros(len(entries.declares), FIT)
-        self.surprising, self.changed = np.zeros((2, len(entries.action)), np.bool_)
-        self._index()
+        self.surprising, self.changed, self.tried = np.zeros((3, len(entries.action)), np.bool_)
+        self.by_action = links_of(terms, entries, self.forecast)
 
     @property
     def has_seen_chance(self) -> bool:
         return bool(self.experience.actions["stochastic"].any())
 
+    @property
+    def is_stochastic(self) -> bool:
+        """Whether the forecast is."""
+        return bool(self.forecast.totals["uncertain"][0])
+
+    @property
+    def mean_cost(self) -> float:
+        totals = self.forecast.totals[0]
+        return float(totals["cost"] / totals["prospects"]) if totals["costly"] else 0.0
+
     def learn(self, reports: Records, wanted: Ints) -> News:
         if not len(reports):
             return News()
         self.experience = with_room(self.experience, len(reports))
-        own = self.experience, self.forecast, self.fits, self.surprising, self.changed
+        own = self.experience, self.forecast, self.fits, self.surprising, self.changed, self.tried
         return News(*_learn(self.terms, self.entries, *own, wanted, reports))
 
     def revise(self, fully: bool) -> None:
         """Allow for any surprise and, if `fully`, for all else that has been learned."""
-        entries, before = self.entries, self.forecast
+        entries, has_refitted = self.entries, False
         for action, (tries, surprises, *fitted) in enumerate(self.fits.tolist()):
+            own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]
+            growth = min(GROWTH * max(1, len(own) / CHEAP_ENTRIES), 1)
             has_grown = tries > (1 + GROWTH) * fitted[0]
             is_stale = fully and has_grown and self.experience.actions["stochastic"][action]
-            if is_stale or surprises > (1 + GROWTH * (not fully)) * fitted[1]:
-                own = entries.by_action.members[
-                    slice(*entries.by_action.first[action : action + 2])
-                ]
+            if is_stale or surprises > (1 + growth * (not fully)) * fitted[1]:
                 self._forecast(own, guess(entries, self.experience, action))
-                self.fits[action] = tries, surprises, tries, surprises
-        if len(rest := np.flatnonzero(self.surprising).astype(np.int32)):
-            self._forecast(rest, Guesses.none(len(rest)))
-        if self.forecast is not before:
-            self._index()
+                self.fits[action], has_refitted = (tries, surprises, tries, surprises), True
+        rest = np.flatnonzero(self.surprising).astype(np.int32)
+        self._forecast(rest, Guesses.none(len(rest)))
+        known = self.terms, entries, self.forecast
+        if has_refitted or not links_cover(self.by_action, *known, rest):
+            self.by_action = links_of(*known)
+
+    def succeed(self, old: Model) -> None:
+        """Carry on from a model under the terms of a smaller layout."""
+        entries, self.fits = self.entries, old.fits
+        has_same_states = np.array_equal(entries.state, old.entries.state)
+        if has_same_states and np.array_equal(entries.action, old.entries.action):
+            self.experience, self.forecast = old.experience, old.forecast
+            self.surprising = old.surprising
+            self.by_action = links_of(self.terms, entries, self.forecast)
+        else:
+            self.experience = refiled(old.experience, old.entries, entries)
+            self.fits["fitted_surprises"] = 0  # so that every action's trees are grown again
 
     def restore(self, snapshot: Snapshot) -> None:
         super().restore(snapshot)
-        if "fits" not in snapshot:  # one of format 1 holds experience alone
+        if "fits" not in snapshot:  # one of an earlier format holds experience alone
             self.fits["surprises"] = 1
-        self._index()
 
     def _forecast(self, chosen: Ints, guesses: Guesses) -> None:
-        self.forecast = revised(self.forecast, self.experience, chosen, guesses, self.changed)
-        self.surprising[chosen] = False
-
-    def _index(self) -> None:
-        self.by_action = links_of(self.entries, self.forecast, self.terms.seen)
-        self.is_unknown = self.forecast.spans["first"] == self.forecast.spans["stop"]
-        self.is_stochastic = bool((self.forecast.prospects["chance"] < 1).any())
-        rewards = self.forecast.prospects["reward"]
-        self.mean_cost = -float(rewards[rewards < 0].sum()) / max(len(rewards), 1)
+        if len(chosen):
+            self.forecast = revised(self.forecast, self.experience, chosen, guesses, self.changed)
+            self.surprising[chosen] = False
 
 
 @kernel
@@ -110,6 +129,7 @@ def _learn(
     fits: Records,
     surprising: Bools,
     changed: Bools,
+    tried: Bools,
     wanted: Ints,
     reports: Records,
 ) -> tuple[int, int, int]:
@@ -126,6 +146,7 @@ def _learn(
         count(entries, experience, entry, shift, report.income, report.steps)
         fit.tries += report.steps
         changed[entry] |= is_first
+        tried[entry] = True
         firsts += is_first
         tries += wanted[entry] > 0
     return tries, firsts, surprises

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Records, kernel
+from domains.arrays import Floats, Ints, Records, kernel
 from economy.agents.agent import Tables
 from economy.agents.close_calls import mark_close_calls
 from economy.agents.curiosity import (
     Curiosity,
     Projections,
+    Wants,
     no_curiosity,
     projections_of,
     update_wants,
@@ -56,7 +57,13 @@ class Charter(NamedTuple):
     dependents: Dependents
 
     @classmethod
-    def of(cls, terms: Terms) -> Charter:
+    def of(cls, terms: Terms, old: Charter | None = None) -> Charter:
+        """It saves work if the `old` one, of a smaller layout, had the same choices."""
+        if old and all(
+            np.array_equal(getattr(terms, each), getattr(old.terms, each))
+            for each in ("seen", "listed", "quotes", "choices")
+        ):
+            return old._replace(terms=terms)
         entries = entries_of(terms)
         return cls(terms, entries, projections_of(entries), dependents_of(terms))
 
@@ -97,33 +104,35 @@ class Planner:
             vars(self).pop("knowledge", None)
         if not ("knowledge" in vars(self) or notice.outlook or len(notice.reports)):
             return Posting()
-        own, orders = self.knowledge, self._orders
-        news = own.model.learn(notice.reports, own.curiosity.wanted)
+        own = self.knowledge
+        tries, firsts, surprises = own.model.learn(notice.reports, own.curiosity.wanted)
         if notice.outlook is None:
-            written, capped = confirm(own.greedy, notice.reports, orders), False
+            posting = Posting(self._orders[: confirm(own.greedy, notice.reports, self._orders)])
         else:
-            work = self._prepare(notice.outlook, notice)
-            take_in(work, notice.afresh, notice.schedule, notice.quotes)
-            contexts = np.arange(len(orders) // self.terms.width)
-            if notice.outlook.contexts is not None:
-                contexts = notice.outlook.contexts
-            written, capped = replan(work, notice.steps, contexts, orders)
+            posting = self._plan(notice.outlook, notice)
         is_asked = not len(notice.reports) and (notice.outlook is None or notice.outlook.revises)
-        return Posting(
-            orders[:written],
-            *news,
+        return posting._replace(
+            tries=tries,
+            firsts=firsts,
+            surprises=surprises,
             stochastic=own.model.has_seen_chance,
             fewest_tries=self._fewest_tries() if is_asked else 0,
-            capped=capped,
         )
 
     def tables(self) -> Tables | None:
-        """The greedy plan, with NaN too wherever the agent knows no way to finish."""
+        """The greedy plan, wherever the agent knows a way to finish."""
         if "knowledge" not in vars(self) or (own := self.knowledge).valuation is None:
             return None
-        tables = Tables(*np.full((2, *self.terms.choices.shape), np.nan))
-        _tabulate(self._beliefs(own.greedy, own.valuation), own.greedy.value, *tables[:2])
-        return tables
+        beliefs = self._beliefs(own.greedy, own.valuation)
+        room = np.count_nonzero(self.terms.choices["kind"])
+        (q_v, q_c), cells = np.empty((2, room)), np.empty(room, np.int32)
+        count = _tabulate(beliefs, own.greedy.value, q_v, q_c, cells)
+        return Tables(q_v[:count], q_c[:count], cells=cells[:count])
+
+    def succeed(self, old: Planner) -> None:
+        """Carry on from itself under the terms of a smaller layout."""
+        if "knowledge" in vars(old):
+            self.knowledge.model.succeed(old.knowledge.model)
 
     def warm_start(self) -> Snapshot:
         """It leaves out what it has itself only taken on trust."""
@@ -145,6 +154,14 @@ class Planner:
         if snapshot:
             self.knowledge.restore(unnest("knowledge", snapshot))
 
+    def _plan(self, outlook: Outlook, notice: Notice) -> Posting:
+        work, contexts = self._prepare(outlook, notice), outlook.contexts
+        take_in(work, notice.afresh, notice.schedule, notice.quotes)
+        if contexts is None:
+            contexts = np.arange(len(self.terms.sheet_of))
+        written, capped = replan(work, notice.steps, contexts, self._orders)
+        return Posting(self._orders[:written], capped=capped)
+
     def _prepare(self, outlook: Outlook, notice: Notice) -> Workspace:
         own, model = self.knowledge, self.knowledge.model
         if outlook.revises or model.surprising.any():
@@ -152,6 +169,7 @@ class Planner:
         if model.changed.any():
             for plan in (own.greedy, own.exploring):
                 np.logical_or(plan.stale, model.changed, out=plan.stale)
+            model.tried |= model.changed
             model.changed[:] = False
         if outlook.explores:
             self._update_wants(outlook)
@@ -171,12 +189,16 @@ class Planner:
 
     def _update_wants(self, outlook: Outlook) -> None:
         own, experience = self.knowledge, self.knowledge.model.experience
-        if outlook.revises and own.valuation and own.model.has_seen_chance:
+        if outlook.revises and own.valuation and own.model.has_seen_chance and not self.terms.plans:
             greedy = self._beliefs(own.greedy, own.valuation), own.greedy.value
             mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
             own.curiosity.asked[:] = 0  # so that every entry is looked at again
-        known = self.charter.entries, self.charter.projections, experience, own.model.is_unknown
-        update_wants(*known, own.curiosity, outlook.budget, outlook.repeats, own.exploring.stale)
+        known = self.charter.entries, self.charter.projections, experience.entries
+        wants = Wants(
+            *known, own.model.forecast.spans, own.curiosity, outlook.budget, outlook.repeats
+        )
+        tried, own.model.tried[:] = np.flatnonzero(own.model.tried).astype(np.int32), False
+        update_wants(wants, tried, own.exploring.stale)
 
     def _workspace(self, plan: Plan, valuation: Valuation) -> Workspace:
         links = self.charter.dependents, self.knowledge.model.by_action
@@ -193,8 +215,8 @@ class Planner:
 
 
 @kernel
-def _tabulate(beliefs: Beliefs, values: Floats, q_v: Floats, q_c: Floats) -> None:
-    terms = beliefs.terms
+def _tabulate(beliefs: Beliefs, values: Floats, q_v: Floats, q_c: Floats, cells: Ints) -> int:
+    terms, count = beliefs.terms, 0
     for line in range(len(terms.choices)):
         position = line % terms.width
         first = line - position
@@ -205,4 +227,6 @@ def _tabulate(beliefs: Beliefs, values: Floats, q_v: Floats, q_c: Floats) -> Non
             if choice.kind == ACT:
                 own = beliefs.forecast.spans[beliefs.entries.at[position, choice.target]].reward
             if is_price(beliefs.valuation, worth):
-                q_v[line, slot], q_c[line, slot] = own, worth - own
+                q_v[count], q_c[count] = own, worth - own
+                cells[count], count = line * terms.choices.shape[1] + slot, count + 1
+    return count

@@ -90,7 +90,8 @@ def _parts(
         for variable in variables:
             after += values[variable] * entries.strides[variable]
         for number, variable in enumerate(variables):
-            features[row, number], sizes[number] = values[variable], entries.sizes[variable]
+            features[row, number] = entries.features[origins[row], variable]
+            sizes[number] = entries.feature_sizes[variable]
             value = after // entries.strides[variable] % entries.sizes[variable]
             is_changed = outcome.shift != ENDS and value != values[variable]
             labels[1 + number, 0, row] = value - values[variable] if is_changed else UNCHANGED
@@ -143,7 +144,7 @@ def _predict(
     found, stack = [(0, 0.0, 0.0)][:0], [(0, 0, 0, 0.0)][:0]
     for number, entry in enumerate(own):
         for place, variable in enumerate(variables):
-            features[place] = entries.values[entry, variable]
+            features[place] = entries.features[entry, variable]
         stack.append((0, 0, 0, 1.0))
         while stack:
             part, previous, shift, chance = stack.pop()
@@ -171,7 +172,8 @@ def _predict(
                 elif part == 0:
                     onward = ENDS if label else 0
                 elif label != UNCHANGED:
-                    variable, value = variables[part - 1], features[part - 1]
+                    variable = variables[part - 1]
+                    value = entries.values[entry, variable]
                     after = int(label) + value * is_shift
                     if 0 <= after < entries.sizes[variable]:  # or else it stays at its edge
                         onward += (after - value) * entries.strides[variable]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from domains.arrays import Ints, Records
+from economy.agents.entries import restricted
 from economy.protocol.messages import ACT, NOWHERE, REPORT, Terms
 
 
@@ -28,19 +29,24 @@ class Retelling:
         steps = np.repeat(steps, counts)
         choices = np.arange(len(steps)) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
         lines, actions = self.lines[choices], steps["action"]
-        shifts = (
-            terms.declared[steps["next_state"], actions] - terms.declared[steps["state"], actions]
+        shifts = self._declared(steps["next_state"], actions) - self._declared(
+            steps["state"], actions
         )
-        positions = lines % terms.width
-        ended = steps["next_state"] == NOWHERE
-        reached = np.where(ended, terms.width - 1, terms.seen[positions] + shifts)
+        positions, has_ended = lines % terms.width, steps["next_state"] == NOWHERE
         reports = np.zeros(len(steps), REPORT)
         reports["line"], reports["choice"] = lines, self.slots[choices]
-        reports["next_line"] = lines - positions + reached
+        reports["reached"] = np.where(has_ended, NOWHERE, terms.seen[positions] + shifts)
         reports["income"], reports["steps"] = steps["reward"], steps["times"]
-        return reports[~terms.is_exit[reports["next_line"]]] if self.on_every_line else reports
+        if not self.on_every_line:  # a planner reads only the state that is reached
+            return reports
+        reached = np.where(has_ended, terms.width - 1, reports["reached"])
+        reports["next_line"] = lines - positions + reached
+        onward: Records = reports[~terms.is_exit[reports["next_line"]]]
+        return onward
+
+    def _declared(self, states: Ints, actions: Ints) -> Ints:
+        declared: Ints = restricted(states, self.terms.sizes, self.terms.declares.T[:, actions])
+        return declared
 
     def _keys(self, states: Ints, actions: Ints) -> Ints:
-        declared = self.terms.declared
-        keys: Ints = declared[states, actions] * np.int64(declared.shape[1]) + actions
-        return keys
+        return self._declared(states, actions) * len(self.terms.declares) + actions

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints, Records, helper
-from economy.agents.entries import ENDS, Entries
+from economy.agents.entries import ENDS, NONE, Entries, position_after
 from economy.agents.experience import own_tries
 from economy.agents.forecast import Forecast
 from economy.protocol.messages import (
@@ -91,29 +91,44 @@ def choice_value(beliefs: Beliefs, values: Floats, first: int, position: int, sl
 
 
 @helper
+def mean_reward(beliefs: Beliefs, entry: int) -> float:
+    reward: float = beliefs.forecast.spans[entry].reward
+    caution = beliefs.valuation.caution
+    return reward if beliefs.valuation.guesses else reward - caution / beliefs.tries[entry].tries
+
+
+@helper
+def charged(valuation: Valuation, reward: float, worth: float) -> float:
+    """A loop that costs nothing must not tie with finishing, nor hide within the tolerance."""
+    charge = 2 * tolerance(valuation, worth)
+    return worth - charge if reward > -charge else worth
+
+
+@helper
 def _return(beliefs: Beliefs, values: Floats, position: int, entry: int) -> float:
-    valuation, span = beliefs.valuation, beliefs.forecast.spans[entry]
-    reward, origin, discount = span.reward, beliefs.terms.seen[position], beliefs.terms.discount
-    if not valuation.guesses:
-        if beliefs.tries[entry].tries == 0:
-            return valuation.floor
-        reward -= valuation.caution / beliefs.tries[entry].tries
-    onward, stays = 0.0, 0.0
+    valuation, span, discount = (
+        beliefs.valuation,
+        beliefs.forecast.spans[entry],
+        beliefs.terms.discount,
+    )
+    if not valuation.guesses and beliefs.tries[entry].tries == 0:
+        return valuation.floor
+    reward, onward, stays = mean_reward(beliefs, entry), 0.0, 0.0
     for place in range(span.first, span.stop):
         prospect = beliefs.forecast.prospects[place]
-        if origin + prospect.shift == position:
-            stays = prospect.chance
-        elif prospect.shift != ENDS:
-            onward += prospect.chance * values[origin + prospect.shift]
+        if prospect.shift != ENDS:
+            reached = position_after(beliefs.terms, position, prospect.shift)
+            if reached == position:
+                stays = prospect.chance
+            else:
+                onward += prospect.chance * (
+                    valuation.floor if reached == NONE else values[reached]
+                )
     # The action is valued as repeated until it moves, which spares iterating on that loop.
     moves, worth = 1 - discount * stays, reward + discount * onward
     if moves <= 0 or span.first == span.stop:
         return valuation.floor
-    if stays:
-        worth /= moves
-    # A loop that costs nothing must not tie with finishing, nor hide within the tolerance.
-    charge = 2 * tolerance(valuation, worth)
-    return float(worth - charge if reward > -charge else worth)
+    return charged(valuation, reward, worth / moves if stays else worth)
 
 
 @helper
@@ -121,21 +136,30 @@ def _nearness(beliefs: Beliefs, values: Floats, position: int, entry: int) -> fl
     """The expected value, but no outcome sets an explorer back by more than a detour: it can
     always start again. Only outcomes that it has seen, or that are likely, can draw it on."""
     span, prospects = beliefs.forecast.spans[entry], beliefs.forecast.prospects
-    origin, best = beliefs.terms.seen[position], beliefs.valuation.floor
-    ending = -DETOUR * _is_fatal(beliefs.forecast, entry)
+    best = beliefs.valuation.floor
     for place in range(span.first, span.stop):
-        shift = prospects[place].shift
-        if origin + shift != position and (place < span.sure or prospects[place].chance > 0.5):
-            best = max(best, ending if shift == ENDS else values[origin + shift])
+        has_moved, value = _after(beliefs, values, position, entry, prospects[place].shift)
+        if has_moved and (place < span.sure or prospects[place].chance > 0.5):
+            best = max(best, value)
     if span.stop - span.first < 2:
         return best - 1
     setback, moves = 1.0, 0.0
     for place in range(span.first, span.stop):
-        shift, chance = prospects[place].shift, prospects[place].chance
-        if origin + shift != position:
-            value = ending if shift == ENDS else values[origin + shift]
-            setback, moves = setback + chance * min(max(best - value, 0), DETOUR), moves + chance
+        has_moved, value = _after(beliefs, values, position, entry, prospects[place].shift)
+        chance = prospects[place].chance * has_moved
+        setback, moves = setback + chance * min(max(best - value, 0), DETOUR), moves + chance
     return best - setback / moves
+
+
+@helper
+def _after(
+    beliefs: Beliefs, values: Floats, position: int, entry: int, shift: int
+) -> tuple[bool, float]:
+    """Whether an outcome moves an explorer, and what it is then worth."""
+    if shift == ENDS:
+        return True, -DETOUR * _is_fatal(beliefs.forecast, entry)
+    reached = position_after(beliefs.terms, position, shift)
+    return reached != position, beliefs.valuation.floor if reached == NONE else values[reached]
 
 
 @helper

@@ -9,23 +9,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from domains.arrays import Ints
 from domains.space import View
 from economy.agents.agent import Agent, Tables
+from economy.agents.entries import restricted
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.messages import ACT, Notice, Posting, Terms
 
 
 def narrowed(terms: Terms, view: View) -> Terms:
     """A planner's terms, in which actions declare only the variables of this view."""
-    return terms._replace(declared=_shown(terms, view)[terms.declared])
-
-
-def _shown(terms: Terms, view: View) -> Ints:
-    """Each state of the subtask's view, with 0 in every variable that is not in this one."""
-    states = np.arange(len(terms.declared), dtype=np.int32).reshape(terms.sizes)
-    kept = tuple(slice(None) if place in view else slice(1) for place in terms.view)
-    return np.broadcast_to(states[kept], states.shape).ravel()
+    return terms._replace(declares=terms.declares & np.isin(terms.view, view))
 
 
 class Lens(Stateful):
@@ -36,7 +29,9 @@ class Lens(Stateful):
 
     def __init__(self, terms: Terms, view: View, create: Callable[[Terms], Agent]) -> None:
         contexts, positions = np.divmod(np.arange(len(terms.choices)), terms.width)
-        seen = np.append(_shown(terms, view)[terms.seen], -1)[positions]
+        seen = np.append(restricted(terms.seen, terms.sizes, np.isin(terms.view, view)), -1)[
+            positions
+        ]
         kinds, targets = terms.choices["kind"], terms.choices["target"]
         signs = np.column_stack([contexts, seen, terms.is_exit, kinds, targets * (kinds == ACT)])
         _, firsts, self.row_of = np.unique(signs, axis=0, return_index=True, return_inverse=True)

@@ -4,6 +4,8 @@ A class says what a checkpoint must hold of it by annotating attributes as `Save
 array, a named tuple of arrays, another such object, or anything that JSON can hold. Of a named
 tuple, the fields marked `Saved` are kept, or all if none is.
 
+A snapshot shares its arrays with their owner, so store or copy it before the owner moves on.
+
 What a snapshot lacks is left as it is. So an older one needs only its names brought up to date.
 """
 
@@ -39,7 +41,7 @@ class Stateful:
 
 def flatten(name: str, value: Any) -> Snapshot:
     if isinstance(value, np.ndarray):
-        return {name: value.copy()}
+        return {name: value}
     if isinstance(value, Restorable):
         return nest(name, value.snapshot())
     if fields := _array_fields(value):

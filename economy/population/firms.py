@@ -6,22 +6,24 @@ must it do the same for both; and never to an agent that sees more of them than 
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from domains.arrays import Bools, Records
 from economy.population.seats import Seats
-from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
 from economy.protocol.messages import ACT, NOWHERE, STEP
+from economy.world.world import World
 
 
 class Firms:
-    def __init__(self, contexts: Contexts, seats: Seats, contextual: bool) -> None:
-        self.contexts, self.seats = contexts, seats
-        self.terms = cache(lambda subtask: contexts.terms(subtask, contextual))
-        self.shared = cache(self._shared)
+    def __init__(self, world: World, seats: Seats, contextual: bool) -> None:
+        self.world, self.seats = world, seats
+        self.terms = lru_cache(len(seats.incumbents))(
+            lambda laid_out, subtask: laid_out.terms(subtask, contextual)
+        )
+        self._shared_under = cache(lambda _, *pair: self._shared(*pair))
         self.founders: dict[str, list[int]] = defaultdict(list)  # entrants join no firm
         for member in seats.members:
             if member.traits.firm is not None:
@@ -46,27 +48,31 @@ class Firms:
         steps = {seat: np.concatenate(parts) for seat, parts in heard.items()}
         return {seat: own for seat, own in steps.items() if len(own)}
 
+    def shared(self, teller: Member, listener: Member) -> Bools:
+        """By action. It can change as the layout grows."""
+        return self._shared_under(self.world.contexts.lines, teller, listener)
+
     def _shared(self, teller: Member, listener: Member) -> Bools:
-        hierarchy = self.contexts.hierarchy
+        hierarchy = self.world.hierarchy
         told, heard = (hierarchy.subtasks[each.subtask].view for each in (teller, listener))
         known = set(told) & set(heard)
         known -= set(listener.sees(hierarchy)) - set(teller.sees(hierarchy))
-        theirs = self.contexts.choices(listener.subtask)
+        theirs = self.world.contexts.choices(listener.subtask)
         is_theirs = np.bincount(
             theirs["target"][theirs["kind"] == ACT], minlength=len(hierarchy.actions)
         )
         return (is_theirs > 0) & [known.issuperset(view) for view in hierarchy.action_views]
 
     def _retold(self, reports: Records, teller: Member, listener: Member) -> Records:
-        terms = self.terms(teller.subtask)
+        terms = self.terms(self.world.contexts, teller.subtask)
         choices = terms.choices[reports["line"], reports["choice"]]
         kept = np.flatnonzero(choices["kind"] == ACT)
         kept = kept[self.shared(teller, listener)[choices["target"][kept]]]
-        states = self.contexts.positions.embed[teller.subtask][terms.seen]
-        theirs = np.append(self.contexts.positions.seen(listener.subtask, states), NOWHERE)
-        steps = np.zeros(len(kept), STEP)
-        steps["state"] = theirs[reports["line"][kept] % terms.width]
-        steps["next_state"] = theirs[reports["next_line"][kept] % terms.width]
+        positions, steps = self.world.contexts.positions, np.zeros(len(kept), STEP)
+        moves = terms.seen[reports["line"][kept] % terms.width], reports["reached"][kept]
+        for field, seen in zip(("state", "next_state"), moves, strict=True):
+            theirs = positions.seen(listener.subtask, positions.state(teller.subtask, seen))
+            steps[field] = np.where(seen == NOWHERE, NOWHERE, theirs)
         steps["action"], steps["reward"] = choices["target"][kept], reports["income"][kept]
         steps["times"] = 1
         return steps

@@ -41,7 +41,7 @@ class Reckoner(Stateful):
         self.world, self.rules, self.exchange = world, rules, exchange
         self.shortest_period = max(MIN_PERIOD, STEPS_PER_WORLD * rules.worlds)
         self.seats = Seats(roster(world.hierarchy, rules))
-        self.firms = Firms(world.contexts, self.seats, rules.contextual)
+        self.firms = Firms(world, self.seats, rules.contextual)
         self.treasury = Treasury(world, self.seats, rules, self.shortest_period)
         self.turnover = Turnover(world, self.seats, self.treasury, rules, exchange, install)
         self.record = np.zeros_like(world.venue.scores)  # since the open market last opened

@@ -9,74 +9,104 @@ one *shared* context for all its callers, since no schedule could change what it
 only without discounting, and while the episode cannot end inside the job.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
-from domains.arrays import Ints, Records
-from domains.errors import DomainError
+from domains.arrays import Bools, Ints, Records
+from domains.errors import TooLarge
 from domains.hierarchy import Hierarchy
-from economy.protocol.layout import MAX_CHOICES, Layout, LayoutBuilder
-from economy.protocol.messages import Terms
+from domains.space import ALL
+from economy.protocol.builder import LayoutBuilder
+from economy.protocol.layout import Layout
+from economy.protocol.messages import PLANS_PER_EXIT, Terms
 from economy.protocol.positions import Positions
+from economy.protocol.reach import MAX_CHOICES, Met
 
-# Jobs that end on exits share their contexts once there would be more rows than both of these.
-SHARE_ABOVE_ROWS = 200_000
-SHARE_ABOVE_ROWS_PER_STATE = 32
+# Where every state is a position, contexts are shared once there would be more rows than both.
+SHARE_ABOVE_ROWS, SHARE_ABOVE_ROWS_PER_STATE = 200_000, 32
 
 
 class Contexts:
     """The layout of a hierarchy, and the terms that it offers each subtask's agents."""
 
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.hierarchy = hierarchy
-        self.positions = positions = Positions(hierarchy)
-        single = np.array([len(positions.exits[job]) == 1 for job in range(hierarchy.jobs)])
-        single &= hierarchy.discount == 1
-        # An episode is least likely to end inside a job that was written with exits.
-        on_exits = single & [not len(hierarchy.where_done(job, ())) for job in range(len(single))]
+    def __init__(self, hierarchy: Hierarchy, met: Met | None = None) -> None:
+        """`met` is for a market of planners alone, since only they can take new terms."""
+        self.hierarchy, self.positions = hierarchy, Positions(hierarchy, met)
+        self.met = self.positions.met
+        self.layout = self._lay_out(may_stock=met is not None)
+
+    def _lay_out(self, may_stock: bool) -> Layout:
+        def sharing(jobs: Bools, max_rows: int = MAX_CHOICES) -> Layout:
+            return LayoutBuilder(self.positions, jobs, may_stock, max_rows).build()
+
+        hierarchy, exits = self.hierarchy, np.array(list(map(len, self.positions.exits)))
+        if self.met is not None:  # it is laid out again if that proves wrong
+            may_share = (exits <= 1) & (hierarchy.discount == 1)
+            may_share[self.met.endings] = False
+            return sharing(may_share)
+        single = (exits == 1) & (hierarchy.discount == 1)
         few_rows = max(SHARE_ABOVE_ROWS, SHARE_ABOVE_ROWS_PER_STATE * len(hierarchy.space))
-        layout = (
-            LayoutBuilder(positions, np.zeros_like(single), few_rows).build()
-            or LayoutBuilder(positions, on_exits).build()
-            or LayoutBuilder(positions, single).build()
-        )
-        if layout is None:
-            raise DomainError(
-                f"the hierarchy has more than {MAX_CHOICES:,} combinations of call stack, state "
-                "and child; make it shallower, or give its subtasks a single exit each"
+        with suppress(TooLarge):
+            return sharing(np.zeros_like(single), few_rows)
+        with suppress(TooLarge):  # an episode is least likely to end inside a job with `exits`
+            return sharing(
+                single & [not len(hierarchy.where_done(j, ())) for j in range(len(single))]
             )
-        self.layout: Layout = layout
+        return sharing(single)
+
+    @property
+    def lines(self) -> int:
+        """How many values one pricing from the floor works out."""
+        spans = self.layout.subtasks
+        in_stock = spans["sheets"] * spans["positions"] * spans["plans"] // PLANS_PER_EXIT
+        return len(self.layout.is_exit) + int(in_stock.sum())
 
     def of(self, subtask: int, contextual: bool = True) -> Records:
         """The subtask's contexts; or, for agents that ignore their caller, one of each kind."""
-        contexts: Records = self.layout.contexts[self.layout.contexts["subtask"] == subtask]
-        kinds: Ints = contexts["index" if contextual else "plain"]
-        return contexts[np.unique(kinds, return_index=True)[1]]
+        first, count = self.layout.subtasks[subtask][["first_context", "contexts"]].tolist()
+        contexts: Records = self.layout.contexts[first : first + count]
+        return contexts if contextual else _firsts(contexts, "plain")
 
-    def rows(self, subtask: int, contextual: bool = True) -> Ints:
-        """The row of each line."""
-        first_rows: Ints = self.of(subtask, contextual)["first_row"]
-        return (first_rows[:, None] + np.arange(self.positions.width(subtask))).ravel()
+    def sheets(self, subtask: int, contextual: bool = True) -> Records:
+        """One context for each sheet that the subtask's agents keep."""
+        return _firsts(self.of(subtask), "sheet" if contextual else "plain")
 
     def choices(self, subtask: int) -> Records:
-        """(rows of the subtask, slots)."""
+        """(sheets, positions, slots)."""
         span = self.layout.subtasks[subtask]
-        size = span["contexts"] * span["width"] * span["slots"]
-        choices: Records = self.layout.choices[span["first_choice"] :][:size]
-        return choices.reshape(-1, int(span["slots"]))
+        shape = span[["sheets", "positions", "slots"]].tolist()
+        choices: Records = self.layout.choices[span["first_choice"] :][: np.prod(shape)]
+        return choices.reshape(shape)
+
+    def gates(self, subtask: int) -> Ints:
+        """It has none unless it is stocked."""
+        span = self.layout.subtasks[subtask]
+        return self.layout.gates[span["first_gate"] :][: span["width"] * (span["plans"] > 0)]
 
     def terms(self, subtask: int, contextual: bool) -> Terms:
         hierarchy, span = self.hierarchy, self.layout.subtasks[subtask]
-        rows, embed = self.rows(subtask, contextual), self.positions.embed[subtask]
-        declared = [hierarchy.space.restrict(view, embed) for view in hierarchy.action_views]
+        view, sheets = hierarchy.subtasks[subtask].view, self.sheets(subtask, contextual)
         choices = self.choices(subtask)
+        places = sheets["first_place"][:, None] + np.arange(span["positions"], dtype=np.int32)
         return Terms(
-            choices=choices if contextual else choices[rows - span["first_row"]],
-            is_exit=self.layout.is_exit[rows],
-            width=int(span["width"]),
-            view=np.array(hierarchy.subtasks[subtask].view, np.int64),
-            sizes=np.array(hierarchy.space.sizes)[list(hierarchy.subtasks[subtask].view)],
-            seen=self.positions.places(subtask).seen.astype(np.int32),
-            declared=self.positions.seen(subtask, np.stack(declared, axis=1)).astype(np.int32),
+            choices=(choices if contextual else choices[sheets["sheet"]]).reshape(
+                -1, span["slots"]
+            ),
+            is_exit=self.layout.is_done[places.ravel()],
+            width=int(span["positions"]),
+            view=np.array(view, np.int64),
+            sizes=np.array(hierarchy.space.sizes)[list(view)],
+            seen=self.positions.places(subtask).seen,
+            listed=ALL if self.positions.is_whole[subtask] else int(span["seen"]),
+            declares=np.array([np.isin(view, own) for own in hierarchy.action_views], np.bool_),
             quotes=int(span["quotes"]),
             discount=hierarchy.discount,
+            gates=self.gates(subtask),
+            sheet_of=self.of(subtask)["sheet"].astype(np.int64),
+            plans=int(span["plans"]),
         )
+
+
+def _firsts(contexts: Records, field: str) -> Records:
+    return contexts[np.unique(contexts[field], return_index=True)[1]]

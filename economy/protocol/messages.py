@@ -8,12 +8,12 @@ A line is one *position* of one context, numbered `context * width + position`. 
 the states of the agent's view, then the points at which an exit is completed, then END.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records
+from domains.arrays import Bools, Floats, Ints, Records
 
 BARRED, ACT, CALL, LEAVE = range(4)
 NOWHERE = -1
@@ -23,8 +23,7 @@ CHOICE = np.dtype(
         ("kind", np.int8),
         ("target", np.int32),  # ACT: the action; CALL: which quote; LEAVE: the exit's position
         ("resume", np.int32),  # of a call to a shared context: where control comes back
-    ],
-    align=True,
+    ]
 )
 
 
@@ -37,9 +36,14 @@ class Terms(NamedTuple):
     view: Ints  # the variables that the subtask sees
     sizes: Ints  # of those
     seen: Ints  # (width - 1,) the view state at each position
-    declared: Ints  # (view states, actions) the same state with undeclared variables at 0
+    listed: int  # how many of those, in ascending order, are plain; ALL if they are the whole view
+    declares: Bools  # (actions, variables of the view)
     quotes: int  # how many lines of its children it can call
     discount: float
+    # For a stocked subtask, whose lines are those of its sheets. It is told schedules by row.
+    gates: Ints  # the positions that have rows
+    sheet_of: Ints  # by context
+    plans: int  # the room in each sheet's stock; 0 if it is not stocked
 
 
 # One decision and what came of it.
@@ -47,8 +51,9 @@ REPORT = np.dtype(
     [
         ("income", np.float64),  # a reward, or a child's bid less its discounted subsidy
         ("subsidy", np.float64),  # received, if the decision finished the agent's contract
+        ("reached", np.int64),  # the view state at the next line, or NOWHERE at END
         ("line", np.int32),
-        ("next_line", np.int32),
+        ("next_line", np.int32),  # NOWHERE if that state has no position yet
         ("steps", np.int32),  # that a call took; or how many times an action gave this outcome
         ("choice", np.int16),
         ("agent", np.int16),
@@ -60,8 +65,8 @@ REPORT = np.dtype(
 STEP = np.dtype(
     [
         ("reward", np.float64),
-        ("state", np.int32),
-        ("next_state", np.int32),  # or NOWHERE, if the episode ended
+        ("state", np.int64),
+        ("next_state", np.int64),  # or NOWHERE, if the episode ended
         ("times", np.int32),
         ("action", np.int32),
     ]
@@ -93,6 +98,10 @@ MAX_TO_TRY = 63
 # then need not be asked about at every turn, yet never acts on much less than all its experience.
 VISITS_PER_USE = 16
 
+MOVE, PLAN = np.int8, np.int16  # a slot in a plan of a stock, and the number of that plan
+PLANS_PER_EXIT = 2  # one to reach it, and room for one that serves a real schedule
+NO_PLAN = -1
+
 NO_REPORTS = np.zeros(0, REPORT)
 NO_PRICES = np.zeros(0, PRICE)
 NO_ORDERS = np.zeros(0, ORDER)
@@ -115,6 +124,7 @@ class Outlook(NamedTuple):
     uses: int = 1  # of an order on the way to a try, in one round
     contexts: Ints | None = None  # those that are to be planned now, if not all
     # For the greedy plan.
+    busiest: Ints | None = None  # a stocked subtask's contexts, by their tenders of late
     stochastic: bool = False  # whether any agent has seen an action give two results
     rival: bool = False  # if so, it must not outbid the lead on a guess or on luck
 
@@ -142,6 +152,15 @@ class Notice(NamedTuple):
     stance: Stance = Stance()
 
 
+class Offers(NamedTuple):
+    """What the agent of a stocked subtask posts in place of a quote with each order."""
+
+    contexts: Ints
+    quotes: Floats  # for every row of each of those
+    plans: Ints  # likewise: the one that earns the quote, or NO_PLAN
+    moves: Ints  # if the plans are new: by plan, sheet and position
+
+
 class Posting(NamedTuple):
     orders: Records = NO_ORDERS
     # How many of the reports were of each kind.
@@ -153,7 +172,11 @@ class Posting(NamedTuple):
     drift: float = 0.0  # how far the reports moved its quotes, in all
     shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
     capped: bool = False  # whether its planning was cut off by the limit on work
+    offers: Offers | None = None
 
 
 Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]
 """Delivers one notice to each of some seats, and waits for all their postings."""
+
+Announce = Callable[[Sequence[Terms]], None]
+"""Gives all agents the new terms of their subtasks."""

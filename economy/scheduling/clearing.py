@@ -17,7 +17,7 @@ from domains.arrays import Bools, Floats, Ints
 from economy.learning.snapshots import Saved, Stateful
 from economy.protocol.messages import FLOOR, NO_PRICE, PRICE, Exchange, Notice, Outlook, Posting
 from economy.scheduling.prices import Pricing, forget, news
-from economy.world.book import invite, post
+from economy.world.book import invite, post, post_offers
 from economy.world.state import Book
 from economy.world.world import World
 
@@ -39,8 +39,7 @@ class Clearing(Stateful):
     _priced: Saved[list[int]]  # the accounts whose pages are as their agents last posted them
 
     def __init__(self, world: World, book: Book, exchange: Exchange) -> None:
-        contexts, self._plain = world.contexts, Pricing(world.venue.counted)
-        self.layout, self.book, self.exchange = contexts.layout, book, exchange
+        self.world, self.exchange, contexts = world, exchange, world.contexts
         self.discounted = contexts.hierarchy.discount < 1
         nodes, levels = contexts.hierarchy.subtasks, contexts.hierarchy.levels
         tiers = [
@@ -56,15 +55,23 @@ class Clearing(Stateful):
             for each, node in enumerate(nodes)
         ]
         self._subtask: list[int] = book.agents["subtask"].tolist()
-        self._spans = self.layout.subtasks[["first_context", "contexts"]].tolist()
-        self._room = [
-            (np.zeros(span["contexts"] * span["width"], PRICE), np.zeros(span["quotes"], PRICE))
-            for span in self.layout.subtasks
-        ]
-        self._pricing, self._rivals, self._bold = self._plain, set[int](), set[int]()
+        self._rivals, self._bold = set[int](), set[int]()
+        self.move_to(book)
         self.outdated, self._basis, self._priced, self._fall = set(), [], [], 0.0
         self.behind, self._in_use = set(), dict[int, Ints]()
         self.budgets: dict[int, int] = {}  # by seat, for explorers
+
+    def move_to(self, book: Book) -> None:
+        """Work on this book, which fits the world's present layout."""
+        self.book, self.layout = book, self.world.contexts.layout
+        self._pricing = self._plain = Pricing(self.world.venue.counted)
+        self._spans = self.layout.subtasks[["first_context", "contexts"]].tolist()
+        exits = np.bincount(self.layout.contexts["subtask"], self.layout.contexts["exits"])
+        self._room = [
+            (np.zeros(int(count), PRICE), np.zeros(quotes, PRICE))
+            for count, quotes in zip(exits, self.layout.subtasks["quotes"], strict=True)
+        ]
+        self.forget()
 
     def settle(self, panels: Panels, notice: Notice, mail: dict[int, Notice]) -> None:
         """Invite these bidders for each subtask, lead first, and bring all prices to rest.
@@ -128,7 +135,7 @@ class Clearing(Stateful):
             due = [leads[each] for each in tier if each in self.outdated or leads[each] in mail]
             self.outdated.difference_update(tier)
             for agent, posting in self._send(due, notice, mail, afresh).items():
-                if len(posting.orders):
+                if len(posting.orders if posting.offers is None else posting.offers.contexts):
                     self.outdated.update(self._neighbours[self._subtask[agent]])
 
     def forget(self) -> None:
@@ -174,7 +181,7 @@ class Clearing(Stateful):
         return True
 
     def _leads_lines(self) -> Ints:
-        firsts = self.book.agents["first_line"][self.book.panels["lead"]]
+        firsts = self.book.agents["first_price"][self.book.panels["lead"]]
         sizes = self.layout.subtasks["contexts"] * self.layout.subtasks["width"]
         return np.concatenate([np.arange(a, a + n) for a, n in zip(firsts, sizes, strict=True)])
 
@@ -216,6 +223,8 @@ class Clearing(Stateful):
                     in_use = self._in_use.get(self._subtask[agent])
                     outlook = outlook._replace(budget=self.budgets.get(agent, 0), contexts=in_use)
                     (self.behind.discard if in_use is None else self.behind.add)(agent)
+                elif outlook and outlook.revises:
+                    outlook = outlook._replace(busiest=self._busiest(self._subtask[agent]))
                 notices[agent] = Notice(
                     *(notice.steps, notice.scale, own.reports, agent in afresh, outlook),
                     *(schedule[:exits].copy(), quotes[:calls].copy()),
@@ -225,10 +234,20 @@ class Clearing(Stateful):
         postings = self.exchange(notices) if notices else {}
         for agent, posting in postings.items():
             self._fall += post(self.book, agent, posting.orders)
+            if posting.offers is not None:
+                width = self.layout.subtasks["width"][self._subtask[agent]]
+                self._fall += post_offers(self.book, agent, width, posting.offers)
             if posting.capped:  # its work is lost, and must not pass for finished next time
                 self.capped, account = True, self.book.agents["account"][agent]
                 self._priced = [each for each in self._priced if each != account]
         return postings
+
+    def _busiest(self, subtask: int) -> Ints | None:
+        if not self.layout.subtasks["plans"][subtask]:
+            return None
+        first, count = self._spans[subtask]
+        tenders = self.world.venue.schedules["tenders"][first : first + count]
+        return np.argsort(-tenders, kind="stable")[: np.count_nonzero(tenders)]
 
 
 def _passes(notice: Notice) -> int:

@@ -23,6 +23,7 @@ ENOUGH_EPISODES = 4600  # to settle: an outcome of one episode in 1,000 then sho
 # The steps that will do if the value is at rest, though more could be learned: of chances, and of
 # anything at all.
 LONG, VERY_LONG = 100_000, 1_000_000
+FEWEST_PHASES = 8  # in a very long while, where each must be long
 
 
 class Phase(IntEnum):
@@ -32,6 +33,7 @@ class Phase(IntEnum):
 @dataclass
 class Cycle:
     worlds: int
+    least: int = 0  # steps of exploring, where it takes many to be worth a pricing
     phase: Phase = Phase.TRADING
     began: int = 0
     ends: int = 0
@@ -55,7 +57,7 @@ class Cycle:
             length = int(LEARNING_SHARE * steps)
         elif self._has_played(steps, episodes) and not self.is_settled:
             length = max(length, int(TESTING_SHARE * steps) - self.retried)
-        self._enter(Phase.EXPLORING, steps, length)
+        self._enter(Phase.EXPLORING, steps, max(length, self.least))
 
     def trade(self, steps: int, episodes: int, rivals_wait: bool) -> None:
         """It is brief if something else is waiting for its turn."""
@@ -83,13 +85,13 @@ class Cycle:
         """At the end of the incumbents' turn to explore."""
         if self.is_learning:
             self.learned += steps - self.began
-        elif self.firsts and not is_stochastic and steps < VERY_LONG:
+        elif self.firsts and not is_stochastic and steps < self._very_long:
             self.retried = 0  # there may be more, beyond a start that is seldom met
         else:
             self.retried += steps - self.began
         is_mostly_new = 2 * self.firsts > self.tries and (is_stochastic or not self.is_learning)
         if is_mostly_new or not (has_prices and (is_covered or is_stochastic)):
-            self.is_learning = steps < VERY_LONG or not self._is_at_rest(steps)
+            self.is_learning = steps < self._very_long or not self._is_at_rest(steps)
         else:
             self.is_learning = is_stochastic and (steps < LONG or not self._is_at_rest(steps))
 
@@ -106,8 +108,12 @@ class Cycle:
         has_retried = self.is_settled or 2 * self.retried >= TESTING_SHARE * steps
         return has_retried and self._has_played(steps, episodes)
 
+    @property
+    def _very_long(self) -> int:
+        return max(VERY_LONG, FEWEST_PHASES * self.least)
+
     def _has_played(self, steps: int, episodes: int) -> bool:
-        is_enough = episodes >= ENOUGH_EPISODES or steps >= VERY_LONG
+        is_enough = episodes >= ENOUGH_EPISODES or steps >= self._very_long
         return is_enough and self._is_at_rest(steps) and not self.is_learning
 
     def _is_at_rest(self, steps: int) -> bool:

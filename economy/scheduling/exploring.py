@@ -4,6 +4,8 @@ They keep their own book, from which nothing is paid. Whenever what they want no
 worlds busy, their budgets double.
 """
 
+import numpy as np
+
 from economy.learning.snapshots import Saved, Stateful
 from economy.population.seats import Seat, Seats
 from economy.protocol.messages import WANTED, Exchange, Notice, Outlook
@@ -13,6 +15,8 @@ from economy.world.world import World
 
 FIRST_BUDGET = 512  # a smaller one is soon spent, and each doubling costs a new plan
 MOST_REPEATS = 2**24  # so that counts cannot overflow
+# A way to a try that takes more rounds than this is long, and then goes twice as far in each.
+SHORT_WAY, MOST_SLACK = 8, 16
 FEW = 1 / 16  # of the starts, the worlds or the steps: too few to wait for
 
 
@@ -21,11 +25,11 @@ class Exploring(Stateful):
     curious: Saved[list[int]]  # the explorers that want tries; the rest only lead the way
     since: Saved[int] = 0
     tries: Saved[int] = 0  # since that step
+    empty_rounds: Saved[int] = 0  # in a row, with no wanted try
 
     def __init__(self, world: World, seats: Seats, exchange: Exchange) -> None:
         self.world, self.seats, self.curious = world, seats, []
         self.clearing = Clearing(world, world.venue.exploring, exchange)
-        self._widest = int(world.contexts.layout.subtasks["seen"].max())
 
     @property
     def repeats(self) -> int:
@@ -35,6 +39,7 @@ class Exploring(Stateful):
         self.world.status["is_exploring"], self.curious = True, curious
         for field in ("account", "plans"):  # since seats change hands
             self.clearing.book.agents[field] = self.world.venue.book.agents[field]
+        self.world.venue.frames["returns"] = 0  # plans in stock may have been mended
         self.since, self.tries = self.world.steps, 0
         for holder in self._holders:
             holder.budget = max(holder.budget, min(FIRST_BUDGET, self._widest))
@@ -54,22 +59,28 @@ class Exploring(Stateful):
     def settle(self) -> None:
         self.clearing.settle([[each] for each in self._explorers], self._notice(), {})
 
-    def keep_busy(self, tries: int, has_prices: bool) -> None:
+    def keep_busy(self, tries: int, may_hurry: bool) -> None:
         """Want more if too little is wanted. `tries` are those of the last round."""
         status, starts = self.world.status, self.world.venue.starts
+        self.empty_rounds = 0 if tries else self.empty_rounds + 1
+        status["slack"] = np.clip(self.empty_rounds - SHORT_WAY, 0, MOST_SLACK)
         is_busy = self.clearing.book.quotes[: len(starts)] > WANTED / 2
         is_done = bool(starts[is_busy].sum() < FEW * starts.sum())
         is_idle = bool(status["idle_starts"] > 1 + FEW * len(self.world.venue.worlds))
         status["idle_starts"] *= not is_idle
         # A start that leads nowhere is idle under any budget, and must not raise it for ever.
         is_idle &= is_done or not all(map(self._covers, self._holders))
-        if (self._is_slow(tries) and has_prices) or is_idle or (is_done and not tries):
+        if (self._is_slow(tries) and may_hurry) or is_idle or (is_done and not tries):
             self._want_more(is_idle and is_done)
             self._settle(self._explorers, revises=False)
 
     @property
     def _holders(self) -> list[Seat]:
         return [self.seats[seat] for seat in self.curious]
+
+    @property
+    def _widest(self) -> int:
+        return int(self.world.contexts.layout.subtasks["seen"].max())
 
     @property
     def _explorers(self) -> list[int]:

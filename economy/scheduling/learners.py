@@ -22,7 +22,7 @@ class LearnerScheduler(Stateful):
     since: Saved[int]
     settled: Saved[bool]
     stochastic: Saved[bool]
-    capped, fewest_tries = False, None
+    capped, fewest_tries, shortest_phase = False, None, 0
 
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
         self.world, self.reckoner, self.rules, self.exchange = world, reckoner, rules, exchange

@@ -38,6 +38,11 @@ class OpenMarket(Stateful):
         first = book.agents["first_line"][self.seats.incumbents[0]]
         return book.quotes[first : first + len(self.reference)]
 
+    def move(self) -> None:
+        """To the book of a new layout."""
+        self.clearing.move_to(self.world.venue.book)
+        self.reference = np.full(len(self.world.venue.starts), -np.inf)
+
     def has_prices(self) -> bool:
         """Whether the root knows how to finish from every start that has been met."""
         quotes = self.root_quotes[self.world.venue.starts > 0]
@@ -67,6 +72,7 @@ class OpenMarket(Stateful):
     def open(self, cycle: Cycle) -> None:
         rules, period = self.rules, self.reckoner.period
         self.reckoner.open()
+        self.world.venue.schedules["tenders"] = 0
         if rules.has_turnover or (rules.is_contested and not self.rotation.waiting(cycle)):
             until = self.world.steps + period * PERIODS
             cycle.awaits_play &= not rules.has_turnover

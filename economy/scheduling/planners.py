@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from economy.learning.snapshots import Saved, Stateful
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.population.reckoner import Reckoner
-from economy.protocol.messages import Exchange, Notice, Posting
+from economy.protocol.messages import Announce, Exchange, Notice, Posting
 from economy.protocol.rules import Rules
 from economy.scheduling.cycle import Cycle, Phase
 from economy.scheduling.exploring import Exploring
@@ -14,17 +14,24 @@ from economy.world.book import bidders, invite, post
 from economy.world.state import Book
 from economy.world.world import World
 
+# A pricing of more lines than this waits until steps have paid for it, at so many lines a step.
+CHEAP_LINES, LINES_PER_STEP = 500_000, 100
+
 
 class PlannerScheduler(Stateful):
     cycle: Saved[Cycle]
     turn: Saved[Turn]
     exploring: Saved[Exploring]
     market: Saved[OpenMarket]
+    priced_at: Saved[int] = 0
 
-    def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
+    def __init__(
+        self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange, announce: Announce
+    ) -> None:
+        self._announce = announce
         self.world, self.reckoner, self.rules, self._exchange = world, reckoner, rules, exchange
         self.seats, self.rotation = reckoner.seats, Rotation(reckoner.seats, rules)
-        self.cycle, self.turn = Cycle(rules.worlds), Turn([], None)
+        self.cycle, self.turn = Cycle(rules.worlds, self.shortest_phase), Turn([], None)
         self.exploring = Exploring(world, self.seats, self._call)
         self.market = OpenMarket(reckoner, self.rotation, self._call)
 
@@ -62,6 +69,11 @@ class PlannerScheduler(Stateful):
             return
         if self.seats.admit(world.steps):
             cycle.note_arrival(world.steps)
+        if world.has_outgrown_layout and (
+            self._is_pricing_paid or world.status["steps_before"] == world.steps
+        ):
+            self._grow(mail)
+            return
         if cycle.phase == Phase.EXPLORING:
             repeats = self.exploring.repeats
             self._follow_explorers(mail)
@@ -74,6 +86,7 @@ class PlannerScheduler(Stateful):
             self.market.reckon_if_due(cycle)
         elif not self._awaits_episodes() and (is_at_rest := self.market.close(cycle)) is not None:
             has_learned = cycle.has_learned(world.steps, world.episodes)
+            has_learned &= not world.has_outgrown_layout
             cycle.is_settled = is_at_rest and has_learned and not self.rotation.waiting(cycle)
             self._explore()
 
@@ -94,6 +107,12 @@ class PlannerScheduler(Stateful):
                 others = [each for each in bidders(book, subtask) if not seats.traits(each).plans]
                 invite(book, subtask, [incumbent, *others])
         return book
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """The world has been restored first, perhaps to another layout."""
+        if self.world.met is not None:
+            self._follow_layout()
+        super().restore(snapshot)
 
     def _explore(self) -> None:
         self.world.status["is_closing"] = False
@@ -120,18 +139,60 @@ class PlannerScheduler(Stateful):
             self.exploring.settle()
         self._deliver(mail)  # to agents that are finishing contracts from before the phase
         if not self.cycle.is_over(self.world.steps, self.world.episodes):
-            self.exploring.keep_busy(self.cycle.tries - tries, self.market.has_prices())
+            # Few wants lead far afield, which finds a way to finish, but at a plan for each try.
+            may_hurry = self.market.has_prices() or self.cycle.least > 0
+            self.exploring.keep_busy(self.cycle.tries - tries, may_hurry)
+
+    def _grow(self, mail: Mapping[int, Notice]) -> None:
+        """End the phase, and lay out what has been met. There is then more to learn."""
+        self._call(mail)
+        if self.cycle.phase == Phase.TRADING:
+            self.reckoner.reckon()
+            self.reckoner.close()
+            self._lay_out_anew()
+            self._price()
+            self._explore()
+        else:
+            self._trade()
+
+    def _lay_out_anew(self) -> None:
+        self.world.grow()
+        self._follow_layout()
+        self.cycle.is_learning, self.cycle.least = True, self.shortest_phase
+        self.cycle.note_news(self.world.steps)
+        for holder in self.seats.seats:
+            holder.repeats = 1
+
+    def _follow_layout(self) -> None:
+        contexts = self.world.contexts
+        self.market.move()
+        self.exploring.clearing.move_to(self.world.venue.exploring)
+        self._announce([contexts.terms(each, True) for each in range(len(self.seats.incumbents))])
+
+    @property
+    def shortest_phase(self) -> int:
+        return max(self.world.contexts.lines - CHEAP_LINES, 0) // LINES_PER_STEP
+
+    @property
+    def _is_pricing_paid(self) -> bool:
+        return self.world.steps >= self.priced_at + self.cycle.least
+
+    def _price(self) -> None:
+        self.market.price(self.cycle)
+        self.priced_at = self.world.steps
 
     def _trade(self) -> None:
         cycle, steps = self.cycle, self.world.steps
         self.exploring.end(cycle, self.market.has_prices())
+        if self.world.has_outgrown_layout:
+            self._lay_out_anew()
         is_stochastic = self.rotation.is_stochastic()
         for holder in map(self.seats.__getitem__, self.rotation.whose(self.turn)):
             holder.served += max(steps - cycle.began, 1)
             # It may have been ignorant or unlucky, unless it sees chance where there is none.
             holder.is_discredited &= holder.has_seen_chance and not is_stochastic
         self.market.unheard.update(self.turn.explorers)
-        self.market.price(cycle)
+        self._price()
         self.reckoner.treasury.make_good()
         has_prices = self.market.has_prices()
         if self.turn.owed is None:
@@ -149,8 +210,9 @@ class PlannerScheduler(Stateful):
         postings = self._call(mail) if mail else {}
         for agent, posting in postings.items():
             post(self.world.venue.book, agent, posting.orders)
-        if any(posting.surprises and not posting.stochastic for posting in postings.values()):
-            self.market.price(self.cycle)
+        is_surprised = any(each.surprises and not each.stochastic for each in postings.values())
+        if is_surprised and self._is_pricing_paid:
+            self._price()
 
     def _call(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
         postings, is_exploring = self._exchange(notices), self.cycle.phase == Phase.EXPLORING
@@ -181,5 +243,5 @@ class PlannerScheduler(Stateful):
         self.reckoner.close()
         self.market.clearing.forget()
         self.exploring.clearing.forget()
-        self.cycle = Cycle(self.rules.worlds, news_at=self.world.steps)
+        self.cycle = Cycle(self.rules.worlds, self.shortest_phase, news_at=self.world.steps)
         self.open()

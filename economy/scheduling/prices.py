@@ -24,7 +24,7 @@ class Pricing(NamedTuple):
 @helper
 def _line(layout: Layout, book: Book, agent: int, row: int) -> int:
     member = book.agents[agent]
-    return int(member.first_line + row - layout.subtasks[member.subtask].first_row)
+    return int(member.first_price + row - layout.subtasks[member.subtask].first_row)
 
 
 @kernel
@@ -33,7 +33,7 @@ def forget(layout: Layout, book: Book, agent: int, floor: float) -> None:
     member = book.agents[agent]
     span = layout.subtasks[member.subtask]
     book.sent[member.first_quote : member.first_quote + span.quotes] = floor
-    book.quotes[member.first_line : member.first_line + span.contexts * span.width] = floor
+    book.quotes[member.first_price : member.first_price + span.contexts * span.width] = floor
 
 
 @kernel
@@ -78,7 +78,7 @@ def _payment(layout: Layout, book: Book, pricing: Pricing, subtask: int, row: in
     line, best = row - layout.subtasks[subtask].first_row, -np.inf
     for agent in invited(book, subtask):
         if book.agents[agent].plans:
-            best = max(best, book.quotes[book.agents[agent].first_line + line])
+            best = max(best, book.quotes[book.agents[agent].first_price + line])
     if best <= pricing.no_price:
         return best
     return min(best, going_price(book, subtask, line, pricing.second_price, pricing.no_price))

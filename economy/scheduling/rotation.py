@@ -44,9 +44,9 @@ class Rotation:
             if self.seats[seat].repeats > 1 and not is_stochastic:
                 continue
             is_equal = self._is_challenger(seat) or self.rules.is_contested
-            due = max(
-                cycle.learned * (1 if is_equal else RIVALS_SHARE), min(cycle.learned, LEAST_DUE)
-            )
+            # Where a phase has to be long, one will do for a rival that would only bid alike.
+            share = min(RIVALS_SHARE * cycle.learned, cycle.least or cycle.learned)
+            due = cycle.learned if is_equal else max(share, min(cycle.learned, LEAST_DUE))
             served = self.seats[seat].served
             if 2 * served <= due:
                 owed[seat] = int(due) - served

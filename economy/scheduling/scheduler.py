@@ -19,6 +19,10 @@ class Scheduler(Restorable, Protocol):
     def fewest_tries(self) -> int | None:
         """Of any entry that the incumbents have tried, if they count that."""
 
+    @property
+    def shortest_phase(self) -> int:
+        """The steps that it takes to pay for one pricing."""
+
     def open(self) -> None:
         """Fill the book before the first round."""
 

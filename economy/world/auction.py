@@ -11,7 +11,7 @@ from domains.sampling.generator import below, uniform
 from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
 from economy.protocol.messages import NO_PRICE, PROBING, SHADE_STEP
 from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
-from economy.world.pricing import TIE, first_line, money
+from economy.world.pricing import TIE, first_line, first_price, money
 from economy.world.scores import score_auction
 from economy.world.state import AS_POSTED, RULE_FAILED, Book, Venue
 
@@ -27,11 +27,11 @@ def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
     """Award the contract to the highest bidder, or with chance epsilon to any."""
     layout, book, status = venue.layout, venue.book, venue.status[0]
     context = layout.contexts[frame.context]
-    agents, width = invited(book, context.subtask), layout.subtasks[context.subtask].width
+    agents, span = invited(book, context.subtask), layout.subtasks[context.subtask]
     bids, hook = venue.journal.numbers[: len(agents)], venue.journal.hooks[AUCTION_HOOK]
     no_price, frame.bidders = NO_PRICE * status.scale, 0
     for place, agent in enumerate(agents):
-        bids[place] = book.quotes[first_line(book, agent, context, width) + frame.position]
+        bids[place] = book.quotes[first_price(book, agent, context, span) + frame.gate]
         if book.agents[agent].contextual:
             bids[place] -= frame.shift
         bids[place] -= _margin(world, book.agents[agent], status.scale)
@@ -55,7 +55,7 @@ def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
         frame.award = BY_RULE
     if status.is_exploring:  # the explorer takes the winner's place, at the winner's price
         frame.agent, frame.award = venue.exploring.panels[context.subtask].lead, FOR_EXPLORING
-    frame.first_line = first_line(book, frame.agent, context, width)
+    frame.first_line = first_line(book, frame.agent, context, span)
     frame.bid = price if price > no_price else 0.0
     score_auction(venue, frame, agents, bids, winner)
 
@@ -65,7 +65,7 @@ def going_price(book: Book, subtask: int, line: int, second: bool, no_price: flo
     """What an auction on this line would fetch with exploration off, before any shift."""
     highest = runner_up = -np.inf
     for agent in invited(book, subtask):
-        bid = book.quotes[book.agents[agent].first_line + line] - book.agents[agent].margin
+        bid = book.quotes[book.agents[agent].first_price + line] - book.agents[agent].margin
         highest, runner_up = max(highest, bid), max(runner_up, min(highest, bid))
     return runner_up if second and runner_up > no_price else highest
 

@@ -10,6 +10,7 @@ import numpy as np
 from domains.arrays import Records, kernel
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
+from economy.protocol.messages import MOVE, PLAN, Offers
 from economy.world.state import AGENT, AS_POSTED, NO_LEAD, PANEL, STANDING, Book
 
 # Planners never award a contract at random, so a learner among them could otherwise never learn.
@@ -24,17 +25,27 @@ def open_book(
     Explorers take turns, so in their book the seats of a subtask share one page.
     """
     spans = contexts.layout.subtasks
-    subtasks = np.array([member.subtask for member in members])
-    lines = np.array([len(contexts.of(each, contextual)) for each in range(len(spans))])
-    lines, quotes = lines * spans["width"], spans["quotes"] * contextual
-    if for_explorers:
-        lines, pages = lines * contextual, subtasks
-    else:
-        lines, quotes, pages = lines[subtasks], quotes[subtasks], np.arange(len(members))
+    subtasks, is_stocked = np.array([member.subtask for member in members]), spans["plans"] > 0
+    owners, pages = np.unique(subtasks, return_inverse=True)
+    if not for_explorers:
+        owners, pages = subtasks, np.arange(len(members))
+    sheets = np.array([len(contexts.sheets(each, contextual)) for each in range(len(spans))])
+    places = sheets * spans["positions"]
+    lines, rows, moves, quotes = (
+        sizes[owners]
+        for sizes in (
+            places * (contextual if for_explorers else ~is_stocked),
+            spans["contexts"] * spans["width"] * is_stocked,
+            places * spans["plans"] * (not for_explorers),
+            spans["quotes"] * contextual,
+        )
+    )
     agents = np.zeros(len(members), AGENT)
     agents["subtask"], agents["contextual"] = subtasks, contextual
-    agents["first_line"] = (np.cumsum(lines) - lines)[pages]
-    agents["first_quote"] = (np.cumsum(quotes) - quotes)[pages]
+    for field, sizes in (("line", lines), ("price", rows), ("move", moves), ("quote", quotes)):
+        agents[f"first_{field}"] = (np.cumsum(sizes) - sizes)[pages]
+    first_prices = agents["first_price"] + lines.sum()
+    agents["first_price"] = np.where(is_stocked[subtasks], first_prices, agents["first_line"])
     panels = np.zeros(len(spans), PANEL)
     panels["first_agent"] = np.searchsorted(subtasks, np.arange(len(spans)))
     panels["lead"] = NO_LEAD
@@ -42,9 +53,11 @@ def open_book(
         agents,
         panels,
         bidders=np.arange(len(members), dtype=np.int16),
-        quotes=np.zeros(lines.sum()),
+        quotes=np.zeros(lines.sum() + rows.sum()),
         orders=np.zeros(lines.sum(), STANDING),
         sent=np.zeros(quotes.sum()),
+        plans=np.zeros(rows.sum(), PLAN),
+        moves=np.zeros(moves.sum(), MOVE),
     )
     for agent_id, member in enumerate(members):
         enter(book, agent_id, member)
@@ -57,6 +70,14 @@ def enter(book: Book, agent_id: int, member: Member) -> None:
     page["account"], page["plans"], page["probe"] = agent_id + 1, traits.plans, AS_POSTED
     page["c_epsilon"] = traits.c_epsilon if traits.guest is None else 0.0
     page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
+
+
+def carry_over(old: Book, new: Book) -> None:
+    """Who holds each seat, and who bids. What they had posted is void in another layout."""
+    for field in AGENT.names or ():
+        if not field.startswith("first_"):
+            new.agents[field] = old.agents[field]
+    new.panels[:], new.bidders[:] = old.panels, old.bidders
 
 
 def bidders(book: Book, subtask: int) -> list[int]:
@@ -82,4 +103,19 @@ def post(book: Book, agent: int, orders: Records) -> float:
         book.quotes[first + order.line] = order.quote
         standing.choice, standing.to_try = order.choice, order.to_try
         standing.uses, standing.epsilon = order.uses, order.epsilon
+    return fall
+
+
+@kernel
+def post_offers(book: Book, agent: int, width: int, offers: Offers) -> float:
+    """The same, for a stocked subtask with this many rows in a context."""
+    page, fall = book.agents[agent], 0.0
+    for number, context in enumerate(offers.contexts):
+        for gate in range(width):
+            price, offer = page.first_price + context * width + gate, number * width + gate
+            fall += max(book.quotes[price] - offers.quotes[offer], 0.0)
+            book.quotes[price] = offers.quotes[offer]
+            book.plans[price - len(book.orders)] = offers.plans[offer]
+    for place, move in enumerate(offers.moves):
+        book.moves[page.first_move + place] = move
     return fall

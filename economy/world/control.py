@@ -1,18 +1,31 @@
 """How control passes down by auction and back up by exit, in one world."""
 
-from domains.arrays import Record, Records, helper, inlined, kernel
-from domains.lookup import UNLISTED, evaluate, project, rank
-from domains.sampling.generator import below, uniform
+from domains.arrays import Record, Records, helper, kernel
+from domains.lookup import evaluate, project
 from domains.simulator import REFUSAL, REFUSED
+from domains.space import ALL
 from domains.table import ENDED
-from economy.learning.cooling import cooled
 from economy.learning.episodes import CUT, FINISHED
 from economy.protocol import accounting
-from economy.protocol.messages import ACT, BARRED, CALL, GIVE_UP, MAX_TO_TRY, NOWHERE, WANTED
-from economy.protocol.positions import NO_ACTION, encode
+from economy.protocol.codes import NO_ACTION
+from economy.protocol.messages import (
+    ACT,
+    CALL,
+    NOWHERE,
+    WANTED,
+)
 from economy.world.auction import auction
-from economy.world.pricing import first_line, money, set_base, subsidy
-from economy.world.reports import choices_at, report, report_all_states
+from economy.world.orders import OVER, WAIT, epsilon_of, next_slot
+from economy.world.places import (
+    extra_position,
+    gate_at,
+    note_finding,
+    place_at,
+    plain_position,
+    position_in,
+)
+from economy.world.pricing import money, set_base, subsidy
+from economy.world.reports import Arrival, choices_at, report, report_all_states
 from economy.world.scores import earn, mark, open_score, take_profit
 from economy.world.state import (
     BETWEEN_EPISODES,
@@ -25,8 +38,6 @@ from economy.world.state import (
     Venue,
 )
 
-# What `decide` returns when no action is to be taken.
-WAIT, OVER = -1, -2
 THE_WORLD = -1  # in place of a seat
 
 
@@ -36,12 +47,17 @@ def begin(venue: Venue, index: int, state: int) -> None:
     status, world, root = venue.status[0], venue.worlds[index], venue.frames[index, 0]
     world.episode, world.state, world.depth = status.episodes, state, 0
     world.steps, world.reward = 0, 0.0
-    root.contract, root.position = status.contracts, project(venue.layout.projections, 0, state)
-    root.scored = False
+    root.contract, root.scored = status.contracts, False
+    root.position = root.gate = position_in(venue.layout, 0, state)
+    if root.position == NOWHERE:
+        note_finding(venue, venue.layout.contexts[0], NO_ACTION, state, state)
+        status.episodes, world.depth = status.episodes + 1, BETWEEN_EPISODES
+        _close(venue, world, venue.frames[index], CUT)
+        return
     if status.roots_compete:
         first = venue.book.bidders[0]
         order = venue.book.orders[venue.book.agents[first].first_line + root.position]
-        auction(venue, world, root, _epsilon(venue, first, order))
+        auction(venue, world, root, epsilon_of(venue, first, order))
         _transfer(venue, world, root, accounting.BID, root.agent, THE_WORLD, root.bid, 0)
     elif root.contract >= status.scored_from:
         open_score(venue, root)
@@ -58,41 +74,29 @@ def decide(venue: Venue, index: int) -> int:
     """Follow standing orders down to an action. WAIT if one needs renewing first."""
     layout, status = venue.layout, venue.status[0]
     world, frames = venue.worlds[index], venue.frames[index]
-    while status.fault == SOUND:
+    while status.fault == SOUND and world.depth != BETWEEN_EPISODES:
         frame = frames[world.depth]
-        context = layout.contexts[frame.context]
-        order = _order(venue, frame, context)
-        if layout.is_exit[context.first_row + frame.position]:  # only a root can start on one
+        context, choices = layout.contexts[frame.context], choices_at(venue, frame, frame.position)
+        if layout.is_done[context.first_place + frame.position]:  # only a root can start so
             return _close(venue, world, frames, FINISHED)
-        if world.spent_in == status.round and order.to_try == 0:
-            return WAIT  # this order may lead back to the trial just made
-        if order.choice < 0 and world.steps == 0:
-            return _fail(venue, NO_FIRST_MOVE, context.job, world.state)
-        if order.choice < 0 or (order.uses == GIVE_UP and world.steps > 0):
-            return _close(venue, world, frames, CUT)
-        if order.round != status.round:
-            order.round, order.used = status.round, 0
-        if order.uses != GIVE_UP and order.used >= order.uses:
+        slot, epsilon = next_slot(venue, world, frame, choices)
+        if slot == WAIT:
             return WAIT
-        choices, epsilon = (
-            choices_at(venue, frame, frame.position),
-            _epsilon(venue, frame.agent, order),
-        )
-        frame.choice = _choose(world, order, choices, epsilon)
-        order.used += 1
-        if order.to_try != 0 and order.used == order.uses:
-            world.spent_in = status.round
-        choice = choices[frame.choice]
+        if slot == OVER and world.steps == 0:
+            return _fail(venue, NO_FIRST_MOVE, context.job, world.state)
+        if slot == OVER:
+            return _close(venue, world, frames, CUT)
+        frame.choice, choice = slot, choices[slot]
         if choice.kind == ACT:
             return int(choice.target)
         if choice.kind == CALL:
             quote = layout.subtasks[context.subtask].first_quote + choice.target
             _put_out_to_tender(venue, world, frames, layout.callee_context[quote], epsilon)
         else:
-            code = _extras(venue, context)[choice.target - layout.subtasks[context.subtask].seen]
-            action = code // 2 % (layout.actions + 1) - 1
-            _arrive(venue, world, frames, action, 0.0, 0)
-    return WAIT
+            _arrive(
+                venue, world, frames, place_at(layout, context.subtask, choice.target)[1], 0.0, 0
+            )
+    return WAIT if status.fault != SOUND else OVER
 
 
 @kernel
@@ -117,19 +121,13 @@ def observe(venue: Venue, index: int, action: int, state: int, reward: float, cu
     world.steps += 1
     world.reward += reward
     if state != REFUSED:
+        context = venue.layout.contexts[frame.context]
+        if venue.layout.spreads[context.subtask, action] and state not in (ENDED, world.state):
+            note_finding(venue, context, action, world.state, state)
         world.state = state
     _arrive(venue, world, frames, NO_ACTION, REFUSAL if state == REFUSED else reward, 1)
     if world.depth != BETWEEN_EPISODES and (cut or world.steps >= status.horizon):
         _close(venue, world, frames, CUT)
-
-
-@inlined
-def _order(venue: Venue, frame: Record, context: Record) -> Record:
-    book, first = venue.exploring, frame.first_line
-    if venue.status[0].is_exploring and book.panels[context.subtask].lead == frame.agent:
-        first = first_line(book, frame.agent, context, venue.layout.subtasks[context.subtask].width)
-        return book.orders[first + frame.position]
-    return venue.book.orders[first + frame.position]
 
 
 @helper
@@ -138,53 +136,24 @@ def _account(venue: Venue, seat: int) -> int:
 
 
 @helper
-def _epsilon(venue: Venue, agent: int, order: Record) -> float:
-    """Under global cooling it falls with every round, so the world works it out."""
-    status, rate = venue.status[0], venue.book.agents[agent].c_epsilon
-    if status.cools_globally and rate > 0:
-        return cooled(status.steps_before, rate)
-    return float(order.epsilon)
-
-
-@inlined
-def _extras(venue: Venue, context: Record) -> Records:
-    span = venue.layout.subtasks[context.subtask]
-    return venue.layout.extras[span.first_extra : span.first_extra + span.extras]
-
-
-@helper
-def _choose(world: Record, order: Record, choices: Records, epsilon: float) -> int:
-    if order.to_try != 0:
-        turn = order.used
-        while True:
-            for slot in range(min(len(choices), MAX_TO_TRY)):
-                turn -= order.to_try >> slot & 1
-                if turn < 0:
-                    return slot
-    if epsilon > 0 and uniform(world) < epsilon:
-        while True:
-            slot = below(world, len(choices))
-            if choices[slot].kind != BARRED:
-                return slot
-    return int(order.choice)
-
-
-@helper
 def _put_out_to_tender(
     venue: Venue, world: Record, frames: Records, context: int, epsilon: float
 ) -> None:
     status, terms = venue.status[0], venue.layout.contexts[context]
     world.depth += 1
+    venue.schedules[context].tenders += not status.is_exploring
     frame, caller = frames[world.depth], frames[world.depth - 1]
     frame.context, frame.contract, frame.opened = context, status.contracts, world.steps
-    frame.position = project(venue.layout.projections, terms.subtask, world.state)
+    frame.position = position_in(venue.layout, terms.subtask, world.state)
+    frame.gate = gate_at(venue.layout, terms.subtask, frame.position)
+    frame.landmark, frame.returns = frame.position, 0
     status.contracts += 1
     set_base(venue, frames, world.depth)
     auction(venue, world, frame, epsilon)
     payer, payee = frame.agent, caller.agent
     _transfer(venue, world, frame, accounting.BID, payer, payee, frame.bid, terms.job)
     earn(venue, world, caller, frame.bid)
-    if venue.layout.is_exit[terms.first_row + frame.position]:
+    if venue.layout.is_done[terms.first_place + frame.position]:
         _fail(venue, UNSEEN_CHANGE, terms.job, world.state)
 
 
@@ -199,23 +168,23 @@ def _arrive(
     while True:
         frame = frames[world.depth]
         context = layout.contexts[frame.context]
-        position = _locate(venue, context, world.state, in_hand, leaving)
+        position, seen = _locate(venue, context, world.state, in_hand, leaving)
+        if not acted and expected != NOWHERE and seen != NOWHERE and position != expected:
+            status.strayed_subtask, status.strayed_to = context.subtask, seen
+            status.strayed_from = place_at(layout, context.subtask, expected)[0]
         if position == NOWHERE:
-            _fail(venue, UNSEEN_CHANGE, context.job, world.state)
+            _lose_track(venue, world, frames, seen, acted, income)
             return
-        if expected != NOWHERE and position != expected:
-            status.strayed_subtask = context.subtask
-            status.strayed_from, status.strayed_to = expected, position
-        finished = layout.is_exit[context.first_row + position]
-        owed = (
-            subsidy(venue, frames, world.depth, context.first_row + position) if finished else 0.0
-        )
+        finished, owed = layout.is_done[context.first_place + position], 0.0
+        row = context.first_row + (gate_at(layout, context.subtask, position) if finished else 0)
+        if finished:
+            owed = subsidy(venue, frames, world.depth, row)
         agent = venue.book.agents[frame.agent]
         received = owed + frame.shift * (finished and agent.contextual)
         if agent.all_states and expected != NOWHERE:
-            report_all_states(venue, world, frames, position, paid, received)
+            report_all_states(venue, world, frames, (position, seen), paid, received)
         if acted or not agent.plans:
-            report(venue, frame, frame.position, position, income, received, steps)
+            report(venue, frame, frame.position, (position, seen), income, received, steps)
         frame.position = position
         if not finished:
             return
@@ -223,17 +192,37 @@ def _arrive(
             _close(venue, world, frames, FINISHED)
             return
         if world.state == ENDED and context.caller == NOWHERE:
-            _fail(venue, ENDED_IN_SHARED, context.job, world.state)
+            if layout.subtasks[0].first_listed == ALL:
+                _fail(venue, ENDED_IN_SHARED, context.job, world.state)
+            note_finding(venue, context, NO_ACTION, ENDED, ENDED)
         world.depth -= 1
         caller = frames[world.depth]
         _pay_subsidy(venue, world, caller, frame, owed)
         steps, acted, paid = world.steps - frame.opened, False, owed
         income = frame.bid - status.discount**steps * owed
-        above, origin = layout.contexts[caller.context], layout.origin[context.first_row + position]
+        above, origin = layout.contexts[caller.context], layout.origin[row]
         resume = choices_at(venue, caller, caller.position)[caller.choice].resume
         expected = origin - above.first_row if resume == NOWHERE else resume
-        extra = expected - layout.subtasks[above.subtask].seen
-        leaving = 0 <= extra < len(_extras(venue, above)) and _extras(venue, above)[extra] % 2 == 1
+        leaving = world.state != ENDED and place_at(layout, above.subtask, expected)[2]
+
+
+@helper
+def _lose_track(
+    venue: Venue, world: Record, frames: Records, seen: int, acted: bool, income: float
+) -> None:
+    """A state has no position. The episode is cut short, and the layout will grow to hold it."""
+    frame = frames[world.depth]
+    context = venue.layout.contexts[frame.context]
+    if seen == NOWHERE:
+        _fail(venue, UNSEEN_CHANGE, context.job, world.state)
+        return
+    if acted:
+        action = choices_at(venue, frame, frame.position)[frame.choice].target
+        if not venue.layout.spreads[context.subtask, action]:
+            before = world.trail[(world.steps - 1) % TRAIL]
+            note_finding(venue, context, action, before, world.state)
+        report(venue, frame, frame.position, (NOWHERE, seen), income, 0.0, 1)
+    _close(venue, world, frames, CUT)
 
 
 @helper
@@ -247,18 +236,21 @@ def _pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owe
 
 
 @helper
-def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bool) -> int:
-    """The position in a context; NOWHERE if a variable that it took to be fixed has changed."""
-    layout, span = venue.layout, venue.layout.subtasks[context.subtask]
+def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bool) -> Arrival:
+    """Both are NOWHERE if a variable that the context took to be fixed has changed."""
+    layout, subtask = venue.layout, context.subtask
     if state == ENDED:
-        return int(span.width - 1)
-    seen = project(layout.projections, context.subtask, state)
-    if in_hand == NO_ACTION and not leaving:
-        is_done = evaluate(layout.nodes, layout.done[context.job], state) > 0
-        return seen if is_done == layout.is_exit[context.first_row + seen] else NOWHERE
-    extras, code = _extras(venue, context), encode(seen, in_hand, leaving, layout.actions)
-    extra = rank(extras, 0, len(extras), code)
-    return NOWHERE if extra == UNLISTED else int(span.seen + extra)
+        return int(layout.subtasks[subtask].positions - 1), NOWHERE
+    seen = project(layout.projections, subtask, state)
+    if in_hand != NO_ACTION or leaving:
+        position = extra_position(layout, subtask, seen, in_hand, leaving)
+        is_whole = layout.subtasks[subtask].first_listed == ALL
+        return position, NOWHERE if position == NOWHERE and is_whole else seen
+    position = plain_position(layout, subtask, seen)
+    is_done = evaluate(layout.nodes, layout.done[context.job], state) > 0
+    if position != NOWHERE and is_done != layout.is_done[context.first_place + position]:
+        return NOWHERE, NOWHERE
+    return position, seen
 
 
 @helper

@@ -17,9 +17,20 @@ TIE = 1e-9  # in scales: bids this close are equal
 
 
 @helper
-def first_line(book: Book, agent: int, context: Record, width: int) -> int:
-    member = book.agents[agent]
-    return int(member.first_line + (context.index if member.contextual else context.plain) * width)
+def first_line(book: Book, agent: int, context: Record, span: Record) -> int:
+    """Where the agent's orders for a context begin."""
+    page = book.agents[agent]
+    sheet = context.sheet if page.contextual else context.plain
+    return int(page.first_line + sheet * span.positions)
+
+
+@helper
+def first_price(book: Book, agent: int, context: Record, span: Record) -> int:
+    """And where its quotes do."""
+    page = book.agents[agent]
+    return int(
+        page.first_price + (context.index if page.contextual else context.plain) * span.width
+    )
 
 
 @helper

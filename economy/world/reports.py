@@ -2,36 +2,45 @@
 
 from domains.arrays import Record, Records, helper, inlined
 from domains.lookup import project
-from economy.protocol.messages import CALL, NO_PRICE
+from economy.protocol.messages import CALL, NO_PRICE, NOWHERE
 from economy.world.auction import going_price
 from economy.world.state import TRAIL, Venue
+
+type Arrival = tuple[int, int]  # a position and its view state, or NOWHERE for either
 
 
 @inlined
 def choices_at(venue: Venue, frame: Record, position: int) -> Records:
     context = venue.layout.contexts[frame.context]
     span = venue.layout.subtasks[context.subtask]
-    first = span.first_choice + (context.index * span.width + position) * span.slots
+    first = span.first_choice + (context.sheet * span.positions + position) * span.slots
     return venue.layout.choices[first : first + span.slots]
 
 
 @helper
 def report(
-    venue: Venue, frame: Record, start: int, end: int, income: float, received: float, steps: int
+    venue: Venue,
+    frame: Record,
+    start: int,
+    end: Arrival,
+    income: float,
+    received: float,
+    steps: int,
 ) -> None:
-    """The frame's choice at the position `start` has led to the position `end`."""
+    """The frame's choice at the position `start` has led to `end`."""
     status = venue.status[0]
     row = venue.journal.reports[status.reports]
     first = frame.first_line - venue.book.agents[frame.agent].first_line
     row.agent, row.choice, row.steps = frame.agent, frame.choice, steps
-    row.line, row.next_line = first + start, first + end
+    row.line, (position, row.reached) = first + start, end
+    row.next_line = NOWHERE if position == NOWHERE else first + position
     row.income, row.subsidy = income, received
     status.reports += 1
 
 
 @helper
 def report_all_states(
-    venue: Venue, world: Record, frames: Records, end: int, paid: float, received: float
+    venue: Venue, world: Record, frames: Records, end: Arrival, paid: float, received: float
 ) -> None:
     """Tell a caller what its call would have brought from each of the last states that the child
     passed through, at the price that an auction there would fetch (thesis 6.6)."""

@@ -60,6 +60,8 @@ def mark(venue: Venue, world: Record, frames: Records) -> None:
     status = venue.status[0]
     for depth in range(world.depth + 1):
         frame = frames[depth]
+        if venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].plans:
+            continue  # it has no quote between its gates, so it is valued at cost
         worth = venue.book.quotes[frame.first_line + frame.position]
         if venue.book.agents[frame.agent].contextual:
             worth -= frame.shift

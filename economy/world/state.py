@@ -19,9 +19,10 @@ STATUS = np.dtype(
         ("scored_from", np.int64),  # the first contract whose profit counts
         # While exploring: the starts with no wanted try in reach, less the others since.
         ("idle_starts", np.int64),
+        ("slack", np.int64),  # doublings of the uses of explorers' orders on the way to a try
         ("next_world", np.int64),
         ("horizon", np.int64),  # episodes are cut short after this many steps
-        # The last time that a caller got control back at another position than its schedule named.
+        # The last time that a caller got control back in another state than its schedule named.
         *((name, np.int64) for name in ("strayed_subtask", "strayed_from", "strayed_to")),
         ("scale", np.float64),
         ("discount", np.float64),
@@ -35,7 +36,7 @@ STATUS = np.dtype(
         # The rest is set anew every round.
         ("steps_before", np.int64),
         ("spare_reports", np.int64),  # room for those on states passed through
-        *((name, np.int64) for name in ("transfers", "closed", "offers", "reports")),
+        *((name, np.int64) for name in ("transfers", "closed", "offers", "reports", "findings")),
         *((name, np.int64) for name in ("fault", "fault_job", "fault_state")),
     ],
     align=True,
@@ -72,6 +73,10 @@ FRAME = np.dtype(
         ("first_line", np.int64),  # in the book
         ("context", np.int32),
         ("position", np.int32),
+        ("gate", np.int32),  # the row of its context at which it opened
+        # For an explorer that follows a plan in stock: a recent position, and its returns there.
+        ("landmark", np.int32),
+        ("returns", np.int8),
         ("agent", np.int16),
         ("choice", np.int16),
         ("probe", np.int8),
@@ -90,6 +95,8 @@ AGENT = np.dtype(
         ("margin", np.float64),
         ("c_epsilon", np.float64),  # 0 for a user's agent, which sets its own epsilon
         ("first_line", np.int64),
+        ("first_price", np.int64),  # of its quotes by row; the same, unless its subtask is stocked
+        ("first_move", np.int64),
         ("first_quote", np.int64),
         ("subtask", np.int32),
         ("account", np.int16),
@@ -139,7 +146,17 @@ STANDING = np.dtype(
 )
 
 # Of a context's exits, the first `counted` decide its base.
-SCHEDULE = np.dtype([("lowest", np.float64), ("round", np.int32), ("counted", np.int32)])
+SCHEDULE = np.dtype(
+    [
+        ("lowest", np.float64),
+        ("tenders", np.int64),  # in the latest open market
+        ("round", np.int32),
+        ("counted", np.int32),
+    ]
+)
+
+# A step that the layout may not allow for. A start, or an ending in a shared job, has NO_ACTION.
+FINDING = np.dtype([(name, np.int64) for name in ("job", "action", "state", "next_state")])
 
 
 class Book(NamedTuple):
@@ -151,6 +168,8 @@ class Book(NamedTuple):
     quotes: Floats  # by line; at an exit, the schedule as last sent to the agent
     orders: Records
     sent: Floats  # the children's quotes, as last sent to each agent
+    plans: Ints  # beside the quotes of stocked subtasks
+    moves: Ints  # of those plans
 
 
 class Journal(NamedTuple):
@@ -160,6 +179,7 @@ class Journal(NamedTuple):
     episodes: Records
     offers: Records
     reports: Records
+    findings: Records
     numbers: Floats  # the bids of one auction, or what a subsidy is set from
     hooks: Ints  # the addresses of the user's own rules
 

@@ -2,7 +2,8 @@
 
 from domains.arrays import kernel
 from domains.sampling.environments import Environment
-from economy.world.control import WAIT, begin, decide, observe
+from economy.world.control import begin, decide, observe
+from economy.world.orders import WAIT
 from economy.world.state import BETWEEN_EPISODES, SOUND, Venue
 
 MOST_IDLE_STARTS = 16  # with nothing to explore, before the explorers must be asked again

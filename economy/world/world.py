@@ -1,6 +1,7 @@
 """Many episodes at once, played from the book one round at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,16 @@ from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
 from domains.space import View
 from economy.learning.episodes import CUT, EPISODE, OPEN
-from economy.learning.snapshots import Saved, Snapshot, Stateful
+from economy.learning.snapshots import Saved, Snapshot, Stateful, flatten
 from economy.protocol import accounting
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
-from economy.protocol.messages import REPORT
+from economy.protocol.messages import NOWHERE, REPORT
+from economy.protocol.reach import Met
 from economy.protocol.rules import Rules, roster
 from economy.world import state
-from economy.world.book import open_book
+from economy.world.book import carry_over, open_book
+from economy.world.growth import saved_met, with_findings, with_starts
 from economy.world.hooks import Hooks, rule_failed
 from economy.world.state import Journal, Venue
 from economy.world.turns import take_turns
@@ -38,7 +41,8 @@ class World(Stateful):
     environment: Saved[Environment]
 
     def __init__(self, contexts: Contexts, source: Source, rules: Rules) -> None:
-        self.contexts, self.hierarchy = contexts, contexts.hierarchy
+        self.contexts, self.hierarchy, self.rules = contexts, contexts.hierarchy, rules
+        self.met = contexts.met  # it may come to be more than the layout allows for
         self.hooks = Hooks(rules.extensions)
         self.venue = _open_venue(contexts, rules, self.hooks)
         self.status = self.venue.status[0]
@@ -67,6 +71,7 @@ class World(Stateful):
         status, journal = self.status, self.venue.journal
         status["round"] += 1
         status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
+        status["findings"] = 0
         status["spare_reports"] = SPARE_REPORTS
         status["steps_before"], turns = self.steps, min(turns, MAX_TURNS // len(self.venue.worlds))
         loop_for(self.environment, take_turns)(self.venue, self.environment, turns, until)
@@ -75,6 +80,9 @@ class World(Stateful):
         counts = status["transfers"], status["closed"], status["offers"]
         for kept, rows, count in zip(self._entries, journal, counts, strict=False):
             kept.append(rows[:count].tobytes())
+        if self.met is not None and status["findings"]:
+            findings = journal.findings[: status["findings"]]
+            self.met = with_findings(self.met, self.hierarchy, self.venue.hidden, findings)
         self.uncollected += int(status["transfers"])
         _sort_by_agent(journal.reports[: status["reports"]], self._sorted, self._ends)
         ends = self._ends.tolist()
@@ -95,23 +103,44 @@ class World(Stateful):
 
     def hide_unseen_changes(self, member: Member, reports: Records) -> bool:
         """The same, for a planner's own view and the reports of its actions."""
-        width = self.contexts.positions.width(member.subtask)
-        moves = np.stack([reports["line"], reports["next_line"]]) % width
-        return self._hide(
-            member.subtask, moves[:, moves[1] < width - 1], member.sees(self.hierarchy)
-        )
+        positions, reports = self.contexts.positions, reports[reports["reached"] != NOWHERE]
+        before = reports["line"] % positions.count(member.subtask)
+        moves = np.stack([positions.places(member.subtask).seen[before], reports["reached"]])
+        return self._hide(member.subtask, moves, member.sees(self.hierarchy))
 
     def _hide(self, subtask: int, moves: Ints, seen: View) -> bool:
-        """Hide what differs, outside `seen`, between the two rows of positions."""
-        positions = self.contexts.positions
-        states = positions.embed[subtask][positions.places(subtask).seen[moves]]
-        values = np.array(np.unravel_index(states, self.hierarchy.space.sizes))
+        """Hide what differs, outside `seen`, between the two rows of view states."""
+        states, space = self.contexts.positions.state(subtask, moves), self.hierarchy.space
+        values = np.array(np.unravel_index(states, space.sizes))
         changed = (values[:, 0] != values[:, 1]).any(axis=1) & ~self.venue.hidden
         changed[list(seen)] = False
         if changed.any():
             self.venue.hidden[changed] = True
             self._apply_hiding()
+            if self.met is not None:
+                self.met = with_starts(self.met, self.hierarchy, self.venue.hidden, self.met.starts)
         return bool(changed.any())
+
+    @property
+    def has_outgrown_layout(self) -> bool:
+        parts = zip(self.met or (), self.contexts.met or (), strict=True)
+        return not all(now is then or np.array_equal(now, then) for now, then in parts)
+
+    def grow(self) -> None:
+        """Lay out all that has been met. Episodes are cut short, and the books are blank."""
+        self.cut_contracts_of(range(len(self.venue.book.agents)))
+        self._lay_out(self.met)
+
+    def _lay_out(self, met: Met | None) -> None:
+        old, seen = self.venue, self.contexts.positions.plain[0]
+        self.contexts = Contexts(self.hierarchy, met)
+        self.venue = new = old._replace(**_laid_out(self.contexts, self.rules))
+        carry_over(old.book, new.book)
+        carry_over(old.exploring, new.exploring)
+        new.starts[np.searchsorted(self.contexts.positions.plain[0], seen)] = old.starts[
+            : len(seen)
+        ]
+        self._apply_hiding()
 
     def _apply_hiding(self) -> None:
         projections = self.hierarchy.projections(np.flatnonzero(self.venue.hidden).tolist())
@@ -161,7 +190,14 @@ class World(Stateful):
         episodes["ending"] = ending
         return episodes
 
+    def snapshot(self) -> Snapshot:
+        growth = flatten("met", self.met) | flatten("laid_out", self.contexts.met)
+        return super().snapshot() | growth
+
     def restore(self, snapshot: Snapshot) -> None:
+        if self.met is not None:
+            self._lay_out(saved_met(snapshot, "laid_out"))
+            self.met = saved_met(snapshot, "met")
         super().restore(snapshot)
         self._apply_hiding()
 
@@ -197,7 +233,7 @@ class World(Stateful):
 
 
 def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
-    hierarchy, layout = contexts.hierarchy, contexts.layout
+    hierarchy = contexts.hierarchy
     depth = max(hierarchy.levels) + 1
     status = np.zeros(1, state.STATUS)
     status["horizon"], status["discount"] = horizon(hierarchy), hierarchy.discount
@@ -209,6 +245,31 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     worlds = np.zeros(rules.worlds, state.WORLD)
     worlds["random"] = streams(rules.seed, rules.worlds)
     worlds["depth"] = state.BETWEEN_EPISODES
+    most = MAX_TURNS * 3 * depth  # in one turn, control can go down, up by an exit, and up again
+    seats = len(roster(hierarchy, rules))
+    return Venue(
+        journal=Journal(
+            np.zeros(most, accounting.TRANSFER),
+            np.zeros(MAX_TURNS, EPISODE),
+            np.zeros(MAX_OFFERS, accounting.OFFER),
+            np.zeros(most + SPARE_REPORTS, REPORT),
+            np.zeros(2 * MAX_TURNS, state.FINDING),
+            np.zeros(2 * seats),
+            hooks.addresses,
+        ),
+        status=status,
+        worlds=worlds,
+        frames=np.zeros((rules.worlds, depth), state.FRAME),
+        scores=np.zeros(seats, state.SCORE),
+        balances=np.zeros((seats, 2), np.int64),
+        hidden=np.zeros(len(hierarchy.space.sizes), np.bool_),
+        **_laid_out(contexts, rules),
+    )
+
+
+def _laid_out(contexts: Contexts, rules: Rules) -> dict[str, Any]:
+    """The parts of a venue whose shapes follow from the layout."""
+    layout, members = contexts.layout, roster(contexts.hierarchy, rules)
     schedules = np.zeros(len(layout.contexts), state.SCHEDULE)
     counted = np.zeros_like(layout.is_exit)
     if rules.contextual or rules.minimum == "all":
@@ -216,31 +277,15 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
         schedules["counted"] = layout.contexts["exits"] - 1
         counted[:] = layout.is_exit
         counted[layout.exit_rows[layout.contexts["first_exit"] + schedules["counted"]]] = False
-    most = MAX_TURNS * 3 * depth  # in one turn, control can go down, up by an exit, and up again
-    members = roster(hierarchy, rules)
-    return Venue(
-        layout,
-        open_book(contexts, members, rules.contextual),
-        open_book(contexts, members, rules.contextual, for_explorers=True),
-        Journal(
-            np.zeros(most, accounting.TRANSFER),
-            np.zeros(MAX_TURNS, EPISODE),
-            np.zeros(MAX_OFFERS, accounting.OFFER),
-            np.zeros(most + SPARE_REPORTS, REPORT),
-            np.zeros(2 * len(members)),
-            hooks.addresses,
-        ),
-        status,
-        worlds,
-        frames=np.zeros((rules.worlds, depth), state.FRAME),
-        schedules=schedules,
-        scores=np.zeros(len(members), state.SCORE),
-        balances=np.zeros((len(members), 2), np.int64),
-        exit_rows=layout.exit_rows.copy(),
-        counted=counted,
-        starts=np.zeros(layout.subtasks["width"][0], np.int64),
-        hidden=np.zeros(len(hierarchy.space.sizes), np.bool_),
-    )
+    return {
+        "layout": layout,
+        "book": open_book(contexts, members, rules.contextual),
+        "exploring": open_book(contexts, members, rules.contextual, for_explorers=True),
+        "schedules": schedules,
+        "exit_rows": layout.exit_rows.copy(),
+        "counted": counted,
+        "starts": np.zeros(layout.subtasks["width"][0], np.int64),
+    }
 
 
 @kernel

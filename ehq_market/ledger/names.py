@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from domains.arrays import Records
+from domains.arrays import Ints, Records
 from domains.hierarchy import Hierarchy
 from domains.space import MAX_LISTED, StateSpace, View
 from economy.protocol.accounting import RECKONING, UNIT
@@ -75,9 +75,9 @@ def state_name(space: StateSpace, state: int) -> str:
     return END if state < 0 else space.describe(state)
 
 
-def variables_of(space: StateSpace, view: View) -> Frame:
-    """A row for each state of a view, and a column for each of its variables."""
-    values = np.unravel_index(space.embed(view), space.sizes)
+def variables_of(space: StateSpace, view: View, seen: Ints | None = None) -> Frame:
+    """A row for each state of a view or each of these, and a column for each of its variables."""
+    values = np.unravel_index(space.embed(view, seen), space.sizes)
     columns = Frame()
     for place in view:
         name = space.names[place]

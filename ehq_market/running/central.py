@@ -7,10 +7,9 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.strategy import Strategy, polled
-from economy.agents.agent import Tables
 from economy.greedy import SUBSIDY
 from economy.learning.milestones import MAX_SILENCE, stride_from
-from economy.learning.snapshots import Saved, Stateful
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.market import Progress
 from economy.protocol import accounting
 from ehq_market.config.settings import Settings
@@ -59,8 +58,8 @@ class CentralEngine(Stateful):
     def subsidies(self) -> Records:
         return np.zeros(0, SUBSIDY)
 
-    def tables(self) -> list[Tables | None]:
-        return []
+    def stored_tables(self) -> Snapshot:
+        return {}
 
     def count_entries(self) -> int:
         return self.learner.entries

@@ -17,6 +17,8 @@ from ehq_market.running.evaluator import Evaluator, Reading
 from ehq_market.running.review import Review
 from ehq_market.store.manifest import Status
 
+PHASES_IN_CAP = 100  # where those are so long that the usual cap would hold few
+
 
 class Stretch(NamedTuple):
     """A short while of learning, and where it leaves the run."""
@@ -37,6 +39,7 @@ class Course:
     steps: int = 0
     seconds: float = 0.0  # of learning
     review_at: int = 0  # it goes on at least this far
+    shortest_phase: int = 0
 
     def __iter__(self) -> Iterator[Stretch]:
         status: Status = "running"
@@ -63,11 +66,18 @@ class Course:
         seconds = self.seconds + time.perf_counter() - began
         return Reading(self.evaluator, engine.hierarchy, strategy, self.steps, seconds, final)
 
+    @property
+    def _cap(self) -> int:
+        return max(STEP_CAP, PHASES_IN_CAP * self.shortest_phase)
+
     def _advance(self) -> Progress:
         settings, began = self.evaluator.settings, time.perf_counter()
-        stop = min([settings.steps or STEP_CAP, *(at for at in settings.pauses if at > self.steps)])
+        stop = min(
+            [settings.steps or self._cap, *(at for at in settings.pauses if at > self.steps)]
+        )
         progress = self.engine.advance(stop, stop_if_settled=not (settings.steps or self.review_at))
         self.record(progress)
+        self.shortest_phase = progress.shortest_phase
         self.steps, self.seconds = progress.steps, self.seconds + time.perf_counter() - began
         return progress
 
@@ -77,6 +87,6 @@ class Course:
         is_review = progress.at_milestone and progress.steps >= self.review_at
         if progress.settled and not budget and (is_review or not self.review_at):
             return "settled"
-        if progress.steps >= (budget or STEP_CAP):
+        if progress.steps >= (budget or self._cap):
             return "budget" if budget else "cap"
         return "running"

@@ -156,7 +156,7 @@ class _Driver:
         manifest.commit += 1
         write_checkpoint(folder, manifest, self.engine.snapshot())
         if manifest.status != "running":
-            results = results | self.setup.describe_tables(self.engine.tables())
+            results = results | self.engine.stored_tables()
             self._relabel()
         folder.write_arrays(numbered("results", manifest.commit), results)
         folder.commit(manifest)

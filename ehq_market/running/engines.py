@@ -7,7 +7,6 @@ from typing import Protocol
 from domains.arrays import Records
 from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
-from economy.agents.agent import Tables
 from economy.learning.snapshots import Restorable, Snapshot
 from economy.market import Progress
 from ehq_market.config.settings import Settings
@@ -29,7 +28,8 @@ class Engine(Restorable, Protocol):
 
     def subsidies(self) -> Records: ...
 
-    def tables(self) -> list[Tables | None]: ...
+    def stored_tables(self) -> Snapshot:
+        """The agents' tables, as the run folder holds them."""
 
     def count_entries(self) -> int:
         """How many values its tables hold."""
@@ -46,7 +46,3 @@ class Setup(ABC):
 
     @abstractmethod
     def start(self, on_start: OnStart = None) -> Engine: ...
-
-    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        """The final tables, as the run folder holds them."""
-        return {}

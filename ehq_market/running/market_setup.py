@@ -1,6 +1,7 @@
 """From settings to an economy."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Literal, cast
 
 import numpy as np
@@ -9,11 +10,12 @@ from domains.domain import Domain
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.sampling.replay import Pinned
-from economy.agents.agent import Tables
+from domains.space import MAX_LISTED
 from economy.learning.snapshots import Snapshot
 from economy.protocol.contexts import Contexts
 from economy.protocol.extensions import Extensions
 from economy.protocol.members import Traits
+from economy.protocol.reach import Met
 from economy.protocol.rules import Rules, roster
 from economy.protocol.trader import Trader
 from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
@@ -25,7 +27,7 @@ from ehq_market.running.engines import Engine, OnStart, Setup
 from ehq_market.running.free_memory import free_bytes
 from ehq_market.running.reuse import warm_starts_for
 
-STATES_PER_WORLD = 64
+STATES_PER_WORLD, POSITIONS_PER_WORLD = 64, 16
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
 
@@ -42,8 +44,7 @@ class MarketSetup(Setup):
         hierarchy, simulator = domain.hierarchy, domain.simulator
         source = domain.source if simulator is None else Pinned.of(simulator, hierarchy)
         usual = Traits()
-        self.settings = settings = settings.with_defaults(
-            worlds=default_worlds(domain, settings),
+        settings = settings.with_defaults(
             cooling=Rules.cooling,
             minimum=Rules.minimum,
             c_alpha=usual.c_alpha,
@@ -53,7 +54,10 @@ class MarketSetup(Setup):
         )
         recruits = recruits_for(hierarchy, settings)
         rules = _rules(hierarchy, settings, recruits, extensions or Extensions())
-        self.blueprint = Blueprint(contexts := Contexts(hierarchy), source, rules)
+        contexts = Contexts(hierarchy, _met(domain, rules))
+        worlds = settings.worlds or default_worlds(domain, contexts, rules)
+        self.settings = settings.with_defaults(worlds=worlds)
+        self.blueprint = Blueprint(contexts, source, rules := replace(rules, worlds=worlds))
         members = roster(hierarchy, rules)
         agents = [record_of(member, hierarchy) for member in members]
         self.agents = agents
@@ -90,25 +94,6 @@ class MarketSetup(Setup):
             on_start=on_start or (lambda ready, actors: None),
         )
 
-    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        """Each seat's tables by (context, view state, slot), and what the contexts are."""
-        contexts, _, rules = self.blueprint
-        arrays: Snapshot = {}
-        for subtask in range(len(rules.populations)):
-            own = contexts.of(subtask, rules.contextual)
-            callers = contexts.layout.contexts["job"][own["caller"]]
-            known = (own["caller"] >= 0) & rules.contextual
-            arrays[f"tenders/{subtask}/job"] = own["job"]
-            arrays[f"tenders/{subtask}/context"] = own["unseen"]
-            arrays[f"tenders/{subtask}/caller"] = np.where(known, callers, -1)
-        for seat, member in enumerate(roster(contexts.hierarchy, rules)):
-            span = contexts.layout.subtasks[member.subtask]
-            for name, table in zip(Tables._fields, tables[seat] or (), strict=False):
-                if table is not None:
-                    by_context = table.reshape(-1, span["width"], span["slots"])
-                    arrays[f"tables/{seat}/{name}"] = by_context[:, : span["seen"]]
-        return arrays
-
     def _require_memory(self) -> None:
         settings, (contexts, _, rules) = self.settings, self.blueprint
         if settings.address is not None and settings.runtime == "ray":
@@ -116,7 +101,9 @@ class MarketSetup(Setup):
         free = free_bytes()
         tables = 0
         for subtask, population in enumerate(rules.populations):
-            lines = len(contexts.rows(subtask, rules.contextual))
+            lines = len(contexts.sheets(subtask, rules.contextual)) * contexts.positions.count(
+                subtask
+            )
             # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
             tables += (
                 len(population)
@@ -134,6 +121,18 @@ class MarketSetup(Setup):
             )
 
 
+def _met(domain: Domain, rules: Rules) -> Met | None:
+    """The starts, if the layout may follow what is reached. Only planners can take new terms."""
+    only_planners = all(traits.plans for population in rules.populations for traits in population)
+    if not (rules.contextual and only_planners) or rules.extensions.agents:
+        return None
+    if domain.simulator is None and domain.starts is not None:
+        return Met.at_first(domain.hierarchy, domain.starts.states)
+    # A simulator's starts are met one by one, so it is spared that if it can be.
+    is_small = len(domain.space) <= MAX_LISTED
+    return None if is_small else Met.at_first(domain.hierarchy, np.zeros(0, np.int64))
+
+
 def _rules(
     hierarchy: Hierarchy, settings: Settings, recruits: list[list[Recruit]], extensions: Extensions
 ) -> Rules:
@@ -142,7 +141,6 @@ def _rules(
     return Rules(
         cast(Literal["planner", "ehq", "rehq"], settings.algorithm),
         tuple(tuple(each.traits for each in own) for own in recruits),
-        worlds=settings.worlds or 1,
         seed=settings.seed,
         lockstep=settings.lockstep,
         extensions=_vetted(extensions, settings, [node.name for node in hierarchy.subtasks]),
@@ -177,8 +175,10 @@ def _vetted(extensions: Extensions, settings: Settings, subtasks: list[str]) -> 
     return extensions
 
 
-def default_worlds(domain: Domain, settings: Settings) -> int:
+def default_worlds(domain: Domain, contexts: Contexts, rules: Rules) -> int:
     """Enough that a round carries much news, and few enough that little play is wasted."""
-    worlds = 1 << (len(domain.space) // STATES_PER_WORLD or 1).bit_length() - 1
-    most = 128 if settings.algorithm == "planner" else 1024  # its explorers all seek the same tries
-    return min(worlds, most if domain.simulator is None else 16)
+    worlds = len(domain.space) // STATES_PER_WORLD
+    most = 128 if rules.contextual else 1024  # planners' explorers all seek the same tries
+    if contexts.met is not None:  # most states are never met, and a round takes long to plan
+        worlds, most = int(contexts.layout.subtasks["seen"].max()) // POSITIONS_PER_WORLD, 1024
+    return min(1 << (worlds or 1).bit_length() - 1, most if domain.simulator is None else 16)

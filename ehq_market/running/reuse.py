@@ -21,6 +21,7 @@ from economy.population.seats import Seats
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
 from economy.protocol.rules import Rules
+from economy.world.growth import saved_met
 from ehq_market.store.checkpoints import read_checkpoint
 from ehq_market.store.folder import RunFolder
 from ehq_market.store.saved_run import SavedRun
@@ -72,7 +73,8 @@ class _Source:
 
     @cached_property
     def contexts(self) -> Contexts:
-        return Contexts(self.hierarchy)
+        laid_out = saved_met(unnest("market/world", self.saved), "laid_out")
+        return Contexts(self.hierarchy, laid_out)
 
     def donors(
         self, contexts: Contexts, rules: Rules, subtask: int, plans: bool, view: tuple[int, ...]

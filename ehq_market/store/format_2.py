@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from domains.arrays import Ints
+from domains.arrays import Ints, Records
 from domains.domain import Domain
 from domains.hierarchy import Conditions
 from domains.space import ALL, MAX_LISTED, StateSpace
@@ -30,11 +30,24 @@ def strategy(space: StateSpace, old: Arrays) -> Arrays:
 
 
 def checkpoint(old: Arrays) -> Arrays:
-    """A central learner's verdicts lacked their lines, so it must reach them again."""
-    for path, array in old.items():
+    """A planner keeps its experience, and makes its forecast again. A central learner's verdicts
+    lacked their lines, so it must reach them again."""
+    remade = ("/model/forecast/", "/model/fits")
+    new = {path: array for path, array in old.items() if not any(each in path for each in remade)}
+    for path, array in new.items():
         if path.endswith("memory/status") and "stale" in (array.dtype.names or ()):
             array["stale"] = True
-    return old
+        if path.endswith("/experience/outcomes"):
+            new[path] = _with_wide_shifts(array)
+    return new
+
+
+def _with_wide_shifts(outcomes: Records) -> Records:
+    """They had 32 bits. At either width, the least number stands for the end of the episode."""
+    kinds = {name: outcomes.dtype[name] for name in outcomes.dtype.names or ()}
+    wide = outcomes.astype(list((kinds | {"shift": np.dtype(np.int64)}).items()))
+    wide["shift"][outcomes["shift"] == np.iinfo(np.int32).min] = np.iinfo(np.int64).min
+    return wide
 
 
 def fingerprint(domain: Domain, header: bytes) -> str | None:

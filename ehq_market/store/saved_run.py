@@ -186,11 +186,11 @@ class SavedRun:
             "context": [space.describe(state, unseen) for state in saved["context"]],
         }
         return AgentTables(
-            values["q_v"],
-            values["q_c"],
-            values.get("q_s"),
+            _table(values, "q_v", saved),
+            _table(values, "q_c", saved),
+            _table(values, "q_s", saved) if "q_s" in values else None,
             Frame({name: np.array(column, object) for name, column in tenders.items()}),
-            variables_of(space, node.view),
+            variables_of(space, node.view, saved.get("seen")),
             node.slots,
         )
 
@@ -269,3 +269,12 @@ class SavedRun:
 
     def _too_early(self) -> EhqError:
         return EhqError(f"{self.folder} has committed nothing yet: wait for it, or resume it")
+
+
+def _table(values: Arrays, name: str, tenders: Arrays) -> Floats:
+    """By tender, view state and slot, which is how formats 1 and 2 hold it."""
+    if "shape" not in tenders:
+        return values[name]
+    table = np.full(tenders["shape"], np.nan)
+    table.flat[values.get("cells", slice(None))] = values[name]
+    return table[:, : len(tenders["seen"])]

@@ -44,6 +44,13 @@ def test_each_agent_has_a_process_and_the_ledger_is_that_of_a_local_run(tmp_path
     assert result.ledger_digest == local_digest(tmp_path, "ho-fuel", **settings)
 
 
+def test_a_layout_that_grows_and_a_stock_of_plans_have_the_ledger_of_a_local_run(tmp_path):
+    settings = {"option": ["size=30", "battery=7", "parcels=6"], "steps": 150_000}
+    result = run("deliveries", agents_per_actor=2, out=tmp_path / "ray", **settings)
+    assert len(result.tables("Drive/0").states["row"]) < 30 * 30  # only its gates
+    assert result.ledger_digest == local_digest(tmp_path, "deliveries", **settings)
+
+
 def test_an_open_economy_has_the_ledger_of_a_local_run(tmp_path):
     teacher = run("ho1", runtime="local", out=tmp_path / "teacher")
     settings = {"agents": [2, "Root=2"], "bidding": "learned", "firms": True, "endowment": 20}

@@ -6,6 +6,7 @@ import pytest
 from economy.agents.curiosity import (
     FOCUS,
     MAX_PROJECTIONS,
+    Wants,
     no_curiosity,
     projections_of,
     update_wants,
@@ -33,9 +34,13 @@ class Explorer(Pupil):
     def wants(self, budget, repeats=1, action="go", unknown=()):
         """How many more tries, in each state that wants any."""
         self.changed = np.zeros(len(self.entries.action), np.bool_)
-        is_unknown = np.isin(range(len(self.changed)), [self.entry(s, action) for s in unknown])
-        known = self.entries, self.projections, self.model.experience, is_unknown
-        update_wants(*known, self.curiosity, budget, repeats, self.changed)
+        spans, tried = self.model.forecast.spans.copy(), np.flatnonzero(self.model.tried)
+        spans["stop"] = ~np.isin(range(len(spans)), [self.entry(s, action) for s in unknown])
+        known = self.entries, self.projections, self.model.experience.entries, spans
+        update_wants(
+            Wants(*known, self.curiosity, budget, repeats), tried.astype("i4"), self.changed
+        )
+        self.model.tried[:] = False
         wanted = {tuple(s): self.curiosity.wanted[self.entry(s, action)] for s in self.space.states}
         return {state: tries for state, tries in wanted.items() if tries}
 

@@ -70,7 +70,7 @@ def test_a_subsidy_table_holds_the_subsidy_and_leaves_the_others_to_rewards():
     """From ho1's start, the upper door costs 5 to reach."""
     economy = economy_for(builtin("ho1"), "ehq", agents=1, subsidy_table=True)
     transfers = trade(economy, 100_000).transfers
-    q_v, q_c, q_s = economy.tables()[1]
+    q_v, q_c, q_s, _ = economy.tables()[1]
     paid = transfers[(transfers["kind"] == SUBSIDY) & (transfers["payee"] == 2)]["amount"][-100:]
     start = builtin("ho1").space.index((3, 0))
     best = np.nanargmax((q_v + q_c + q_s)[start])

@@ -8,8 +8,6 @@ from functools import partial
 
 from domains.domain import Domain
 from domains.errors import DomainError, EhqError
-from economy.agents.agent import Tables
-from economy.learning.snapshots import Snapshot
 from economy.runtime import Economy
 from ehq_market.config.settings import MARKETS, Settings
 from ehq_market.learners.hexq.discovery import MOST_STEPS, Discovery
@@ -58,9 +56,6 @@ class DiscoveredSetup(Setup):
             return engine
 
         return Supervisor(copy.copy(self.sketch), start_learner)
-
-    def describe_tables(self, tables: list[Tables | None]) -> Snapshot:
-        return self.latest.describe_tables(tables)
 
     def learner_for(self, discovery: Discovery, restarts: int) -> Setup:
         changes = {"discover": False, "seed": (self.settings.seed + restarts) % 2**63}

@@ -13,7 +13,6 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.strategy import Strategy
-from economy.agents.agent import Tables
 from economy.learning.episodes import CUT, EPISODE
 from economy.learning.snapshots import Saved, Snapshot, Stateful, from_json, nest, unnest
 from economy.market import Progress
@@ -107,8 +106,8 @@ class Supervisor(Stateful):
     def subsidies(self) -> Records:
         return self.engine.subsidies()
 
-    def tables(self) -> list[Tables | None]:
-        return self.engine.tables()
+    def stored_tables(self) -> Snapshot:
+        return self.engine.stored_tables()
 
     def count_entries(self) -> int:
         return self.engine.count_entries()
