@@ -6,7 +6,7 @@ The exit status is 1 if a figure misses its limit.
 import argparse
 import sys
 
-from scripts.benchmarks import faults, learning, ledger, scale, speed
+from scripts.benchmarks import faults, large, learning, ledger, scale, speed
 from scripts.benchmarks.bench import Bench
 
 PARTS = {
@@ -22,7 +22,7 @@ PARTS = {
     "throughput": speed.steps_per_second,
     "commands": speed.commands,
     "calls": speed.cost_of_calls,
-    "large": scale.large_task,
+    "large": large.whole_commands,
     "populations": scale.populations,
     "crowds": scale.crowds,
     "growth": scale.growth,

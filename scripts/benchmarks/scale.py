@@ -10,19 +10,6 @@ from ehq_market.report.style import chart_of, save
 from scripts.benchmarks.bench import Bench, median, say
 
 CHART = Path("docs/images/populations.svg")
-LARGE = "taxi-fuel --option size=10 --option tank=20"
-
-
-def large_task(bench: Bench) -> None:
-    """taxi-fuel with 42,000 states, with default settings"""
-    for runtime in ("local", "ray"):
-        words = f"{LARGE} --runtime {runtime}"
-        results = [bench.launch(f"{words} --seed {seed}").result for seed in bench.seeds(3)]
-        figures = (
-            f"{key} {median(result[key] for result in results):,.1f}"
-            for key in ("seconds_to_optimum", "learn_seconds", "steps_to_optimum")
-        )
-        say(runtime, f"{', '.join(figures)}, {max(bench.launch(words, weigh=True).memory):.2f} GB")
 
 
 def populations(bench: Bench) -> None:
