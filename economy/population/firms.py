@@ -6,24 +6,22 @@ must it do the same for both; and never to an agent that sees more of them than 
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
 from domains.arrays import Bools, Records
 from economy.population.seats import Seats
 from economy.protocol.members import Member
-from economy.protocol.messages import ACT, NOWHERE, STEP
+from economy.protocol.messages import ACT, NOWHERE, STEP, Terms
 from economy.world.world import World
 
 
 class Firms:
     def __init__(self, world: World, seats: Seats, contextual: bool) -> None:
         self.world, self.seats = world, seats
-        self.terms = lru_cache(len(seats.incumbents))(
-            lambda laid_out, subtask: laid_out.terms(subtask, contextual)
-        )
-        self._shared_under = cache(lambda _, *pair: self._shared(*pair))
+        self.contextual, self._laid_out = contextual, world.contexts
+        self.terms, self.shared = cache(self._terms), cache(self._shared)
         self.founders: dict[str, list[int]] = defaultdict(list)  # entrants join no firm
         for member in seats.members:
             if member.traits.firm is not None:
@@ -38,6 +36,10 @@ class Firms:
         return [each for each in staff if seats[each].is_present and seats.traits(each).firm]
 
     def shared_experience(self, reports: Mapping[int, Records]) -> dict[int, Records]:
+        if self._laid_out is not self.world.contexts:
+            self._laid_out = self.world.contexts
+            self.terms.cache_clear()
+            self.shared.cache_clear()
         heard: dict[int, list[Records]] = defaultdict(list)
         for seat in reports if self.founders else ():
             teller = self.seats.member(seat)
@@ -48,9 +50,8 @@ class Firms:
         steps = {seat: np.concatenate(parts) for seat, parts in heard.items()}
         return {seat: own for seat, own in steps.items() if len(own)}
 
-    def shared(self, teller: Member, listener: Member) -> Bools:
-        """By action. It can change as the layout grows."""
-        return self._shared_under(self.world.contexts.lines, teller, listener)
+    def _terms(self, subtask: int) -> Terms:
+        return self.world.contexts.terms(subtask, self.contextual)
 
     def _shared(self, teller: Member, listener: Member) -> Bools:
         hierarchy = self.world.hierarchy
@@ -64,7 +65,7 @@ class Firms:
         return (is_theirs > 0) & [known.issuperset(view) for view in hierarchy.action_views]
 
     def _retold(self, reports: Records, teller: Member, listener: Member) -> Records:
-        terms = self.terms(self.world.contexts, teller.subtask)
+        terms = self.terms(teller.subtask)
         choices = terms.choices[reports["line"], reports["choice"]]
         kept = np.flatnonzero(choices["kind"] == ACT)
         kept = kept[self.shared(teller, listener)[choices["target"][kept]]]

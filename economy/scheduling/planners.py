@@ -48,6 +48,10 @@ class PlannerScheduler(Stateful):
         tries = [self.seats[seat].fewest_tries for seat in self.seats.incumbents]
         return min(filter(None, tries), default=0)
 
+    @property
+    def shortest_phase(self) -> int:
+        return max(self.world.contexts.lines - CHEAP_LINES, 0) // LINES_PER_STEP
+
     def open(self) -> None:
         """Agents may know something already, so each is asked."""
         present = [seat for seat, holder in enumerate(self.seats.seats) if holder.is_present]
@@ -69,9 +73,8 @@ class PlannerScheduler(Stateful):
             return
         if self.seats.admit(world.steps):
             cycle.note_arrival(world.steps)
-        if world.has_outgrown_layout and (
-            self._is_pricing_paid or world.status["steps_before"] == world.steps
-        ):
+        is_stuck = world.status["steps_before"] == world.steps
+        if world.has_outgrown_layout and (self._is_pricing_paid or is_stuck):
             self._grow(mail)
             return
         if cycle.phase == Phase.EXPLORING:
@@ -168,10 +171,6 @@ class PlannerScheduler(Stateful):
         self.market.move()
         self.exploring.clearing.move_to(self.world.venue.exploring)
         self._announce([contexts.terms(each, True) for each in range(len(self.seats.incumbents))])
-
-    @property
-    def shortest_phase(self) -> int:
-        return max(self.world.contexts.lines - CHEAP_LINES, 0) // LINES_PER_STEP
 
     @property
     def _is_pricing_paid(self) -> bool:

@@ -71,8 +71,7 @@ class World(Stateful):
         status, journal = self.status, self.venue.journal
         status["round"] += 1
         status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
-        status["findings"] = 0
-        status["spare_reports"] = SPARE_REPORTS
+        status["findings"], status["spare_reports"] = 0, SPARE_REPORTS
         status["steps_before"], turns = self.steps, min(turns, MAX_TURNS // len(self.venue.worlds))
         loop_for(self.environment, take_turns)(self.venue, self.environment, turns, until)
         if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
@@ -137,9 +136,8 @@ class World(Stateful):
         self.venue = new = old._replace(**_laid_out(self.contexts, self.rules))
         carry_over(old.book, new.book)
         carry_over(old.exploring, new.exploring)
-        new.starts[np.searchsorted(self.contexts.positions.plain[0], seen)] = old.starts[
-            : len(seen)
-        ]
+        positions = np.searchsorted(self.contexts.positions.plain[0], seen)
+        new.starts[positions] = old.starts[: len(seen)]
         self._apply_hiding()
 
     def _apply_hiding(self) -> None:

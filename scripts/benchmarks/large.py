@@ -1,6 +1,7 @@
 """Tasks that are too large to list, as whole commands with default settings."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,7 +16,7 @@ BILLION = {"size": 100, "battery": 15, "parcels": 8}
 
 def whole_commands(bench: Bench) -> None:
     """deliveries and hanoi in one process, until they stop"""
-    cases = [
+    cases: list[tuple[str, Mapping[str, object], float, int, int]] = [
         ("deliveries", SMALLER, -174.0, 60, 1),
         ("deliveries", SMALLER | {"slip": 0.2}, 1.01 * flat_optimum(**SMALLER, slip=0.2), 180, 2),
         ("hanoi", {"discs": 14, "stacked": "true"}, -16_384.0, 120, 2),

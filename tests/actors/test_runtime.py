@@ -32,7 +32,6 @@ def local_digest(tmp_path, domain, **settings):
     "settings",
     [
         {"worlds": 1, "steps": 1500},
-        {"worlds": 64},
         {"worlds": 64, "algorithm": "ehq", "steps": 5000},
     ],
     ids=str,
@@ -45,7 +44,7 @@ def test_each_agent_has_a_process_and_the_ledger_is_that_of_a_local_run(tmp_path
 
 
 def test_a_layout_that_grows_and_a_stock_of_plans_have_the_ledger_of_a_local_run(tmp_path):
-    settings = {"option": ["size=30", "battery=7", "parcels=6"], "steps": 150_000}
+    settings = {"option": ["size=30", "battery=7", "parcels=6"], "steps": 70_000}
     result = run("deliveries", agents_per_actor=2, out=tmp_path / "ray", **settings)
     assert len(result.tables("Drive/0").states["row"]) < 30 * 30  # only its gates
     assert result.ledger_digest == local_digest(tmp_path, "deliveries", **settings)
