@@ -25,7 +25,15 @@ from economy.agents.experience import as_steps
 from economy.agents.iteration import Agenda, empty_agenda
 from economy.agents.links import Dependents, dependents_of
 from economy.agents.model import Model
-from economy.agents.planning import Plan, Workspace, confirm, empty_plan, replan, take_in
+from economy.agents.planning import (
+    Plan,
+    Workspace,
+    confirm,
+    empty_plan,
+    replan,
+    sweeps_for,
+    take_in,
+)
 from economy.agents.sharing import Retelling
 from economy.agents.valuing import Beliefs, Valuation, choice_value, is_price
 from economy.learning.snapshots import Saved, Snapshot, Stateful, nest, unnest
@@ -159,7 +167,11 @@ class Planner:
         take_in(work, notice.afresh, notice.schedule, notice.quotes)
         if contexts is None:
             contexts = np.arange(len(self.terms.sheet_of))
-        written, capped = replan(work, notice.steps, contexts, self._orders)
+        return self._replan(work, notice.steps, contexts)
+
+    def _replan(self, work: Workspace, steps: int, sheets: Ints) -> Posting:
+        sweeps = sweeps_for(steps, len(self._orders))
+        written, capped = replan(work, sweeps, sheets, self._orders)
         return Posting(self._orders[:written], capped=capped)
 
     def _prepare(self, outlook: Outlook, notice: Notice) -> Workspace:

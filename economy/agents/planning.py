@@ -43,6 +43,10 @@ def empty_plan(terms: Terms, entries: Entries) -> Plan:
     return Plan(value, choice, due, provisional, np.zeros(terms.quotes), stale)
 
 
+def sweeps_for(steps: int, lines: int) -> float:
+    return float(max(MIN_SWEEPS, min(MIN_SWEEPS * steps, MAX_WORK / lines)))
+
+
 @kernel
 def take_in(work: Workspace, afresh: bool, schedule: Records, quotes: Records) -> None:
     """Mark what is due after new prices and stale entries."""
@@ -67,16 +71,15 @@ def take_in(work: Workspace, afresh: bool, schedule: Records, quotes: Records) -
 
 
 @kernel
-def replan(work: Workspace, steps: int, contexts: Ints, orders: Records) -> tuple[int, bool]:
-    """Look again at what is due in these contexts, and write an order for each line that changed.
+def replan(work: Workspace, sweeps: float, sheets: Ints, orders: Records) -> tuple[int, bool]:
+    """Look again at what is due in these sheets, and write an order for each line that changed.
 
     Returns how many, and whether the limit on work cut the planning off.
     """
     plan, width = work.plan, work.beliefs.terms.width
-    sweeps = max(MIN_SWEEPS, min(MIN_SWEEPS * float(steps), MAX_WORK / len(plan.value)))
     written, capped = 0, False
-    for context in contexts:
-        first = context * width
+    for number in sheets:
+        first = number * width
         own = slice(first, first + width)
         sheet = Sheet(
             *(work.beliefs, first, plan.value[own], plan.choice[own], plan.due[own]),

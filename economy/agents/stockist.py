@@ -13,7 +13,7 @@ from economy.agents.agent import Tables
 from economy.agents.demand import Demand, schedules_to_plan_for
 from economy.agents.entries import ENDS, NONE
 from economy.agents.planner import Charter, Knowledge, Planner
-from economy.agents.planning import Workspace, replan, take_in
+from economy.agents.planning import Workspace, take_in
 from economy.agents.stock import (
     END,
     Stock,
@@ -120,11 +120,11 @@ class Stockist(Planner):
         sheets = np.unique(
             terms.sheet_of[slice(None) if outlook.contexts is None else outlook.contexts]
         )
-        written, capped = replan(work, notice.steps, sheets, self._orders)
+        posting = self._replan(work, notice.steps, sheets)
         has_wants = own.exploring.value.reshape(-1, terms.width)[:, terms.gates] > WANTED / 2
         own.distances.is_due |= (has_wants != own.has_wants).any(axis=1)[terms.sheet_of]
         own.has_wants[:] = has_wants
-        return Posting(self._orders[:written], capped=capped)
+        return posting
 
     def _is_outdated(self, valuation: Valuation, outlook: Outlook) -> bool:
         """A stock that may be incomplete is also made anew for the schedules of the day."""

@@ -33,7 +33,7 @@ class Contexts:
     def __init__(self, hierarchy: Hierarchy, met: Met | None = None) -> None:
         """`met` is for a market of planners alone, since only they can take new terms."""
         self.hierarchy, self.positions = hierarchy, Positions(hierarchy, met)
-        self.met = self.positions.met
+        self.basis, self.met = met, self.positions.met  # the second is None if it cannot grow
         self.layout = self._lay_out(may_stock=met is not None)
 
     def _lay_out(self, may_stock: bool) -> Layout:

@@ -99,7 +99,7 @@ MAX_TO_TRY = 63
 VISITS_PER_USE = 16
 
 MOVE, PLAN = np.int8, np.int16  # a slot in a plan of a stock, and the number of that plan
-PLANS_PER_EXIT = 2  # one to reach it, and room for one that serves a real schedule
+PLANS_PER_EXIT = 2  # that a stock has room for; without chance or a discount it needs only one
 NO_PLAN = -1
 
 NO_REPORTS = np.zeros(0, REPORT)

@@ -113,7 +113,7 @@ class PlannerScheduler(Stateful):
 
     def restore(self, snapshot: Snapshot) -> None:
         """The world has been restored first, perhaps to another layout."""
-        if self.world.met is not None:
+        if self.market.clearing.layout is not self.world.contexts.layout:
             self._follow_layout()
         super().restore(snapshot)
 
@@ -162,9 +162,15 @@ class PlannerScheduler(Stateful):
         self.world.grow()
         self._follow_layout()
         self.cycle.is_learning, self.cycle.least = True, self.shortest_phase
-        self.cycle.note_news(self.world.steps)
+        self.cycle.note_arrival(self.world.steps)
         for holder in self.seats.seats:
             holder.repeats = 1
+        # Each must make its forecast again. A stock is then made once more, for real schedules.
+        seats = {seat for seat, holder in enumerate(self.seats.seats) if holder.fewest_tries}
+        self.market.unheard |= seats
+        if self.world.contexts.layout.subtasks["plans"].any():
+            self._price()
+            self.market.unheard |= seats | {*self.turn.explorers}
 
     def _follow_layout(self) -> None:
         contexts = self.world.contexts

@@ -287,7 +287,7 @@ def _credit(venue: Venue, seat: int, amount: int) -> None:
 def _close(venue: Venue, world: Record, frames: Records, ending: int) -> int:
     status = venue.status[0]
     if ending == CUT:
-        mark(venue, world, frames)
+        mark(venue, world, frames, True)
     else:
         take_profit(venue, frames[0])
     row = venue.journal.episodes[status.closed]

@@ -55,16 +55,18 @@ def take_profit(venue: Venue, frame: Record) -> None:
 
 
 @helper
-def mark(venue: Venue, world: Record, frames: Records) -> None:
+def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
     """Take the profit so far of each open contract, as if it were sold at its holder's quote."""
     status = venue.status[0]
     for depth in range(world.depth + 1):
         frame = frames[depth]
-        if venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].plans:
-            continue  # it has no quote between its gates, so it is valued at cost
-        worth = venue.book.quotes[frame.first_line + frame.position]
-        if venue.book.agents[frame.agent].contextual:
-            worth -= frame.shift
+        if not venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].plans:
+            worth = venue.book.quotes[frame.first_line + frame.position]
+            worth -= frame.shift * venue.book.agents[frame.agent].contextual
+        elif is_cut:  # it has no quote between its gates, so it gets back its bid and no more
+            worth = frame.bid
+        else:
+            continue
         worth = worth if worth > NO_PRICE * status.scale else 0.0
         quoted_at = world.steps
         if depth < world.depth:  # its quote included the bid that it has since received
@@ -78,4 +80,4 @@ def mark(venue: Venue, world: Record, frames: Records) -> None:
 @kernel
 def mark_all(venue: Venue) -> None:
     for index, world in enumerate(venue.worlds):
-        mark(venue, world, venue.frames[index])
+        mark(venue, world, venue.frames[index], False)

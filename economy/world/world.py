@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
-from domains.errors import DomainError, EhqError
+from domains.errors import DomainError, EhqError, TooLarge
 from domains.sampling.environments import Environment, Source, loop_for, open_environment
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
@@ -29,6 +29,7 @@ from economy.world.turns import take_turns
 MAX_TURNS = 131_072  # in one round, over all worlds
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
 MAX_OFFERS = 65_536  # traced in one round
+MOST_NEW_STARTS = 2000  # that a layout grows for
 SPARE_REPORTS = 4 * MAX_TURNS
 
 
@@ -43,6 +44,7 @@ class World(Stateful):
     def __init__(self, contexts: Contexts, source: Source, rules: Rules) -> None:
         self.contexts, self.hierarchy, self.rules = contexts, contexts.hierarchy, rules
         self.met = contexts.met  # it may come to be more than the layout allows for
+        self._most_starts = MOST_NEW_STARTS + 2 * len(self.met.starts if self.met else ())
         self.hooks = Hooks(rules.extensions)
         self.venue = _open_venue(contexts, rules, self.hooks)
         self.status = self.venue.status[0]
@@ -127,6 +129,11 @@ class World(Stateful):
 
     def grow(self) -> None:
         """Lay out all that has been met. Episodes are cut short, and the books are blank."""
+        if self.met is not None and len(self.met.starts) > self._most_starts:
+            raise TooLarge(
+                f"the simulator has started in over {MOST_NEW_STARTS:,} states, and a task this "
+                "large is laid out anew for each: give the domain its `start` and `step` too"
+            )
         self.cut_contracts_of(range(len(self.venue.book.agents)))
         self._lay_out(self.met)
 
@@ -189,12 +196,17 @@ class World(Stateful):
         return episodes
 
     def snapshot(self) -> Snapshot:
-        growth = flatten("met", self.met) | flatten("laid_out", self.contexts.met)
+        growth = flatten("met", self.met) | flatten("laid_out", self.contexts.basis)
         return super().snapshot() | growth
 
     def restore(self, snapshot: Snapshot) -> None:
-        if self.met is not None:
-            self._lay_out(saved_met(snapshot, "laid_out"))
+        # One of an earlier format has no basis, and every view whole in every context.
+        basis, is_stocked = (
+            saved_met(snapshot, "laid_out"),
+            self.venue.layout.subtasks["plans"].any(),
+        )
+        if self.met is not None or (basis is None and is_stocked):
+            self._lay_out(basis)
             self.met = saved_met(snapshot, "met")
         super().restore(snapshot)
         self._apply_hiding()
@@ -251,7 +263,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
             np.zeros(MAX_TURNS, EPISODE),
             np.zeros(MAX_OFFERS, accounting.OFFER),
             np.zeros(most + SPARE_REPORTS, REPORT),
-            np.zeros(2 * MAX_TURNS, state.FINDING),
+            np.zeros(MAX_TURNS * (depth + 1), state.FINDING),
             np.zeros(2 * seats),
             hooks.addresses,
         ),

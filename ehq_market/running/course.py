@@ -39,7 +39,7 @@ class Course:
     steps: int = 0
     seconds: float = 0.0  # of learning
     review_at: int = 0  # it goes on at least this far
-    shortest_phase: int = 0
+    shortest_phase: int | None = None  # once the engine has said
 
     def __iter__(self) -> Iterator[Stretch]:
         status: Status = "running"
@@ -68,13 +68,15 @@ class Course:
 
     @property
     def _cap(self) -> int:
-        return max(STEP_CAP, PHASES_IN_CAP * self.shortest_phase)
+        return max(STEP_CAP, PHASES_IN_CAP * (self.shortest_phase or 0))
 
     def _advance(self) -> Progress:
         settings, began = self.evaluator.settings, time.perf_counter()
         stop = min(
             [settings.steps or self._cap, *(at for at in settings.pauses if at > self.steps)]
         )
+        if self.shortest_phase is None and not settings.steps and 2 * self.steps > STEP_CAP:
+            stop = self.steps  # a resumed run must know its cap before it can meet it
         progress = self.engine.advance(stop, stop_if_settled=not (settings.steps or self.review_at))
         self.record(progress)
         self.shortest_phase = progress.shortest_phase

@@ -126,7 +126,7 @@ def _met(domain: Domain, rules: Rules) -> Met | None:
     only_planners = all(traits.plans for population in rules.populations for traits in population)
     if not (rules.contextual and only_planners) or rules.extensions.agents:
         return None
-    if domain.simulator is None and domain.starts is not None:
+    if domain.starts is not None:
         return Met.at_first(domain.hierarchy, domain.starts.states)
     # A simulator's starts are met one by one, so it is spared that if it can be.
     is_small = len(domain.space) <= MAX_LISTED

@@ -14,7 +14,9 @@ from domains.errors import TooLarge
 from domains.exact.optima import hierarchical_optimum
 from economy.protocol import builder, reach
 from economy.protocol.accounting import BID, REWARD, SUBSIDY, UNIT
+from economy.world import world
 from ehq_market import END, Child, Domain, Sampler, Subtask, load, resume, run
+from ehq_market.running import market_setup
 from scripts.benchmarks.random_domains import random_domain
 from tests.markets import builtin, economy_for, learned, trade, value_of
 
@@ -154,6 +156,25 @@ def test_restoring_at_any_pause_leaves_the_ledger_unchanged(deliveries):
             snapshot, economy = economy.snapshot(), fresh()
             economy.restore(snapshot)
     assert np.array_equal(np.concatenate(transfers), deliveries.transfers)
+
+
+def test_a_checkpoint_with_every_view_whole_is_carried_on_in_that_layout(monkeypatch):
+    """As those of earlier formats are."""
+    domain = builtin("deliveries")
+    with monkeypatch.context() as patch:
+        patch.setattr(market_setup, "_met", lambda *_: None)
+        old = trade(economy_for(domain, worlds=16), 3000).economy
+    new = economy_for(domain, worlds=16)
+    new.restore(old.snapshot())
+    assert np.array_equal(trade(new, 6000).transfers, trade(old, 6000).transfers)
+
+
+def test_a_large_simulator_that_seldom_repeats_a_start_is_refused(monkeypatch):
+    monkeypatch.setattr(world, "MOST_NEW_STARTS", 20)
+    sampler = Sampler(lambda rng: (rng.integers(10**9),), lambda s, action, rng: (END, 1.0))
+    domain = Domain(variables={"far": 10**9}, actions=["stop"], simulator=sampler)
+    with pytest.raises(TooLarge, match="started in over 20 states"):
+        trade(economy_for(domain), 100)
 
 
 def test_a_run_holds_the_tables_of_its_plans_and_can_be_resumed_and_reused(tmp_path):

@@ -7,6 +7,7 @@ import time
 import pytest
 from pytest import approx
 
+from economy.agents import planning
 from economy.runtime import LocalEconomy, ProcessLostError
 from ehq_market import END, Domain, Sampler, Watcher, load, resume, run
 from ehq_market.cli.app import main
@@ -78,7 +79,8 @@ def test_a_run_that_the_step_limit_holds_back_stalls(tmp_path):
     assert "cut after 5 steps" in result.shortfall
 
 
-def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path):
+def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path, monkeypatch):
+    monkeypatch.setattr(planning, "MAX_WORK", 100_000)
     loop = {"on": {0: [(1, 1, 1)], 1: [(1, 0, 0)]}}
     result = run(listed(loop, discount=1 - 1e-8, step_limit=3), runtime="local", out=tmp_path)
     assert result.summary()["status"] == "stalled"
