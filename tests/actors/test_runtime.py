@@ -70,7 +70,9 @@ def test_packing_agents_changes_only_their_processes(tmp_path):
     assert result.ledger_digest == local_digest(tmp_path, "taxi", **settings)
 
 
-@pytest.mark.parametrize("victim", ["AgentActor", "WorldActor"])
+@pytest.mark.parametrize(
+    "victim", [pytest.param("AgentActor", marks=pytest.mark.slow), "WorldActor"]
+)
 def test_the_run_recovers_from_a_killed_process(tmp_path, monkeypatch, victim):
     class Assassin(Watcher):
         struck = False
@@ -88,7 +90,11 @@ def test_the_run_recovers_from_a_killed_process(tmp_path, monkeypatch, victim):
     assert (result.manifest.recoveries, result.ledger_digest) == (1, expected)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
+@pytest.mark.parametrize(
+    "ending",
+    [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)],
+    ids=["Ctrl-C", "SIGKILL"],
+)
 def test_a_stopped_command_stays_on_loopback_leaves_nothing_and_resumes(tmp_path, ending):
     flags = ["--algorithm", "ehq", "--agents", "1", "--worlds", "4", "--steps", "300000"]
     out = tmp_path / "ray"

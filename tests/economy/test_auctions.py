@@ -121,6 +121,7 @@ def test_learners_solve_taxi_at_second_price():
     assert learned(builtin("taxi"), "ehq", 1_500_000, auction="second", worlds=4) > 88
 
 
+@pytest.mark.slow
 @settings(max_examples=6, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10_000), discounted=st.booleans())
 def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, discounted):

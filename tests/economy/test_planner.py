@@ -37,6 +37,7 @@ def test_it_is_exact_on_random_deterministic_hierarchies(seed, discounted, world
     assert learned(domain, seed=seed, worlds=worlds) == pytest.approx(optimum(domain), abs=1e-7)
 
 
+@pytest.mark.slow
 @settings(max_examples=4, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), discounted=st.booleans())
 def test_it_comes_within_one_percent_on_random_stochastic_hierarchies(seed, discounted):
@@ -169,6 +170,7 @@ def test_an_episode_that_ends_inside_a_shared_context_is_an_error_not_a_wrong_an
         trade(economy_for(domain))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_trying_near_actions_again_does_not_hide_a_far_one_that_was_never_tried(seed):
     domain = random_domain(323, stochastic=False, discounted=True)

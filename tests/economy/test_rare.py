@@ -32,6 +32,7 @@ def test_it_settles_on_the_right_policy(name, seed):
     assert value_when_settled(task, task, seed) == pytest.approx(optimum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "name"), [(0, "door"), (2, "end of the shortcut")])
 def test_it_does_so_too_when_outcomes_can_only_be_sampled(name, seed):
     task, optimum = TASKS[name]

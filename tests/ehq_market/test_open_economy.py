@@ -102,6 +102,7 @@ def test_a_blind_agent_labels_the_run_only_while_it_is_in_the_market(tmp_path):
     assert (later.manifest.unsafe, later.value) == ([], pytest.approx(later.optimum))
 
 
+@pytest.mark.slow
 def test_firms_hear_only_of_their_own_and_reach_the_optimum_sooner():
     domain = builtin("taxi-fuel")
     population = {name: [{"firm": "Acme"}, {}] for name in ("Navigate", "Refuel")}
@@ -205,6 +206,7 @@ def test_a_run_with_no_agent_that_fits_is_not_reused(tmp_path, capsys):
     assert "has no agent to reuse" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_experiments_on_markets_report_medians_tallies_and_ratios(tmp_path):
     assert all(
         (case.topic, case.baseline) in {each[:2] for each in cases()}

@@ -37,6 +37,7 @@ def call(*words, cwd):
     return subprocess.run(words, cwd=cwd, capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_a_file_named_like_our_package_with_local_imports_runs_alike_on_both_runtimes(tmp_path):
     (folder := tmp_path / "elsewhere").mkdir()
     (folder / "domains.py").write_text(TASK)

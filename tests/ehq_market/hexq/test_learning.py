@@ -150,6 +150,7 @@ def test_a_depth_is_refused_where_it_has_no_effect():
         started(corridors(), merge_depth=0, **MARKET)
 
 
+@pytest.mark.slow
 def test_the_papers_tables_are_set_beside_ours(tmp_path):
     columns, values = hexq.reproduce(Bench(tmp_path, "local"), seeds=1, steps=60_000, points=1)
     rows = {row[1]: dict(zip(columns, row, strict=True)) for row in values}
