@@ -155,6 +155,18 @@ class Hierarchy:
         root = self.conditions.child[job, slot]
         return states_where(self.space, self.conditions.nodes, root, child, view)
 
+    def seen(self, subtask: int, states: Ints) -> Ints:
+        """The index of what the subtask sees of each state."""
+        return self.space.project(self.subtasks[subtask].view, states)
+
+    def showing(self, subtask: int, seen: Ints) -> Ints:
+        """The states that show the subtask these, and have 0 in every other variable."""
+        return self.space.embed(self.subtasks[subtask].view, seen)
+
+    def unseen(self, subtask: int, states: Ints) -> Ints:
+        """The states with 0 in every variable that the subtask sees."""
+        return states - self.space.restrict(self.subtasks[subtask].view, states)
+
     def projections(self, hidden: Container[int] = ()) -> Ints:
         """Onto each subtask's view, for `domains.lookup.project`."""
         space = self.space

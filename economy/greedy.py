@@ -27,10 +27,8 @@ def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
     count, groups, listed = 0, list[Controllers](), {}
     for subtask, span in enumerate(contexts.layout.subtasks):
         panel = np.array(bidders(book, subtask) if subtask else [_first_root(book, world)])
-        winners = _winners(
-            book, panel, len(contexts.of(subtask, contextual)) * span["width"], world
-        )
-        if span["plans"]:
+        winners = _winners(book, panel, len(contexts.of(subtask, contextual)) * span["rows"], world)
+        if span["stock"]:
             called = [each.callee for each in groups if each.callee is not None]
             rows, controllers, own = _from_stock(contexts, book, subtask, panel, winners, called)
         else:
@@ -79,7 +77,7 @@ def _from_stock(
     seats = panel[winners[lines]]
     plans = book.plans[pages["first_price"][seats] - len(book.orders) + lines].astype(np.int64)
     lines, seats, plans = (each[plans != NO_PLAN] for each in (lines, seats, plans))
-    sheets = contexts.of(subtask)["sheet"][lines // span["width"]]
+    sheets = contexts.of(subtask)["sheet"][lines // span["rows"]]
     moves = pages["first_move"][seats] + (plans * len(jobs) + sheets) * span["positions"]
     firsts, examples, controllers = np.unique(moves, return_index=True, return_inverse=True)
     groups = [
@@ -104,11 +102,10 @@ def subsidies_of(contexts: Contexts, book: Book, world: World) -> Records:
         seen, gates = contexts.positions.plain[subtask], contexts.gates(subtask)
         positions = gates[positions] if len(gates) else positions
         plain = positions < len(seen)
-        schedule = np.zeros(plain.sum(), SUBSIDY)
+        exits = seen[positions[plain]]
+        schedule = np.zeros(len(exits), SUBSIDY)
         schedule["job"] = context["job"]
-        schedule["state"] = context["unseen"] + contexts.positions.state(
-            subtask, seen[positions[plain]]
-        )
+        schedule["state"] = context["unseen"] + world.hierarchy.showing(subtask, exits)
         schedule["subsidy"] = (values[plain] - base) if status["subsidised"] else 0.0
         schedules.append(schedule)
     every = np.concatenate(schedules)

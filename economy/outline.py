@@ -14,16 +14,16 @@ def outline_of(contexts: Contexts, contextual: bool) -> Snapshot:
     arrays: Snapshot = {}
     for subtask, span in enumerate(contexts.layout.subtasks):
         own, seen = contexts.sheets(subtask, contextual), contexts.positions.plain[subtask]
-        if span["plans"]:
+        if span["stock"]:
             gates = contexts.gates(subtask)
-            own, seen = np.tile(own, span["plans"]), seen[gates[gates < len(seen)]]
-        has_caller = (own["caller"] >= 0) & (contextual and not span["plans"])
+            own, seen = np.tile(own, span["stock"]), seen[gates[gates < len(seen)]]
+        has_caller = (own["caller"] >= 0) & (contextual and not span["stock"])
         tenders = {
             "job": own["job"],
             "context": own["unseen"],
             "caller": np.where(has_caller, contexts.layout.contexts["job"][own["caller"]], -1),
             "seen": seen,
-            "shape": np.array([len(own), span["width"], span["slots"]]),
+            "shape": np.array([len(own), span["rows"], span["slots"]]),
         }
         arrays |= nest(f"tenders/{subtask}", tenders)
     return arrays

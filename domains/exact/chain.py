@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 NEGLIGIBLE = 1e-18  # a probability too small to show in a sum of doubles
+STANDING = 1e-12  # a probability: what may yet move, in all
 FOREVER = 2**64
 
 
@@ -69,17 +70,19 @@ def _flow(
     next_mass: Floats,
     steps: int,
 ) -> float:
-    """Push probability forwards, which skips the many nodes that it has drained from."""
+    """Push probability forwards, skipping the nodes that it has drained from, until it stands."""
     total = 0.0
-    for _ in range(steps):
-        is_drained = True
+    for step in range(steps):
+        earned = moved = 0.0
         for node in range(len(mass)):
-            here, mass[node] = mass[node], 0.0
-            if here > NEGLIGIBLE:
-                total, is_drained = total + here * rewards[node], False
+            if mass[node] > NEGLIGIBLE:
+                earned += mass[node] * rewards[node]
                 for move in range(first[node], first[node + 1]):
-                    next_mass[target[move]] += here * weight[move]
-        if is_drained:
-            break
-        mass, next_mass = next_mass, mass
+                    next_mass[target[move]] += mass[node] * weight[move]
+        for node in range(len(mass)):
+            moved, mass[node] = moved + abs(next_mass[node] - mass[node]), 0.0
+        # No later step moves more, so this bounds the mass that is then counted in the wrong place.
+        if moved * (steps - step) < STANDING:
+            return total + earned * (steps - step)
+        total, mass, next_mass = total + earned, next_mass, mass
     return total

@@ -38,7 +38,7 @@ def schedules_to_plan_for(demand: Demand, valuation: Valuation, terms: Terms) ->
     # Under a discount the level of a schedule matters too, so it is set beside a 0.
     shapes = np.c_[real[:, :possible], np.zeros((len(real), int(is_discounted or not possible)))]
     near = min(valuation.coarsest, scale) if valuation.has_chance else ALIKE * scale
-    chosen = _unlike(shapes, demand.busiest, terms.plans - len(simple), near, ALIKE * scale)
+    chosen = _unlike(shapes, demand.busiest, terms.stock - len(simple), near, ALIKE * scale)
     return np.concatenate([simple, real[chosen]])
 
 

@@ -39,7 +39,7 @@ class Factory:
 
     def create(self, traits: Traits) -> Agent:
         if traits.plans:
-            return (Stockist if self.terms.plans else Planner)(self._charter(traits.view))
+            return (Stockist if self.terms.stock else Planner)(self._charter(traits.view))
         if traits.view is None:
             return EhqAgent(self.terms, traits, self.cools_globally)
         return Lens(self.terms, traits.view, lambda own: EhqAgent(own, traits, self.cools_globally))

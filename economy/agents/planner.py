@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Records, kernel
+from domains.arrays import Floats, Ints, kernel
 from economy.agents.agent import Tables
 from economy.agents.close_calls import mark_close_calls
 from economy.agents.curiosity import (
@@ -103,10 +103,6 @@ class Planner:
     def _agenda(self) -> Agenda:
         return empty_agenda(self.terms.width)
 
-    @cached_property
-    def _orders(self) -> Records:
-        return np.zeros(len(self.terms.choices), ORDER)
-
     def receive(self, notice: Notice) -> Posting:
         if notice.forget:
             vars(self).pop("knowledge", None)
@@ -115,7 +111,8 @@ class Planner:
         own = self.knowledge
         tries, firsts, surprises = own.model.learn(notice.reports, own.curiosity.wanted)
         if notice.outlook is None:
-            posting = Posting(self._orders[: confirm(own.greedy, notice.reports, self._orders)])
+            orders = np.empty(len(notice.reports), ORDER)
+            posting = Posting(orders[: confirm(own.greedy, notice.reports, orders)])
         else:
             posting = self._plan(notice.outlook, notice)
         is_asked = not len(notice.reports) and (notice.outlook is None or notice.outlook.revises)
@@ -170,9 +167,9 @@ class Planner:
         return self._replan(work, notice.steps, contexts)
 
     def _replan(self, work: Workspace, steps: int, sheets: Ints) -> Posting:
-        sweeps = sweeps_for(steps, len(self._orders))
-        written, capped = replan(work, sweeps, sheets, self._orders)
-        return Posting(self._orders[:written], capped=capped)
+        orders = np.empty(len(sheets) * self.terms.width, ORDER)
+        written, capped = replan(work, sweeps_for(steps, len(self.terms.choices)), sheets, orders)
+        return Posting(orders[:written], capped=capped)
 
     def _prepare(self, outlook: Outlook, notice: Notice) -> Workspace:
         own, model = self.knowledge, self.knowledge.model
@@ -201,7 +198,7 @@ class Planner:
 
     def _update_wants(self, outlook: Outlook) -> None:
         own, experience = self.knowledge, self.knowledge.model.experience
-        if outlook.revises and own.valuation and own.model.has_seen_chance and not self.terms.plans:
+        if outlook.revises and own.valuation and own.model.has_seen_chance and not self.terms.stock:
             greedy = self._beliefs(own.greedy, own.valuation), own.greedy.value
             mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
             own.curiosity.asked[:] = 0  # so that every entry is looked at again

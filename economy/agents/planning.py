@@ -98,7 +98,7 @@ def confirm(plan: Plan, reports: Records, orders: Records) -> int:
         if plan.provisional[report.line]:
             order, line, written = orders[written], report.line, written + 1
             order.line, order.quote, order.choice = line, plan.value[line], plan.choice[line]
-            order.to_try, order.uses, plan.provisional[line] = 0, UNLIMITED, False
+            order.to_try, order.uses, order.epsilon, plan.provisional[line] = 0, UNLIMITED, 0, False
     return written
 
 
@@ -120,7 +120,8 @@ def _write(sheet: Sheet, position: int, order: Record) -> bool:
     """Returns whether the order is provisional."""
     beliefs, line = sheet.beliefs, sheet.first + position
     order.line, order.quote, order.choice = line, sheet.value[position], sheet.choice[position]
-    order.to_try, order.uses, choices = 0, beliefs.valuation.uses, beliefs.terms.choices[line]
+    order.to_try, order.uses, order.epsilon = 0, beliefs.valuation.uses, 0
+    choices = beliefs.terms.choices[line]
     if order.quote <= beliefs.valuation.floor:
         order.uses = GIVE_UP
     elif choices[order.choice].kind == ACT:

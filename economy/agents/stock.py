@@ -34,12 +34,12 @@ class Stock(NamedTuple):
 def empty_stock(terms: Terms) -> Stock:
     sheets, gates = len(terms.choices) // terms.width, len(terms.gates)
     return Stock(
-        np.zeros((terms.plans, sheets, terms.width), MOVE),
+        np.zeros((terms.stock, sheets, terms.width), MOVE),
         np.zeros(sheets, np.int64),
-        np.zeros((terms.plans, sheets, gates)),
-        np.zeros((terms.plans, sheets, gates, 2), np.int64),
+        np.zeros((terms.stock, sheets, gates)),
+        np.zeros((terms.stock, sheets, gates, 2), np.int64),
         np.zeros(0, END),
-        np.full((terms.plans, sheets, gates, terms.choices.shape[1], 2), np.nan),
+        np.full((terms.stock, sheets, gates, terms.choices.shape[1], 2), np.nan),
     )
 
 

@@ -69,10 +69,10 @@ class Firms:
         choices = terms.choices[reports["line"], reports["choice"]]
         kept = np.flatnonzero(choices["kind"] == ACT)
         kept = kept[self.shared(teller, listener)[choices["target"][kept]]]
-        positions, steps = self.world.contexts.positions, np.zeros(len(kept), STEP)
+        hierarchy, steps = self.world.hierarchy, np.zeros(len(kept), STEP)
         moves = terms.seen[reports["line"][kept] % terms.width], reports["reached"][kept]
         for field, seen in zip(("state", "next_state"), moves, strict=True):
-            theirs = positions.seen(listener.subtask, positions.state(teller.subtask, seen))
+            theirs = hierarchy.seen(listener.subtask, hierarchy.showing(teller.subtask, seen))
             steps[field] = np.where(seen == NOWHERE, NOWHERE, theirs)
         steps["action"], steps["reward"] = choices["target"][kept], reports["income"][kept]
         steps["times"] = 1

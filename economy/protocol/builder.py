@@ -89,11 +89,8 @@ class LayoutBuilder:
 
     def _add_sheets(self, subtask: int, contexts: Records) -> Records:
         """Decide whether the subtask is stocked, and return one context of each sheet."""
-        positions, span, node = (
-            self.positions,
-            self.spans[subtask],
-            self.hierarchy.subtasks[subtask],
-        )
+        positions, span = self.positions, self.spans[subtask]
+        node = self.hierarchy.subtasks[subtask]
         span["positions"], span["seen"] = positions.count(subtask), len(positions.plain[subtask])
         span["first_context"], span["contexts"] = len(self.contexts), len(contexts)
         sheets = contexts[np.unique(contexts["plain"], return_index=True)[1]]
@@ -108,13 +105,13 @@ class LayoutBuilder:
         is_cheaper = expected > len(sheets) * (1 + PLAN_COST * plans)
         is_affordable = len(sheets) * span["positions"] * PLAN_COST * plans < MAX_CHOICES / 2
         if can_stock and is_large and is_cheaper and is_affordable and self._has_callers(contexts):
-            span["plans"], contexts["sheet"] = plans, contexts["plain"]
+            span["stock"], contexts["sheet"] = plans, contexts["plain"]
         else:
             sheets, contexts["sheet"] = contexts, contexts["index"]
         span["sheets"], span["slots"] = len(sheets), len(node.slots)
-        per_position = len(node.slots) + PLAN_COST * span["plans"]
+        per_position = len(node.slots) + PLAN_COST * span["stock"]
         self._spend(subtask, len(sheets) * span["positions"] * per_position)
-        if not span["plans"]:
+        if not span["stock"]:
             self._count_rows(subtask, span["positions"])
         first_place = sum(each.size for each in self.is_done)
         contexts["first_place"] = first_place + contexts["sheet"] * span["positions"]
@@ -124,9 +121,15 @@ class LayoutBuilder:
     def _has_callers(self, contexts: Records) -> bool:
         return bool((contexts["caller"] != NOWHERE).any())
 
+    def _states(self, subtask: int, sheets: Records) -> Ints:
+        """By sheet and plain position."""
+        shown = self.hierarchy.showing(subtask, self.positions.plain[subtask])
+        states: Ints = sheets["unseen"][:, None] + shown
+        return states
+
     def _is_done(self, subtask: int, sheets: Records) -> Bools:
         positions, plain = self.positions, self.spans[subtask]["seen"]
-        states = sheets["unseen"][:, None] + positions.state(subtask, positions.plain[subtask])
+        states = self._states(subtask, sheets)
         is_done = np.ones((len(sheets), positions.count(subtask)), np.bool_)
         is_done[:, :plain] = self.hierarchy.done(sheets["job"][:, None], states)
         for job in np.unique(sheets["job"]):
@@ -137,21 +140,21 @@ class LayoutBuilder:
     def _add_rows(self, subtask: int, contexts: Records, calls: list[_Calls]) -> Ints:
         """Returns the positions that have rows."""
         span = self.spans[subtask]
-        has_row = self.is_done[subtask].any(axis=0) | (span["plans"] == 0)
-        for each in calls if span["plans"] else ():
+        has_row = self.is_done[subtask].any(axis=0) | (span["stock"] == 0)
+        for each in calls if span["stock"] else ():
             has_row[each.entries] = True
         gates = np.flatnonzero(has_row)
-        if span["plans"]:
+        if span["stock"]:
             self._spend(subtask, len(contexts) * len(gates))
             self._count_rows(subtask, len(gates))
-        self.gates.append(gates if span["plans"] else gates[:0])
-        contexts["first_row"] = span["first_row"] + contexts["index"] * span["width"]
+        self.gates.append(gates if span["stock"] else gates[:0])
+        contexts["first_row"] = span["first_row"] + contexts["index"] * span["rows"]
         return gates
 
-    def _count_rows(self, subtask: int, width: int) -> None:
+    def _count_rows(self, subtask: int, rows: int) -> None:
         span = self.spans[subtask]
-        span["first_row"], span["width"] = sum(map(len, self.is_exit)), width
-        if span["first_row"] + span["contexts"] * width > self.max_rows:
+        span["first_row"], span["rows"] = sum(map(len, self.is_exit)), rows
+        if span["first_row"] + span["contexts"] * rows > self.max_rows:
             self._refuse(subtask)
 
     def _spend(self, subtask: int, choices: float) -> None:
@@ -173,7 +176,7 @@ class LayoutBuilder:
             called = is_called & (callers["subtask"] == caller)
             context, gate = np.nonzero(is_exit[:, :-1] & called[:, None])
             end, leaving = gates[gate], contexts["leaving"][context]
-            states = contexts["unseen"][context] + positions.state(subtask, places.seen[end])
+            states = contexts["unseen"][context] + self.hierarchy.showing(subtask, places.seen[end])
             back = positions.locate(caller, states, places.action[end], leaving)
             origin[context, gate] = callers["first_row"][context] + back
             origin[called, -1] = callers["first_row"][called] + positions.count(caller) - 1
@@ -190,7 +193,7 @@ class LayoutBuilder:
         choices["kind"][:, handed_up, 0] = ACT
         choices["target"][:, handed_up, 0] = places.action[handed_up]
 
-        states = sheets["unseen"][:, None] + positions.state(subtask, positions.plain[subtask])
+        states = self._states(subtask, sheets)
         children, exits = choices_in(hierarchy, subtask, sheets["job"][:, None], states)
         for slot in range(span["slots"]):
             child, leaving = children[..., slot], exits[..., slot]
@@ -214,12 +217,12 @@ class LayoutBuilder:
         """Those of one slot, and so of one callee."""
         positions, shared = self.positions, self.shared[jobs]
         callee = int(self.hierarchy.subtask_of[jobs[0]])
-        unseen = positions.unseen(callee, states)
+        unseen = self.hierarchy.unseen(callee, states)
         for job in np.unique(jobs[shared]):
             if not len(positions.exits[job]):  # none has been found yet
                 continue
             at, end = jobs == job, decode(positions.exits[job], positions.actions)
-            returns = unseen[at] + positions.state(callee, end.seen)
+            returns = unseen[at] + self.hierarchy.showing(callee, end.seen)
             resume = positions.locate(subtask, returns, end.action, leaving[at])
             self.choices[subtask].reshape(-1)["resume"][choices[at]] = resume
         entries = positions.locate(callee, states).astype(np.int32)
@@ -245,23 +248,21 @@ class LayoutBuilder:
         spans["extras"], spans["first_extra"] = _spans(positions.extra)
         spans["first_listed"] = np.where(positions.is_whole, ALL, _spans(listed)[1])
         spans["first_choice"], spans["first_gate"] = _spans(self.choices)[1], _spans(self.gates)[1]
-        exit_rows, callee_row = (
-            np.flatnonzero(is_exit).astype(np.int32),
-            np.concatenate(callee_rows),
-        )
+        exit_rows = np.flatnonzero(is_exit).astype(np.int32)
+        callee_row = np.concatenate(callee_rows)
         contexts["first_exit"] = np.searchsorted(exit_rows, contexts["first_row"])
         contexts["exits"] = np.diff(contexts["first_exit"], append=len(exit_rows))
         spreads = [
             [not (is_whole or set(node.view) <= set(view)) for view in self.hierarchy.action_views]
             for node, is_whole in zip(self.hierarchy.subtasks, positions.is_whole, strict=True)
         ]
-        widths = spans["width"][contexts["subtask"]]
+        rows = spans["rows"][contexts["subtask"]]
         return Layout(
             subtasks=spans,
             contexts=contexts,
             choices=np.concatenate(self.choices, axis=None),
             is_done=np.concatenate(self.is_done, axis=None),
-            callee_context=np.repeat(np.arange(len(contexts), dtype=np.int32), widths)[callee_row],
+            callee_context=np.repeat(np.arange(len(contexts), dtype=np.int32), rows)[callee_row],
             callee_row=callee_row,
             is_exit=is_exit,
             origin=np.concatenate(self.origin),

@@ -7,23 +7,17 @@ the view state, the action in hand, and whether the subtask is leaving.
 
 from typing import Any, NamedTuple
 
-from domains.arrays import Bools, Ints, helper
+from domains.arrays import helper
 
 NO_ACTION = -1
 
 
 class Places(NamedTuple):
-    """Decoded codes."""
+    """Decoded codes, or one."""
 
-    seen: Ints
-    action: Ints
-    leaving: Bools
-
-    @property
-    def is_plain(self) -> Bools:
-        """Whether it is simply a state of the view."""
-        plain: Bools = (self.action == NO_ACTION) & ~self.leaving
-        return plain
+    seen: Any
+    action: Any
+    leaving: Any
 
 
 @helper
@@ -31,6 +25,7 @@ def encode(seen: Any, action: Any, leaving: Any, actions: int) -> Any:
     return (seen * (actions + 1) + action + 1) * 2 + leaving
 
 
-def decode(codes: Ints, actions: int) -> Places:
+@helper
+def decode(codes: Any, actions: int) -> Places:
     seen = codes // (2 * actions + 2)
     return Places(seen, (codes >> 1) - seen * (actions + 1) - 1, codes & 1 == 1)

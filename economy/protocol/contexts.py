@@ -59,7 +59,7 @@ class Contexts:
     def lines(self) -> int:
         """How many values one pricing from the floor works out."""
         spans = self.layout.subtasks
-        in_stock = spans["sheets"] * spans["positions"] * spans["plans"] // PLANS_PER_EXIT
+        in_stock = spans["sheets"] * spans["positions"] * spans["stock"] // PLANS_PER_EXIT
         return len(self.layout.is_exit) + int(in_stock.sum())
 
     def of(self, subtask: int, contextual: bool = True) -> Records:
@@ -82,7 +82,7 @@ class Contexts:
     def gates(self, subtask: int) -> Ints:
         """It has none unless it is stocked."""
         span = self.layout.subtasks[subtask]
-        return self.layout.gates[span["first_gate"] :][: span["width"] * (span["plans"] > 0)]
+        return self.layout.gates[span["first_gate"] :][: span["rows"] * (span["stock"] > 0)]
 
     def terms(self, subtask: int, contextual: bool) -> Terms:
         hierarchy, span = self.hierarchy, self.layout.subtasks[subtask]
@@ -104,7 +104,7 @@ class Contexts:
             discount=hierarchy.discount,
             gates=self.gates(subtask),
             sheet_of=self.of(subtask)["sheet"].astype(np.int64),
-            plans=int(span["plans"]),
+            stock=int(span["stock"]),
         )
 
 

@@ -20,10 +20,10 @@ SUBTASK = np.dtype(
         (name, np.int64)
         for name in (
             *("positions", "seen", "slots"),  # `seen` counts the plain positions
-            *("first_context", "contexts", "first_row", "width"),  # which is rows in a context
+            *("first_context", "contexts", "first_row", "rows"),  # in each context
             *("sheets", "first_choice", "first_quote", "quotes", "first_extra", "extras"),
             "first_listed",  # into `listed`; ALL if every view state is a position
-            *("first_gate", "plans"),  # the room in each sheet's stock; 0 if it is not stocked
+            *("first_gate", "stock"),  # the room for plans, by sheet; 0 if it is not stocked
         )
     ]
 )

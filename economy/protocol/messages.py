@@ -43,7 +43,7 @@ class Terms(NamedTuple):
     # For a stocked subtask, whose lines are those of its sheets. It is told schedules by row.
     gates: Ints  # the positions that have rows
     sheet_of: Ints  # by context
-    plans: int  # the room in each sheet's stock; 0 if it is not stocked
+    stock: int  # the room for plans, by sheet; 0 if it is not stocked
 
 
 # One decision and what came of it.

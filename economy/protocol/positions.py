@@ -22,24 +22,10 @@ class Positions:
         self.is_whole = reach.is_whole  # by subtask: whether every view state is a position
         self.plain = [each.ascending() for each in reach.plain]  # by subtask: view states
         self.extra = [each.ascending() for each in reach.extra]  # by subtask: codes
-        self.exits = [
-            each.ascending() for each in reach.exits
-        ]  # by job: codes, all of them leaving
+        self.exits = [each.ascending() for each in reach.exits]  # by job: leaving codes
 
     def count(self, subtask: int) -> int:
         return len(self.plain[subtask]) + len(self.extra[subtask]) + 1
-
-    def seen(self, subtask: int, states: Ints) -> Ints:
-        """The index of what the subtask sees of each state."""
-        return self.hierarchy.space.project(self.hierarchy.subtasks[subtask].view, states)
-
-    def state(self, subtask: int, seen: Ints) -> Ints:
-        """The states that show these, and have 0 in every other variable."""
-        return self.hierarchy.space.embed(self.hierarchy.subtasks[subtask].view, seen)
-
-    def unseen(self, subtask: int, states: Ints) -> Ints:
-        """The states with 0 in every variable that the subtask sees."""
-        return states - self.hierarchy.space.restrict(self.hierarchy.subtasks[subtask].view, states)
 
     def places(self, subtask: int) -> Places:
         """Every position of a subtask but END."""
@@ -48,7 +34,7 @@ class Positions:
 
     def locate(self, subtask: int, states: Ints, action: Any = NO_ACTION, leaving: Any = 0) -> Ints:
         """The position of a subtask that gets control in these states with an action in hand."""
-        seen, plain = self.seen(subtask, states), self.plain[subtask]
+        seen, plain = self.hierarchy.seen(subtask, states), self.plain[subtask]
         positions = seen if self.is_whole[subtask] else np.searchsorted(plain, seen)
         if not np.any(is_extra := np.not_equal(action, NO_ACTION) | np.not_equal(leaving, 0)):
             return positions

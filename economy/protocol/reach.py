@@ -91,11 +91,8 @@ class _Set:
 class Reach:
     def __init__(self, hierarchy: Hierarchy, met: Met | None) -> None:
         """With nothing `met`, all of every view is taken."""
-        self.hierarchy, self.space, self.actions = (
-            hierarchy,
-            hierarchy.space,
-            len(hierarchy.actions),
-        )
+        self.hierarchy, self.space = hierarchy, hierarchy.space
+        self.actions = len(hierarchy.actions)
         nodes, sizes = hierarchy.subtasks, [self.space.size(n.view) for n in hierarchy.subtasks]
         if sizes[0] * (2 * self.actions + 2) >= 2**63:
             raise too_wide(hierarchy, 0, f"sees {sizes[0]:,} states")
@@ -127,14 +124,15 @@ class Reach:
             for job in node.jobs if self.met is None or subtask == 0 else ():
                 self._unseen[job].add(self.space.embed(tuple(sorted(read))))
         if self.met is not None:
-            self._arrive(0, self._seen(0, self.met.starts))
+            self._arrive(0, self.hierarchy.seen(0, self.met.starts))
 
     def _extend(self, job: int) -> int:
         """Follow all that is new to the job by one move, and count the blocks of that."""
         subtask, blocks = int(self.hierarchy.subtask_of[job]), 0
         for unseen, seen in self._new_pairs(self._unseen[job], self.plain[subtask]):
             self._count(subtask, len(unseen) * len(seen))
-            self._choose(subtask, job, (unseen[:, None] + self._state(subtask, seen)).ravel())
+            states = unseen[:, None] + self.hierarchy.showing(subtask, seen)
+            self._choose(subtask, job, states.ravel())
             blocks += 1
         for (callee, leaving), calls in self._calls[job].items():
             for unseen, exits in self._new_pairs(calls, self.exits[callee]):
@@ -144,17 +142,14 @@ class Reach:
 
     def _new_pairs(self, left: _Set, right: _Set) -> Iterator[tuple[Ints, Ints]]:
         """Blocks whose products hold every pair that has not been given before."""
-        (rows, columns), lefts, rights = (
-            self._paired.get((left, right), (0, 0)),
-            left.found(),
-            right.found(),
-        )
+        rows, columns = self._paired.get((left, right), (0, 0))
+        lefts, rights = left.found(), right.found()
         self._paired[left, right] = len(lefts), len(rights)
         blocks = (lefts[rows:], rights), (lefts[:rows], rights[columns:])
         return (block for block in blocks if all(map(len, block)))
 
     def _choose(self, subtask: int, job: int, states: Ints) -> None:
-        hierarchy, seen = self.hierarchy, self._seen(subtask, states)
+        hierarchy, seen = self.hierarchy, self.hierarchy.seen(subtask, states)
         self.exits[job].add(encode(seen[hierarchy.done(job, states)], NO_ACTION, 1, self.actions))
         children, exits = (each.T for each in choices_in(hierarchy, subtask, job, states))
         for slot in range(len(hierarchy.subtasks[subtask].slots)):
@@ -172,9 +167,9 @@ class Reach:
 
     def _call(self, subtask: int, job: int, callee: int, leaving: bool, states: Ints) -> None:
         hierarchy, called = self.hierarchy, int(self.hierarchy.subtask_of[callee])
-        unseen = states - self.space.restrict(hierarchy.subtasks[called].view, states)
+        unseen = hierarchy.unseen(called, states)
         self._unseen[callee].add(self.space.restrict(hierarchy.reads[called], unseen))
-        self._arrive(called, self._seen(called, states))
+        self._arrive(called, hierarchy.seen(called, states))
         self._calls[job][callee, leaving].add(
             self.space.restrict(hierarchy.subtasks[subtask].view, unseen)
         )
@@ -184,9 +179,9 @@ class Reach:
     ) -> None:
         if (count := len(unseen) * len(exits)) > MAX_CHOICES:
             raise too_wide(self.hierarchy, subtask, f"can get control back in {count:,} states")
-        ends = decode(exits, self.actions)
-        states = unseen[:, None] + self._state(int(self.hierarchy.subtask_of[callee]), ends.seen)
-        seen = self._seen(subtask, states)
+        hierarchy, ends = self.hierarchy, decode(exits, self.actions)
+        states = unseen[:, None] + hierarchy.showing(int(hierarchy.subtask_of[callee]), ends.seen)
+        seen = hierarchy.seen(subtask, states)
         if leaving:
             self._leave(subtask, job, encode(seen, ends.action, 1, self.actions))
             return
@@ -226,9 +221,3 @@ class Reach:
             raise too_wide(
                 self.hierarchy, subtask, f"can be in control in over {count - 1:,} states"
             )
-
-    def _seen(self, subtask: int, states: Ints) -> Ints:
-        return self.space.project(self.hierarchy.subtasks[subtask].view, states)
-
-    def _state(self, subtask: int, seen: Ints) -> Ints:
-        return self.space.embed(self.hierarchy.subtasks[subtask].view, seen)

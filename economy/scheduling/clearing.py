@@ -182,7 +182,7 @@ class Clearing(Stateful):
 
     def _leads_lines(self) -> Ints:
         firsts = self.book.agents["first_price"][self.book.panels["lead"]]
-        sizes = self.layout.subtasks["contexts"] * self.layout.subtasks["width"]
+        sizes = self.layout.subtasks["contexts"] * self.layout.subtasks["rows"]
         return np.concatenate([np.arange(a, a + n) for a, n in zip(firsts, sizes, strict=True)])
 
     def _leap(self, notice: Notice, trend: list[Floats]) -> bool:
@@ -235,15 +235,15 @@ class Clearing(Stateful):
         for agent, posting in postings.items():
             self._fall += post(self.book, agent, posting.orders)
             if posting.offers is not None:
-                width = self.layout.subtasks["width"][self._subtask[agent]]
-                self._fall += post_offers(self.book, agent, width, posting.offers)
+                rows = self.layout.subtasks["rows"][self._subtask[agent]]
+                self._fall += post_offers(self.book, agent, rows, posting.offers)
             if posting.capped:  # its work is lost, and must not pass for finished next time
                 self.capped, account = True, self.book.agents["account"][agent]
                 self._priced = [each for each in self._priced if each != account]
         return postings
 
     def _busiest(self, subtask: int) -> Ints | None:
-        if not self.layout.subtasks["plans"][subtask]:
+        if not self.layout.subtasks["stock"][subtask]:
             return None
         first, count = self._spans[subtask]
         tenders = self.world.venue.schedules["tenders"][first : first + count]

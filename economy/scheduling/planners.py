@@ -168,7 +168,7 @@ class PlannerScheduler(Stateful):
         # Each must make its forecast again. A stock is then made once more, for real schedules.
         seats = {seat for seat, holder in enumerate(self.seats.seats) if holder.fewest_tries}
         self.market.unheard |= seats
-        if self.world.contexts.layout.subtasks["plans"].any():
+        if self.world.contexts.layout.subtasks["stock"].any():
             self._price()
             self.market.unheard |= seats | {*self.turn.explorers}
 

@@ -33,7 +33,7 @@ def forget(layout: Layout, book: Book, agent: int, floor: float) -> None:
     member = book.agents[agent]
     span = layout.subtasks[member.subtask]
     book.sent[member.first_quote : member.first_quote + span.quotes] = floor
-    book.quotes[member.first_price : member.first_price + span.contexts * span.width] = floor
+    book.quotes[member.first_price : member.first_price + span.contexts * span.rows] = floor
 
 
 @kernel
@@ -48,7 +48,7 @@ def news(
     for context in layout.contexts[span.first_context : span.first_context + span.contexts]:
         theirs = _line(layout, book, book.panels[layout.contexts[context.caller].subtask].lead, 0)
         for row in layout.exit_rows[context.first_exit : context.first_exit + context.exits]:
-            is_final = context.caller == NOWHERE or row == context.first_row + span.width - 1
+            is_final = context.caller == NOWHERE or row == context.first_row + span.rows - 1
             value = 0.0 if is_final else book.quotes[theirs + layout.origin[row]]
             if value != book.quotes[ours + row]:
                 book.quotes[ours + row] = value

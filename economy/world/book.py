@@ -25,7 +25,7 @@ def open_book(
     Explorers take turns, so in their book the seats of a subtask share one page.
     """
     spans = contexts.layout.subtasks
-    subtasks, is_stocked = np.array([member.subtask for member in members]), spans["plans"] > 0
+    subtasks, is_stocked = np.array([member.subtask for member in members]), spans["stock"] > 0
     owners, pages = np.unique(subtasks, return_inverse=True)
     if not for_explorers:
         owners, pages = subtasks, np.arange(len(members))
@@ -35,8 +35,8 @@ def open_book(
         sizes[owners]
         for sizes in (
             places * (contextual if for_explorers else ~is_stocked),
-            spans["contexts"] * spans["width"] * is_stocked,
-            places * spans["plans"] * (not for_explorers),
+            spans["contexts"] * spans["rows"] * is_stocked,
+            places * spans["stock"] * (not for_explorers),
             spans["quotes"] * contextual,
         )
     )
@@ -107,12 +107,12 @@ def post(book: Book, agent: int, orders: Records) -> float:
 
 
 @kernel
-def post_offers(book: Book, agent: int, width: int, offers: Offers) -> float:
+def post_offers(book: Book, agent: int, rows: int, offers: Offers) -> float:
     """The same, for a stocked subtask with this many rows in a context."""
     page, fall = book.agents[agent], 0.0
     for number, context in enumerate(offers.contexts):
-        for gate in range(width):
-            price, offer = page.first_price + context * width + gate, number * width + gate
+        for gate in range(rows):
+            price, offer = page.first_price + context * rows + gate, number * rows + gate
             fall += max(book.quotes[price] - offers.quotes[offer], 0.0)
             book.quotes[price] = offers.quotes[offer]
             book.plans[price - len(book.orders)] = offers.plans[offer]

@@ -8,12 +8,7 @@ from domains.table import ENDED
 from economy.learning.episodes import CUT, FINISHED
 from economy.protocol import accounting
 from economy.protocol.codes import NO_ACTION
-from economy.protocol.messages import (
-    ACT,
-    CALL,
-    NOWHERE,
-    WANTED,
-)
+from economy.protocol.messages import ACT, CALL, NOWHERE, WANTED
 from economy.world.auction import auction
 from economy.world.orders import OVER, WAIT, epsilon_of, next_slot
 from economy.world.places import (
@@ -93,9 +88,8 @@ def decide(venue: Venue, index: int) -> int:
             quote = layout.subtasks[context.subtask].first_quote + choice.target
             _put_out_to_tender(venue, world, frames, layout.callee_context[quote], epsilon)
         else:
-            _arrive(
-                venue, world, frames, place_at(layout, context.subtask, choice.target)[1], 0.0, 0
-            )
+            in_hand = place_at(layout, context.subtask, choice.target).action
+            _arrive(venue, world, frames, in_hand, 0.0, 0)
     return WAIT if status.fault != SOUND else OVER
 
 
@@ -104,16 +98,7 @@ def observe(venue: Venue, index: int, action: int, state: int, reward: float, cu
     """Pay the reward of an action, and close every contract that its outcome completes."""
     status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]
     frame = frames[world.depth]
-    _transfer(
-        venue,
-        world,
-        frame,
-        accounting.REWARD,
-        THE_WORLD,
-        frame.agent,
-        reward,
-        action,
-    )
+    _transfer(venue, world, frame, accounting.REWARD, THE_WORLD, frame.agent, reward, action)
     earn(venue, world, frame, reward)
     world.trail[world.steps % TRAIL] = world.state
     status.steps += 1
@@ -171,7 +156,7 @@ def _arrive(
         position, seen = _locate(venue, context, world.state, in_hand, leaving)
         if not acted and expected != NOWHERE and seen != NOWHERE and position != expected:
             status.strayed_subtask, status.strayed_to = context.subtask, seen
-            status.strayed_from = place_at(layout, context.subtask, expected)[0]
+            status.strayed_from = place_at(layout, context.subtask, expected).seen
         if position == NOWHERE:
             _lose_track(venue, world, frames, seen, acted, income)
             return
@@ -203,7 +188,7 @@ def _arrive(
         above, origin = layout.contexts[caller.context], layout.origin[row]
         resume = choices_at(venue, caller, caller.position)[caller.choice].resume
         expected = origin - above.first_row if resume == NOWHERE else resume
-        leaving = world.state != ENDED and place_at(layout, above.subtask, expected)[2]
+        leaving = world.state != ENDED and place_at(layout, above.subtask, expected).leaving
 
 
 @helper

@@ -18,7 +18,7 @@ def next_slot(venue: Venue, world: Record, frame: Record, choices: Records) -> t
     status, context = venue.status[0], venue.layout.contexts[frame.context]
     span = venue.layout.subtasks[context.subtask]
     explores = status.is_exploring and venue.exploring.panels[context.subtask].lead == frame.agent
-    if span.plans:
+    if span.stock:
         book = venue.exploring if explores else venue.book
         price = first_price(book, frame.agent, context, span) + frame.gate
         plan = book.plans[price - len(book.orders)]

@@ -3,7 +3,7 @@
 from domains.arrays import Record, helper
 from domains.lookup import UNLISTED, project, rank
 from domains.space import ALL
-from economy.protocol.codes import NO_ACTION, encode
+from economy.protocol.codes import NO_ACTION, Places, decode, encode
 from economy.protocol.layout import Layout
 from economy.protocol.messages import NOWHERE
 from economy.world.state import Venue
@@ -32,29 +32,25 @@ def extra_position(layout: Layout, subtask: int, seen: int, in_hand: int, leavin
 
 
 @helper
-def place_at(layout: Layout, subtask: int, position: int) -> tuple[int, int, bool]:
+def place_at(layout: Layout, subtask: int, position: int) -> Places:
     """The view state at a position, the action in hand, and whether the subtask is leaving."""
-    span = layout.subtasks[subtask]
+    span, seen = layout.subtasks[subtask], position
     if position == span.positions - 1:
-        return NOWHERE, NO_ACTION, False
-    if position < span.seen:
-        is_whole = span.first_listed == ALL
-        return (
-            position if is_whole else layout.listed[span.first_listed + position],
-            NO_ACTION,
-            False,
-        )
-    code = layout.extras[span.first_extra + position - span.seen]
-    return code // 2 // (layout.actions + 1), code // 2 % (layout.actions + 1) - 1, code % 2 == 1
+        seen = NOWHERE
+    elif position >= span.seen:
+        return decode(layout.extras[span.first_extra + position - span.seen], layout.actions)
+    elif span.first_listed != ALL:
+        seen = layout.listed[span.first_listed + position]
+    return decode(encode(seen, NO_ACTION, False, layout.actions), layout.actions)
 
 
 @helper
 def gate_at(layout: Layout, subtask: int, position: int) -> int:
     """Which row of its context a position has, where a contract opens or closes."""
     span = layout.subtasks[subtask]
-    if not span.plans:
+    if not span.stock:
         return position
-    return rank(layout.gates, span.first_gate, span.first_gate + span.width, position)
+    return rank(layout.gates, span.first_gate, span.first_gate + span.rows, position)
 
 
 @helper

@@ -28,9 +28,7 @@ def first_line(book: Book, agent: int, context: Record, span: Record) -> int:
 def first_price(book: Book, agent: int, context: Record, span: Record) -> int:
     """And where its quotes do."""
     page = book.agents[agent]
-    return int(
-        page.first_price + (context.index if page.contextual else context.plain) * span.width
-    )
+    return int(page.first_price + (context.index if page.contextual else context.plain) * span.rows)
 
 
 @helper

@@ -60,7 +60,7 @@ def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
     status = venue.status[0]
     for depth in range(world.depth + 1):
         frame = frames[depth]
-        if not venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].plans:
+        if not venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].stock:
             worth = venue.book.quotes[frame.first_line + frame.position]
             worth -= frame.shift * venue.book.agents[frame.agent].contextual
         elif is_cut:  # it has no quote between its gates, so it gets back its bid and no more

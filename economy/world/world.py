@@ -111,7 +111,7 @@ class World(Stateful):
 
     def _hide(self, subtask: int, moves: Ints, seen: View) -> bool:
         """Hide what differs, outside `seen`, between the two rows of view states."""
-        states, space = self.contexts.positions.state(subtask, moves), self.hierarchy.space
+        states, space = self.hierarchy.showing(subtask, moves), self.hierarchy.space
         values = np.array(np.unravel_index(states, space.sizes))
         changed = (values[:, 0] != values[:, 1]).any(axis=1) & ~self.venue.hidden
         changed[list(seen)] = False
@@ -203,7 +203,7 @@ class World(Stateful):
         # One of an earlier format has no basis, and every view whole in every context.
         basis, is_stocked = (
             saved_met(snapshot, "laid_out"),
-            self.venue.layout.subtasks["plans"].any(),
+            self.venue.layout.subtasks["stock"].any(),
         )
         if self.met is not None or (basis is None and is_stocked):
             self._lay_out(basis)
@@ -294,7 +294,7 @@ def _laid_out(contexts: Contexts, rules: Rules) -> dict[str, Any]:
         "schedules": schedules,
         "exit_rows": layout.exit_rows.copy(),
         "counted": counted,
-        "starts": np.zeros(layout.subtasks["width"][0], np.int64),
+        "starts": np.zeros(layout.subtasks["rows"][0], np.int64),
     }
 
 

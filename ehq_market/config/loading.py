@@ -6,6 +6,7 @@ import sys
 import traceback
 from annotationlib import Format
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -104,4 +105,4 @@ def _build(name: str, maker: object, options: Mapping[str, Any]) -> Domain:
     domain = maker(**options) if callable(maker) else maker
     if not isinstance(domain, Domain):
         raise EhqError(f"{name} gives a {type(domain).__name__}, not a Domain")
-    return domain
+    return replace(domain, name=name) if domain.name == Domain.name else domain

@@ -7,7 +7,6 @@ a background thread writes it as a segment. The market waits only if that thread
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import cycle
 from pathlib import Path
 from typing import Self
 
@@ -39,9 +38,7 @@ class _Buffer:
     def __init__(self, table: Table, segments: list[Segment]) -> None:
         self.table = table
         self.segments = segments
-        size = SEGMENT_ROWS if table == "ledger" else SIDE_SEGMENT_ROWS
-        # Fresh memory is slow to fill, so arrays take turns: one more than can be in the queue.
-        self._turns = cycle(np.empty((QUEUED_SEGMENTS + 1, size), CODECS[table].dtype))
+        self.spare: list[Records] = []  # since fresh memory is slow to fill
         self.clear()
 
     @property
@@ -49,7 +46,8 @@ class _Buffer:
         return self.segments[-1].stop if self.segments else 0
 
     def clear(self) -> None:
-        self.rows: Records = next(self._turns)
+        size = SEGMENT_ROWS if self.table == "ledger" else SIDE_SEGMENT_ROWS
+        self.rows = self.spare.pop() if self.spare else np.empty(size, CODECS[self.table].dtype)
         self.filled = 0
 
     def fill(self, records: Records) -> Records:
@@ -157,16 +155,16 @@ class LedgerWriter:
             format=FORMAT,
         )
         buffer.segments.append(segment)
+        write = self._thread.submit(self._write, buffer, segment, buffer.rows, [*self._balances])
+        self._writes.append(write)
         buffer.clear()
-        accounts = [*self._balances]
-        self._writes.append(self._thread.submit(self._write, buffer, segment, records, accounts))
 
-    def _write(
-        self, buffer: _Buffer, segment: Segment, records: Records, accounts: list[str]
-    ) -> None:
+    def _write(self, buffer: _Buffer, segment: Segment, rows: Records, accounts: list[str]) -> None:
         """Only the background thread uses the database, so it is told of new accounts here."""
         define_enum(self._database, "account", accounts)
+        records = rows[: segment.stop - segment.start]
         checksum = write_segment(self._database, self._folder, segment, records)
+        buffer.spare.append(rows)
         buffer.segments[segment.number] = segment.model_copy(update={"checksum": checksum})
 
     def _await_writes(self, leaving: int) -> None:

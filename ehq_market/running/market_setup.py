@@ -101,15 +101,10 @@ class MarketSetup(Setup):
         free = free_bytes()
         tables = 0
         for subtask, population in enumerate(rules.populations):
-            lines = len(contexts.sheets(subtask, rules.contextual)) * contexts.positions.count(
-                subtask
-            )
+            positions, slots = contexts.layout.subtasks[subtask][["positions", "slots"]].tolist()
+            lines = len(contexts.sheets(subtask, rules.contextual)) * positions
             # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
-            tables += (
-                len(population)
-                * lines
-                * (160 + 32 * int(contexts.layout.subtasks["slots"][subtask]))
-            )
+            tables += len(population) * lines * (160 + 32 * slots)
         agents, need = len(self.agents), f"more than the {free / 2**30:.1f} GB that is free"
         if tables > free:
             raise EhqError(f"the tables of {agents:,} agents need {need}: use fewer --agents")

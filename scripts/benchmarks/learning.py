@@ -33,6 +33,7 @@ TASKS: dict[str, tuple[Callable[[], Domain], int]] = {
     "building": (partial(builtin, "building"), 60_000),
     "Taxi-v4": (partial(find_domain, "gym:Taxi-v4"), 2_000),
     "CliffWalking-v1": (partial(find_domain, "gym:CliffWalking-v1"), 2_000),
+    "CliffWalkingSlippery-v1": (partial(find_domain, "gym:CliffWalkingSlippery-v1"), 150_000),
     "FrozenLake-v1": (partial(find_domain, "gym:FrozenLake-v1"), 30_000),
 }
 

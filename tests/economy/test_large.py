@@ -47,7 +47,7 @@ def test_deliveries_is_solved_with_rows_only_at_the_stops_and_a_plan_for_each_ex
     root, drive = spans_of(deliveries.economy)
     # The start; and 4 stops, with 7 charges, 2 stages of their own parcel and 3 of the other.
     assert root["seen"] == 1 + 4 * 7 * 2 * 3
-    assert (drive["contexts"], drive["sheets"], drive["width"]) == (4 * 3, 4, 1 + 4 * 7 + 1)
+    assert (drive["contexts"], drive["sheets"], drive["rows"]) == (4 * 3, 4, 1 + 4 * 7 + 1)
     stock = deliveries.economy.host.hosted[1].agent.knowledge.stock
     assert stock.counts.tolist() == [7] * 4
 
