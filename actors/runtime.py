@@ -13,7 +13,7 @@ from actors.processes import AgentActor, WorldActor
 from actors.replies import as_completed, listed
 from domains.errors import EhqError
 from domains.table import Table
-from economy.agents.host import HostBrief
+from economy.agents.hosted import HostBrief
 from economy.protocol.extensions import Extensions
 from economy.runtime import Blueprint, Economy, ProcessLostError
 

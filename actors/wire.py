@@ -12,9 +12,12 @@ from economy.protocol.messages import (
     ORDER,
     PLAN,
     PRICE,
+    QUESTION,
     REPORT,
+    RESULT,
     STEP,
     TAKINGS,
+    Answers,
     Notice,
     Offers,
     Outlook,
@@ -22,7 +25,8 @@ from economy.protocol.messages import (
     Stance,
 )
 
-RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, *map(np.dtype, (np.int64, np.float64, MOVE, PLAN)))
+NUMBERS = tuple(map(np.dtype, (np.int64, np.float64, MOVE, PLAN)))
+RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, RESULT, QUESTION, *NUMBERS)
 
 
 def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:
@@ -43,7 +47,10 @@ def unpack_notices(packed: bytes) -> dict[int, Notice]:
 def unpack_postings(packed: bytes) -> dict[int, Posting]:
     postings = {agent: Posting(*fields) for agent, fields in _unpack(packed).items()}
     return {
-        agent: posting._replace(offers=posting.offers and Offers(*posting.offers))
+        agent: posting._replace(
+            offers=posting.offers and Offers(*posting.offers),
+            answers=posting.answers and Answers(*posting.answers),
+        )
         for agent, posting in postings.items()
     }
 

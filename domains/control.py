@@ -16,7 +16,7 @@ from domains.hierarchy import FORBIDDEN, Hierarchy
 from domains.lookup import UNLISTED, evaluate, line_of
 from domains.pairs import Pairs, number
 from domains.space import ALL
-from domains.strategy import COLUMN_TYPES, NONE, Strategy
+from domains.strategy import COLUMN_TYPES, NONE, STUCK, Strategy
 
 EMPTY = -1  # the stack below the root
 NO_ACTION = -1
@@ -123,7 +123,7 @@ def decide(
         controller = stacks.right[stack]
         wanted, callee = _preference(strategy, controller, state)
         slot, child = _allowed(rules, rules.job[controller], state, wanted)
-        if child == FORBIDDEN:
+        if child == FORBIDDEN or wanted == STUCK:
             break
         stack = pick(rules, stacks, stack, state, slot)
         if child < rules.actions:

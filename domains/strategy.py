@@ -10,6 +10,7 @@ from domains.arrays import Bools, Ints
 from domains.space import ALL
 
 NONE = -1
+STUCK = -2  # in place of a slot: a dead end
 
 
 class Strategy(NamedTuple):
@@ -20,7 +21,7 @@ class Strategy(NamedTuple):
     `callee` has for the line takes over. A learner whose choices depend on the caller has several
     controllers for one job.
 
-    With no line, or a slot that is negative or forbidden, it picks the first one allowed. With no
+    With no line, or a slot that is NONE or forbidden, it picks the first one allowed. With no
     callee, or one that does not run the job called, the first that does takes over.
     """
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Records, kernel
+from domains.arrays import Floats, Ints, Record, Records, kernel
 from domains.strategy import NONE, Controllers, Strategy, strategy_from
 from economy.protocol.contexts import Contexts
-from economy.protocol.messages import CALL, NO_PLAN, NO_PRICE
+from economy.protocol.messages import CALL, NO_PLAN, NO_PRICE, NOWHERE, Exchange
+from economy.refusals import after_refusals
 from economy.world.book import bidders
-from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, rule_failed, run_hook
+from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, REFUSED, run_hook
 from economy.world.pricing import TIE
 from economy.world.state import NO_LEAD, Book
 from economy.world.world import World
@@ -17,17 +18,22 @@ SUBSIDY = np.dtype([("job", np.int32), ("state", np.int64), ("subsidy", np.float
 MAX_WATCHED = 1000  # exits; an even sample is taken of any more
 
 
-def strategy_of(contexts: Contexts, book: Book, world: World) -> Strategy:
+def strategy_of(contexts: Contexts, book: Book, world: World, exchange: Exchange) -> Strategy:
     """One controller for each context of each agent that wins anywhere, or each plan in its stock.
 
     Ties go to the first bidder.
     """
-    positions, contextual = contexts.positions, bool(book.agents["contextual"][0])
+    positions, subtasks = contexts.positions, range(len(book.panels))
+    panels = [
+        np.array(bidders(book, each) if each else [_first_root(book, world)]) for each in subtasks
+    ]
+    awards = [_winners(contexts, book, each, panels[each], world) for each in subtasks]
+    if any((winners == REFUSED).any() for winners in awards):
+        book = after_refusals(world, book, panels, awards, exchange)
     controller_at = np.full(len(contexts.layout.is_exit), NONE, np.int32)  # by row
     count, groups, listed = 0, list[Controllers](), {}
     for subtask, span in enumerate(contexts.layout.subtasks):
-        panel = np.array(bidders(book, subtask) if subtask else [_first_root(book, world)])
-        winners = _winners(book, panel, len(contexts.of(subtask, contextual)) * span["rows"], world)
+        panel, winners = panels[subtask], np.maximum(awards[subtask], 0)
         if span["stock"]:
             called = [each.callee for each in groups if each.callee is not None]
             rows, controllers, own = _from_stock(contexts, book, subtask, panel, winners, called)
@@ -53,7 +59,7 @@ def _from_orders(
     has_won, groups = np.bincount(winners) > 0, []
     for first in book.agents["first_line"][panel[np.flatnonzero(has_won)]]:
         choice = book.orders["choice"][first : first + len(winners)].reshape(len(sheets), -1)
-        where = sheets["sheet"][:, None], np.arange(span["positions"]), choice
+        where = sheets["sheet"][:, None], np.arange(span["positions"]), np.maximum(choice, 0)
         chosen, called = contexts.choices(subtask)[where], np.zeros(choice.shape, np.int32)
         calls = chosen["kind"] == CALL
         called[calls] = layout.callee_row[span["first_quote"] + chosen["target"][calls]]
@@ -125,21 +131,46 @@ def _first_root(book: Book, world: World) -> int:
     return max(bidders(book, 0), key=mean_bid)
 
 
-def _winners(book: Book, panel: Ints, lines: int, world: World) -> Ints:
-    winners, hook = np.zeros(lines, np.int32), world.hooks.addresses[AUCTION_HOOK]
-    _award(book, panel, winners, TIE * world.scale, hook, np.zeros(len(panel)))
-    if (winners == FAILED).any():
-        raise rule_failed(AUCTION_HOOK)
-    return winners
+def _winners(contexts: Contexts, book: Book, subtask: int, panel: Ints, world: World) -> Ints:
+    """By line: a place in the panel, or REFUSED."""
+    own, hook = contexts.of(subtask, world.rules.contextual), world.hooks.addresses[AUCTION_HOOK]
+    winners = np.zeros((len(own), contexts.layout.subtasks["rows"][subtask]), np.int32)
+    shifts, bids = np.zeros(len(own)), np.zeros((2, len(panel)))
+    if hook != NO_HOOK and world.rules.contextual:
+        shifts[:] = [_shift(contexts, book, context, world) for context in own]
+    if not _award(book, panel, shifts, winners, TIE * world.scale, hook * (subtask > 0), bids):
+        raise world.hooks.failure(AUCTION_HOOK, bids[0])
+    return winners.ravel()
+
+
+def _shift(contexts: Contexts, book: Book, context: Record, world: World) -> float:
+    """What the world takes off the quotes of planners: the least value of an exit to the caller."""
+    if context["caller"] == NOWHERE or not world.status["shifted"]:
+        return 0.0
+    layout, subtask = contexts.layout, context["subtask"]
+    rows = layout.exit_rows[context["first_exit"] :][: context["exits"]]
+    first = book.agents["first_price"][book.panels["lead"][subtask]]
+    values = book.quotes[
+        first + rows[world.venue.counted[rows]] - layout.subtasks["first_row"][subtask]
+    ]
+    return float(min(values[values > NO_PRICE * world.scale], default=0.0))
 
 
 @kernel
-def _award(book: Book, panel: Ints, winners: Ints, tie: float, hook: int, bids: Floats) -> None:
-    for line in range(len(winners)):
-        for bidder, seat in enumerate(panel):
-            page = book.agents[seat]
-            bids[bidder] = book.quotes[page.first_price + line] - page.margin
-            if bids[bidder] > bids[winners[line]] + tie:
-                winners[line] = bidder
-        if hook != NO_HOOK:
-            winners[line] = run_hook(hook, bids, len(bids))
+def _award(
+    book: Book, panel: Ints, shifts: Floats, winners: Ints, tie: float, hook: int, bids: Floats
+) -> bool:
+    """Returns false if the user's rule fails, with the bids that it was given in the first row."""
+    for context, own in enumerate(winners):
+        for row in range(len(own)):
+            for place, seat in enumerate(panel):
+                page = book.agents[seat]
+                quote = book.quotes[page.first_price + context * len(own) + row]
+                bids[0, place] = bids[1, place] = quote - shifts[context] - page.margin
+                if bids[0, place] > bids[0, own[row]] + tie:
+                    own[row] = place
+            if hook != NO_HOOK:
+                own[row] = run_hook(hook, bids[1], len(panel))
+            if own[row] == FAILED:
+                return False
+    return True

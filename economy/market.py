@@ -5,7 +5,7 @@ measuring, nor a pause between rounds can change the ledger.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +23,12 @@ from economy.population.turnover import Install
 from economy.protocol.accounting import RECKONING, Entries
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
-from economy.protocol.messages import NO_REPORTS, Announce, Exchange, Notice, Posting
+from economy.protocol.messages import Announce, Exchange, Notice, Posting
 from economy.protocol.rules import Rules
 from economy.scheduling.learners import LearnerScheduler
 from economy.scheduling.planners import PlannerScheduler
 from economy.scheduling.scheduler import Scheduler
+from economy.world.mail import Mail
 from economy.world.world import World
 
 MAX_UNCOLLECTED = 250_000  # transfers held before they are handed over
@@ -78,27 +79,15 @@ class Market(Stateful):
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Play rounds up to the next milestone at most."""
-        world, scheduler, worlds = self.world, self.scheduler, self.rules.worlds
-        if not world.is_sound:
-            raise world.fault()
-        census = self.seats.changes
-        self._open()
-        if world.steps == self.milestone:
-            self.stride = stride_from(self.milestone, worlds)
-            self.milestone += self.stride
-        until, deadline = min(budget, self.milestone), time.monotonic() + MAX_SILENCE
+        world, scheduler = self.world, self.scheduler
+        census, deadline = self.seats.changes, time.monotonic() + MAX_SILENCE
+        self._prepare()
+        until = min(budget, self.milestone)
         while world.steps < until and not (stop_if_settled and scheduler.settled):
-            allowed = min(self.stride, scheduler.patience())
-            # Twice its share for each world, as some will be kept waiting.
-            turns = 1 if self.rules.lockstep else max(1, 2 * allowed // worlds)
-            reports = world.play(turns, min(until, world.steps + allowed))
+            for _ in self.round(budget):
+                pass
             if not world.is_sound:
                 break  # the round is handed over first, and the next call raises
-            scheduler.close_round(self._mail(reports))
-            if world.steps == budget:
-                scheduler.pause()
-            if world.steps == 0 and world.episodes > MAX_EMPTY_EPISODES:
-                raise DomainError("every episode is over before its first step")
             if world.uncollected > MAX_UNCOLLECTED or time.monotonic() > deadline:
                 break
         return Progress(
@@ -110,10 +99,37 @@ class Market(Stateful):
             shortest_phase=scheduler.shortest_phase,
         )
 
+    def round(self, budget: int) -> Iterator[dict[int, Notice]]:
+        """Play one round. It yields each batch of questions just before the agents get it."""
+        self._prepare()
+        world, scheduler, mail = self.world, self.scheduler, Mail(self.world)
+        allowed, last = min(self.stride, scheduler.patience()), min(budget, self.milestone)
+        # Twice its share for each world, as some will be kept waiting.
+        world.open_round(1 if self.rules.lockstep else max(1, 2 * allowed // self.rules.worlds))
+        until = min(last, world.steps + allowed)
+        while True:
+            questions, results = world.play(until)
+            mail.note(results)
+            if not len(questions):
+                break
+            yield (notices := mail.asking(questions))
+            mail.take_answers(notices, scheduler.consult(notices))
+        reports = world.close_round()
+        if not world.is_sound:
+            return
+        scheduler.close_round(self._shared(mail.at_end(reports), reports))
+        if world.steps == last:
+            self._renew_live_orders()
+        if world.steps == budget:
+            scheduler.pause()
+        if world.steps == 0 and world.episodes > MAX_EMPTY_EPISODES:
+            raise DomainError("every episode is over before its first step")
+
     def strategy(self) -> Strategy:
         """What the market would now do with exploration off."""
         self._open()
-        return strategy_of(self.world.contexts, self.scheduler.greedy_book(), self.world)
+        book = self.scheduler.greedy_book()
+        return strategy_of(self.world.contexts, book, self.world, self.exchange)
 
     def subsidies(self) -> Records:
         """What the root would now offer for its children's exits."""
@@ -124,21 +140,42 @@ class Market(Stateful):
         """What the agents' tables are indexed by."""
         return outline_of(self.world.contexts, self.rules.contextual)
 
+    def _prepare(self) -> None:
+        if not self.world.is_sound:
+            raise self.world.fault()
+        self._open()
+        if self.world.steps == self.milestone:
+            self.stride = stride_from(self.milestone, self.rules.worlds)
+            self.milestone += self.stride
+
     def _open(self) -> None:
         """Not on creation, since agents may first be restored or given warm starts."""
         if not self.is_open:
             self.is_open = True
             self.scheduler.open()
 
-    def _mail(self, reports: dict[int, Records]) -> dict[int, Notice]:
-        steps, scale = self.world.steps, self.world.scale
-        mail = {seat: Notice(steps, scale, own) for seat, own in reports.items()}
+    def _shared(self, mail: dict[int, Notice], reports: dict[int, Records]) -> dict[int, Notice]:
+        """The mail, with what the agents of each firm hear from one another."""
+        blank = Notice(self.world.steps, self.world.scale)
         for seat, heard in self.reckoner.firms.shared_experience(reports).items():
-            mail[seat] = Notice(
-                steps, scale, reports.get(seat, NO_REPORTS), shared_experience=heard
-            )
+            mail[seat] = mail.get(seat, blank)._replace(shared_experience=heard)
         return mail
+
+    def _renew_live_orders(self) -> None:
+        """A user's live agent posts all its lines before each check, whether or not one is made,
+        since asking may change it."""
+        pages, afresh = (
+            self.world.venue.book.agents,
+            Notice(self.world.steps, self.world.scale, afresh=True),
+        )
+        seats = np.flatnonzero(pages["live"] & pages["guest"]).tolist()
+        if notices := {seat: afresh for seat in seats if self.seats[seat].is_present}:
+            self.scheduler.consult(notices)
 
     def _call(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
         self.calls += len(notices)
-        return self.exchange(notices)
+        postings = self.exchange(notices)
+        for seat, posting in postings.items():
+            if posting.is_learning is not None:
+                self.seats[seat].is_learning = posting.is_learning
+        return postings

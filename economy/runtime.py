@@ -18,7 +18,8 @@ from domains.simulator import Sampler
 from domains.strategy import Strategy
 from domains.table import END, Table
 from economy.agents.agent import PARTS, Tables
-from economy.agents.host import Host, HostBrief
+from economy.agents.host import Host
+from economy.agents.hosted import HostBrief
 from economy.learning.snapshots import Snapshot, nest, unnest
 from economy.market import Market, Progress
 from economy.outline import stored
@@ -47,7 +48,9 @@ class Blueprint(NamedTuple):
         for first in range(0, len(members), agents_per_host):
             hosted = dict(enumerate(members[first : first + agents_per_host], first))
             theirs = {member.subtask: terms[member.subtask] for member in hosted.values()}
-            briefs.append(HostBrief(hosted, theirs, self.rules))
+            joined = {each.subtask for each in hosted.values() if each.traits.guest is not None}
+            labels = {each: self.contexts.labels(each, contextual) for each in joined}
+            briefs.append(HostBrief(hosted, theirs, labels, self.rules))
         return briefs
 
 
@@ -97,6 +100,9 @@ class Economy(ABC):
     def count_entries(self) -> int:
         tables = (getattr(own, part) for own in self.tables() if own for part in PARTS)
         return sum(int(np.count_nonzero(~np.isnan(each))) for each in tables if each is not None)
+
+    def unsaved(self) -> dict[int, str]:
+        return self._from_agents("unsaved")
 
     def snapshot(self) -> Snapshot:
         whole = nest("market", self._ask_market("snapshot"))

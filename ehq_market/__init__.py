@@ -17,16 +17,18 @@ if TYPE_CHECKING:
     from domains.subtask import Child, Subtask
     from domains.table import END
     from economy.protocol.extensions import Extensions
-    from economy.protocol.trader import Experience, Trader
+    from economy.protocol.trader import Auction, Experience, Trader
     from ehq_market.api import resume, run
     from ehq_market.config.loading import builtin, find_domain
     from ehq_market.config.settings import Cohort, Settings
+    from ehq_market.manual import ManualMarket
     from ehq_market.results import Run, load
     from ehq_market.running.anytime import anytime_policy
     from ehq_market.running.watcher import Watcher
 
 __all__ = [
     "END",
+    "Auction",
     "Child",
     "Cohort",
     "Domain",
@@ -35,6 +37,7 @@ __all__ = [
     "Experience",
     "Extensions",
     "Grid",
+    "ManualMarket",
     "Run",
     "Sampler",
     "Settings",
@@ -59,11 +62,12 @@ _HOMES = {
     "domains.simulator": ("Sampler",),
     "domains.subtask": ("Child", "Subtask"),
     "domains.table": ("END",),
-    "economy.protocol.trader": ("Experience", "Trader"),
+    "economy.protocol.trader": ("Auction", "Experience", "Trader"),
     "economy.protocol.extensions": ("Extensions",),
     "ehq_market.api": ("resume", "run"),
     "ehq_market.config.loading": ("builtin", "find_domain"),
     "ehq_market.running.anytime": ("anytime_policy",),
+    "ehq_market.manual": ("ManualMarket",),
     "ehq_market.results": ("Run", "load"),
     "ehq_market.config.settings": ("Cohort", "Settings"),
     "ehq_market.running.watcher": ("Watcher",),

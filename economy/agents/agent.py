@@ -20,7 +20,14 @@ class Tables(NamedTuple):
 
 class Agent(Restorable, Protocol):
     def receive(self, notice: Notice) -> Posting:
-        """The only call that the world makes."""
+        """Learn, and post what has changed."""
+
+    def bids(self, lines: Ints) -> Floats: ...
+
+    def choices(self, lines: Ints) -> Ints: ...
+
+    def rankings(self, lines: Ints) -> Floats:
+        """By line and slot, as in `Answers`. This changes nothing."""
 
     def tables(self) -> Tables | None: ...
 

@@ -16,7 +16,7 @@ choices stay greedy.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -118,6 +118,17 @@ class EhqAgent(Stateful):
             steps,
         )
         return Posting(self._orders[:moved], firsts=firsts, stochastic=stochastic, drift=drift)
+
+    def bids(self, lines: Ints) -> Floats:
+        bids: Floats = _quote(self.memory, self.habits, lines)
+        return bids
+
+    def choices(self, lines: Ints) -> Ints:
+        return self.memory.choice[lines]
+
+    def rankings(self, lines: Ints) -> Floats:
+        worths = sum(table[lines] for table in self.memory[:3])
+        return np.where(np.isnan(worths), -np.inf, worths)
 
     def tables(self) -> Tables:
         q_v, q_c, q_s = (table.copy() for table in self.memory[:3])
@@ -244,11 +255,15 @@ def _update(
 
 
 @helper
+def _quote(memory: EhqMemory, habits: Habits, line: Any) -> Any:
+    """Without a subsidy table, Q_S holds only tie-breaks, which nobody will pay."""
+    return memory.value[line] - memory.expected[line] * (not habits.subsidy_table)
+
+
+@helper
 def _write(memory: EhqMemory, habits: Habits, order: Record, explores: bool) -> None:
     line, slots = order.line, memory.q_v.shape[1]
-    order.quote, order.choice, order.to_try = memory.value[line], memory.choice[line], 0
-    if not habits.subsidy_table:  # its Q_S holds only tie-breaks, which nobody will pay
-        order.quote -= memory.expected[line]
+    order.quote, order.choice, order.to_try = _quote(memory, habits, line), memory.choice[line], 0
     order.epsilon, experience = cooled(memory.visits[line], habits.c_epsilon), memory.visits[line]
     if explores and order.choice >= 0:
         slot = nearest(memory.tracks, line * slots, slots)

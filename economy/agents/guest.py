@@ -1,55 +1,124 @@
 """The adapter that seats a user's own `Trader` in the market."""
 
 import math
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
+from domains.arrays import Floats, Ints, Records
 from domains.errors import DomainError
-from economy.learning.snapshots import Snapshot
-from economy.protocol.messages import BARRED, ORDER, VISITS_PER_USE, Notice, Posting, Terms
-from economy.protocol.trader import Experience, Trader
+from economy.agents.checkpointing import from_bytes, to_bytes
+from economy.agents.steadiness import Steadiness
+from economy.learning.snapshots import Saved, Snapshot, Stateful
+from economy.protocol.accounting import AWARDS, NO_AWARD
+from economy.protocol.lines import Labels, Lines
+from economy.protocol.messages import BARRED, NO_BID, ORDER, VISITS_PER_USE, Notice, Posting, Terms
+from economy.protocol.trader import Auction, Experience, Trader
 
-STATE_TYPES = (np.ndarray, np.generic, bool, int, float)
 
-
-class Guest:
+class Guest(Stateful):
     """Speaks the market's messages for a `Trader`, and holds it to the rules."""
 
-    def __init__(self, kind: type[Trader], terms: Terms) -> None:
+    visits: Saved[Ints]  # by line
+    steadiness: Saved[Steadiness]
+
+    def __init__(
+        self, kind: type[Trader], terms: Terms, labels: Labels, seed: Sequence[int]
+    ) -> None:
         self.terms, self.allowed = terms, terms.choices["kind"] != BARRED
-        self.trader = kind(self.allowed.copy())
+        self.trader = kind.__new__(kind)
+        self.trader._lines = self.lines = Lines(terms, labels, seed)
+        kind.__init__(self.trader, self.allowed.copy())
         self.visits = np.zeros(len(self.allowed), np.int64)
+        self.steadiness = Steadiness(len(self.allowed))
 
     def receive(self, notice: Notice) -> Posting:
-        lines = set(range(len(self.allowed)) if notice.afresh else ())
-        reports = notice.reports[["income", "subsidy", "line", "next_line", "steps", "choice"]]
-        for income, subsidy, line, next_line, steps, child in reports.tolist():
-            discount, onward = self.terms.discount**steps, not self.terms.is_exit[next_line]
-            reward = income + discount * subsidy
-            experience = Experience(line, child, reward, next_line if onward else None, discount)
-            others = self.trader.learn(experience)
-            lines.update([line], () if others is None else others)
-            self.visits[line] += 1
-        if strays := [line for line in lines if line not in range(len(self.allowed))]:
-            raise DomainError(f"learn returned {strays[0]!r}, which is not one of its lines")
-        orders = [self._order(line) for line in sorted(lines) if not self.terms.is_exit[line]]
-        return Posting(np.array(orders, ORDER))
+        sheets = self._take_in(notice.schedule)
+        changed = [*self._hear(notice.results), *self._learn(notice.reports)]
+        if strays := [line for line in changed if not _is_among(line, len(self.allowed))]:
+            raise DomainError(f"it named {strays[0]!r} as changed, which is not one of its lines")
+        is_due = np.full(len(self.allowed), notice.afresh)
+        is_due[changed] = True
+        is_due.reshape(-1, self.terms.width)[sheets] = True
+        # Between checks, a live agent's posted bids serve only to set the subsidies that it pays.
+        is_due &= notice.afresh or not type(self.trader).live or self.terms.quotes > 0
+        orders = self._orders(np.flatnonzero(is_due & ~self.terms.is_exit))
+        self.steadiness.note(orders, notice.steps, self.visits)
+        return Posting(orders, is_learning=self.steadiness.is_learning)
 
-    def _order(self, line: int) -> tuple[float, int, int, int, float, int]:
-        if not self.allowed[line].any():
-            return 0.0, 0, line, 1, 0.0, -1
-        bid, child, epsilon = self.trader.bid(line), self.trader.choose(line), self.trader.epsilon
-        if not (isinstance(bid, Real) and math.isfinite(bid)):
-            raise DomainError(f"it bid {bid} on line {line}")
-        legal = np.flatnonzero(self.allowed[line]).tolist()
-        if not isinstance(child, Integral) or int(child) not in legal:
-            raise DomainError(
-                f"it chose the child {child} on line {line}, where only {legal} are allowed"
+    def bids(self, lines: Ints) -> Floats:
+        bids = _one_each(self.trader.bid_all(lines), lines, "bid_all")
+        for line, bid in zip(lines, bids, strict=True):
+            if not (isinstance(bid, Real) and float(bid) < math.inf):
+                raise DomainError(f"it bid {bid} on line {line}")
+        return np.maximum(np.array(bids, np.float64), NO_BID)
+
+    def choices(self, lines: Ints) -> Ints:
+        children = _one_each(self.trader.choose_all(lines), lines, "choose_all")
+        for line, child in zip(lines, children, strict=True):
+            if not (_is_among(child, self.allowed.shape[1]) and self.allowed[line, int(child)]):
+                legal = np.flatnonzero(self.allowed[line]).tolist()
+                raise DomainError(
+                    f"it chose the child {child} on line {line}, where only {legal} are allowed"
+                )
+        return np.array(children, np.int64)
+
+    def rankings(self, lines: Ints) -> Floats:
+        rankings = np.full((len(lines), self.allowed.shape[1]), -np.inf)
+        for line, ranking in zip(lines.tolist(), rankings, strict=True):
+            children = list(self.trader.rank(line))
+            if not all(_is_among(child, len(ranking)) for child in children):
+                raise DomainError(
+                    f"it ranked {children} on line {line}, not the numbers of children"
+                )
+            ranking[children[::-1]] = np.arange(len(children))
+        return rankings
+
+    def _learn(self, reports: Records) -> Iterable[Any]:
+        """This and `_hear` return the lines that may have changed."""
+        terms, experiences = self.terms, []
+        fields = reports[["income", "subsidy", "line", "next_line", "steps", "choice"]]
+        for income, subsidy, line, next_line, steps, child in fields.tolist():
+            discount, onward = (
+                terms.discount**steps,
+                None if terms.is_exit[next_line] else next_line,
             )
-        if not 0 <= epsilon <= 1:
+            experiences.append(
+                Experience(line, child, income + discount * subsidy, onward, discount)
+            )
+        np.add.at(self.visits, reports["line"], 1)
+        others = self.trader.learn_all(experiences) if experiences else None
+        return [*reports["line"].tolist(), *(() if others is None else others)]
+
+    def _hear(self, results: Records) -> Iterable[Any]:
+        hear, changed = type(self.trader).hear, []
+        fields = results[["line", "bid", "won", "price", "award", "bidders"]]
+        for line, bid, won, price, award, bidders in () if hear is Trader.hear else fields.tolist():
+            paid, why = (None, None) if award == NO_AWARD else (price, AWARDS[award])
+            others = hear(self.trader, Auction(line, bid, won, paid, why, bidders))
+            changed += [line, *(() if others is None else others)]
+        return changed
+
+    def _take_in(self, schedule: Records) -> Ints:
+        """Returns the sheets whose bids may have changed with it."""
+        moved = schedule["line"][schedule["value"] != self.lines.subsidies[schedule["line"]]]
+        self.lines.subsidies[schedule["line"]] = schedule["value"]
+        sheets: Ints = moved // self.terms.width
+        return sheets if self.lines.is_schedule_read else sheets[:0]
+
+    def _orders(self, lines: Ints) -> Records:
+        orders, has_choice = np.zeros(len(lines), ORDER), self.allowed[lines].any(axis=1)
+        orders["line"], orders["choice"] = lines, -1
+        orders["uses"] = 1 + self.visits[lines] // VISITS_PER_USE
+        if has_choice.any():
+            orders["quote"][has_choice] = self.bids(lines[has_choice])
+            orders["choice"][has_choice] = self.choices(lines[has_choice])
+        if not (isinstance(epsilon := self.trader.epsilon, Real) and 0 <= float(epsilon) <= 1):
             raise DomainError(f"its epsilon is {epsilon}, which is no probability")
-        return float(bid), 0, line, 1 + self.visits[line] // VISITS_PER_USE, epsilon, child
+        orders["epsilon"] = epsilon
+        return orders
 
     def tables(self) -> None:
         return None
@@ -58,23 +127,37 @@ class Guest:
         return self.snapshot()
 
     def inherit(self, warm_start: Snapshot) -> None:
-        if not len(warm_start["the lost"]):  # a part of its state would be worse than none
+        """A copy keeps a generator of its own."""
+        if "state" in warm_start:
             self.restore(warm_start)
+            if isinstance(vars(self.trader).get("random"), np.random.Generator):
+                self.trader.random = np.random.default_rng(self.lines.seed)
 
     def snapshot(self) -> Snapshot:
-        state = vars(self.trader)
-        kept = {
-            name: np.array(each) for name, each in state.items() if isinstance(each, STATE_TYPES)
-        }
-        kept = {name: array for name, array in kept.items() if not array.dtype.hasobject}
-        lost = np.array(sorted(state.keys() - kept.keys()), str)
-        return {"the visits": self.visits.copy(), "the lost": lost} | kept
+        own = {"subsidies": self.lines.subsidies, "reads": np.array(self.lines.is_schedule_read)}
+        state = self.trader.__getstate__()
+        try:
+            own["state"] = np.frombuffer(to_bytes(state), np.uint8)
+        except ValueError as error:
+            own["unsaved"] = np.array(str(error))
+        return super().snapshot() | own
 
     def restore(self, snapshot: Snapshot) -> None:
-        state = dict(snapshot)
-        self.visits[:] = state.pop("the visits")
-        if len(lost := state.pop("the lost")):
-            raise DomainError(
-                f"it cannot be restored, as its {lost[0]} is not an array or a number"
-            )
-        vars(self.trader).update({k: v.copy() if v.ndim else v.item() for k, v in state.items()})
+        if "unsaved" in snapshot:
+            raise DomainError(f"it cannot be restored, as {snapshot['unsaved']}")
+        super().restore(snapshot)
+        self.lines.subsidies[:] = snapshot.get("subsidies", 0.0)
+        self.lines.is_schedule_read = bool(snapshot.get("reads", False))
+        self.trader.__setstate__(from_bytes(snapshot["state"].tobytes()))
+
+
+def _is_among(number: Any, count: int) -> bool:
+    return isinstance(number, Integral) and 0 <= int(number) < count
+
+
+def _one_each(answers: Any, lines: Ints, method: str) -> list[Any]:
+    """They may be in any kind of array."""
+    each = list(answers.tolist() if hasattr(answers, "tolist") else answers)
+    if len(each) != len(lines):
+        raise DomainError(f"{method} gave {len(each)} answers for {len(lines)} lines")
+    return each

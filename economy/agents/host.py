@@ -2,30 +2,20 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
 from domains.errors import EhqError
 from domains.table import blame
 from economy.agents.agent import Tables
-from economy.agents.hosted import Factory, HostedAgent
+from economy.agents.hosted import Factory, HostBrief, HostedAgent
 from economy.learning.snapshots import Snapshot, from_json
 from economy.protocol.members import Member, Traits
 from economy.protocol.messages import ACT, NOWHERE, REPORT, Notice, Outlook, Posting, Terms
-from economy.protocol.rules import Rules
 
 
 class AgentError(EhqError):
     """An agent broke a rule of the market, or failed. The message names it."""
-
-
-class HostBrief(NamedTuple):
-    """All that a host is told. It holds nothing of the domain's dynamics."""
-
-    members: Mapping[int, Member]  # by seat
-    terms: Mapping[int, Terms]  # by subtask
-    rules: Rules
 
 
 class Host:
@@ -40,7 +30,7 @@ class Host:
     def install(self, member: Member, warm_start: Snapshot | None = None) -> None:
         """Seat a new agent, in place of any that was there."""
         with _blaming(member):
-            each = HostedAgent(member, self._factories[member.subtask], self.brief.rules)
+            each = HostedAgent(member, self._factories[member.subtask], self.brief)
             if warm_start is not None:
                 each.agent.inherit(warm_start)
         self.hosted[member.seat] = each
@@ -84,13 +74,24 @@ class Host:
         return {seat: each.agent.tables() for seat, each in self.hosted.items()}
 
     def snapshot(self) -> dict[int, Snapshot]:
-        return {seat: each.snapshot() for seat, each in self.hosted.items()}
+        return {seat: _snapshot(each) for seat, each in self.hosted.items()}
+
+    def unsaved(self) -> dict[int, str]:
+        """Why no checkpoint can now be made of some of the user's agents."""
+        guests = (each for each in self.hosted.values() if each.member.traits.guest is not None)
+        saved = {each.member.seat: _snapshot(each).get("agent/unsaved") for each in guests}
+        return {seat: str(cause) for seat, cause in saved.items() if cause is not None}
 
     def restore(self, snapshots: Mapping[int, Snapshot]) -> None:
         for seat, snapshot in snapshots.items():
             self.install(member := from_json(snapshot["member"], Member))
             with _blaming(member):
                 self.hosted[seat].restore(snapshot)
+
+
+def _snapshot(hosted: HostedAgent) -> Snapshot:
+    with _blaming(hosted.member):
+        return hosted.snapshot()
 
 
 @contextmanager

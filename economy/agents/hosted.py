@@ -1,9 +1,12 @@
 """One seated agent: a planner or a learner, with the view and the way of bidding in its traits."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from domains.arrays import Records
 from domains.space import View
 from economy.agents.agent import Agent
 from economy.agents.ehq import EhqAgent
@@ -14,9 +17,28 @@ from economy.agents.sharing import Retelling
 from economy.agents.stockist import Stockist
 from economy.agents.views import Lens, narrowed
 from economy.learning.snapshots import Saved, Stateful
+from economy.protocol.lines import Labels
 from economy.protocol.members import Member, Traits
-from economy.protocol.messages import REPORT, Notice, Posting, Terms
+from economy.protocol.messages import (
+    FOR_BID,
+    FOR_CHOICE,
+    FOR_RANKING,
+    REPORT,
+    Answers,
+    Notice,
+    Posting,
+    Terms,
+)
 from economy.protocol.rules import Rules
+
+
+class HostBrief(NamedTuple):
+    """All that a host is told. It holds nothing of the domain's dynamics."""
+
+    members: Mapping[int, Member]  # by seat
+    terms: Mapping[int, Terms]  # by subtask
+    labels: Mapping[int, Labels]  # of the subtasks that a user's agents join
+    rules: Rules
 
 
 class Factory:
@@ -50,14 +72,15 @@ class HostedAgent(Stateful):
     shader: Saved[Shader]
     agent: Saved[Agent]
 
-    def __init__(self, member: Member, factory: Factory, rules: Rules) -> None:
+    def __init__(self, member: Member, factory: Factory, brief: HostBrief) -> None:
         self.member, self.terms, traits = member, factory.terms, member.traits
         self.shader = Shader()
-        self.agent = (
-            factory.create(traits)
-            if traits.guest is None
-            else Guest(rules.extensions.agents[member.trade][traits.guest], self.terms)
-        )
+        if traits.guest is None:
+            self.agent = factory.create(traits)
+        else:
+            kind = brief.rules.extensions.agents[member.trade][traits.guest]
+            seed = brief.rules.seed, member.seat, traits.enters
+            self.agent = Guest(kind, self.terms, brief.labels[member.subtask], seed)
 
     def move_to(self, factory: Factory) -> None:
         """Only a market of planners changes its terms."""
@@ -77,4 +100,14 @@ class HostedAgent(Stateful):
         if len(notice.shared_experience):
             reports = notice.reports, self._retelling.reports(notice.shared_experience)
             notice = notice._replace(reports=np.concatenate(reports, dtype=REPORT))
-        return self.agent.receive(notice)
+        if not len(notice.questions):
+            return self.agent.receive(notice)
+        has_news = len(notice.reports) or len(notice.results) or len(notice.schedule)
+        posting = self.agent.receive(notice) if has_news else Posting()
+        return posting._replace(answers=self._answers(notice.questions))
+
+    def _answers(self, questions: Records) -> Answers:
+        agent, lines = self.agent, questions["line"].astype(np.int64)
+        methods = {FOR_BID: agent.bids, FOR_CHOICE: agent.choices, FOR_RANKING: agent.rankings}
+        asked = ((method, lines[questions["kind"] == kind]) for kind, method in methods.items())
+        return Answers._make(method(own).ravel() if len(own) else own for method, own in asked)

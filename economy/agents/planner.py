@@ -124,6 +124,18 @@ class Planner:
             fewest_tries=self._fewest_tries() if is_asked else 0,
         )
 
+    def bids(self, lines: Ints) -> Floats:
+        return self.knowledge.greedy.value[lines]
+
+    def choices(self, lines: Ints) -> Ints:
+        return self.knowledge.greedy.choice[lines].astype(np.int64)
+
+    def rankings(self, lines: Ints) -> Floats:
+        own, rankings = self.knowledge, np.empty((len(lines), self.terms.choices.shape[1]))
+        assert own.valuation is not None
+        _rank(self._beliefs(own.greedy, own.valuation), own.greedy.value, lines, rankings)
+        return rankings
+
     def tables(self) -> Tables | None:
         """The greedy plan, wherever the agent knows a way to finish."""
         if "knowledge" not in vars(self) or (own := self.knowledge).valuation is None:
@@ -221,6 +233,17 @@ class Planner:
     def _fewest_tries(self) -> int:
         tries = self.knowledge.model.experience.entries["tries"]
         return int(tries[tries > 0].min()) if tries.any() else 0
+
+
+@kernel
+def _rank(beliefs: Beliefs, values: Floats, lines: Ints, rankings: Floats) -> None:
+    for number, line in enumerate(lines):
+        position = line % beliefs.terms.width
+        first, rankings[number] = line - position, -np.inf
+        for slot, choice in enumerate(beliefs.terms.choices[line]):
+            if choice.kind != BARRED:
+                worth = choice_value(beliefs, values[first:], first, position, slot)
+                rankings[number, slot] = worth if is_price(beliefs.valuation, worth) else -np.inf
 
 
 @kernel

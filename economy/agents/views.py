@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from domains.arrays import Floats, Ints
 from domains.space import View
 from economy.agents.agent import Agent, Tables
 from economy.agents.entries import restricted
@@ -51,6 +52,15 @@ class Lens(Stateful):
         orders = posting.orders[order_of[self.row_of[lines]]]
         orders["line"] = lines
         return posting._replace(orders=orders)
+
+    def bids(self, lines: Ints) -> Floats:
+        return self.learner.bids(self.row_of[lines])
+
+    def choices(self, lines: Ints) -> Ints:
+        return self.learner.choices(self.row_of[lines])
+
+    def rankings(self, lines: Ints) -> Floats:
+        return self.learner.rankings(self.row_of[lines])
 
     def tables(self) -> Tables | None:
         own = self.learner.tables()

@@ -60,6 +60,8 @@ class Reckoner(Stateful):
     @property
     def is_at_rest(self) -> bool:
         rules = self.rules
+        if any(holder.is_present and holder.is_learning for holder in self.seats.seats):
+            return False
         if rules.has_turnover and any(self.merit(seat).loses for seat in self._liable()):
             return False
         needed = SHADING_CALM if rules.has_shading else CALM * rules.has_turnover

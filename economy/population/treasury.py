@@ -62,17 +62,17 @@ class Treasury:
     def make_good(self) -> None:
         for seat, holder in enumerate(self.seats.seats):
             if holder.is_present and holder.funds is not None:
-                self._pay(accounting.GRANT, seat, _money(holder.funds) - self._balance(seat))
+                self._pay(accounting.GRANT, seat, _money(holder.funds) - self.balance(seat))
 
     def wind_up(self, seat: int) -> None:
         """The world takes what a leaver has, or writes off what it owes."""
-        self._pay(accounting.ESTATE, seat, self._balance(seat))
+        self._pay(accounting.ESTATE, seat, self.balance(seat))
 
     @property
     def _endowment(self) -> float:
         return self.rules.endowment or ENDOWMENT * self.world.scale * self.period
 
-    def _balance(self, seat: int) -> int:
+    def balance(self, seat: int) -> int:
         """That of the seat's holder, as the ledger has it."""
         high, low = self.world.venue.balances[seat].tolist()
         return int((high << HALF) + low)

@@ -19,6 +19,7 @@ from domains.hierarchy import Hierarchy
 from domains.space import ALL
 from economy.protocol.builder import LayoutBuilder
 from economy.protocol.layout import Layout
+from economy.protocol.lines import Labels
 from economy.protocol.messages import PLANS_PER_EXIT, Terms
 from economy.protocol.positions import Positions
 from economy.protocol.reach import MAX_CHOICES, Met
@@ -35,6 +36,7 @@ class Contexts:
         self.hierarchy, self.positions = hierarchy, Positions(hierarchy, met)
         self.basis, self.met = met, self.positions.met  # the second is None if it cannot grow
         self.layout = self._lay_out(may_stock=met is not None)
+        self._sheets: dict[tuple[int, bool], Records] = {}
 
     def _lay_out(self, may_stock: bool) -> Layout:
         def sharing(jobs: Bools, max_rows: int = MAX_CHOICES) -> Layout:
@@ -70,7 +72,10 @@ class Contexts:
 
     def sheets(self, subtask: int, contextual: bool = True) -> Records:
         """One context for each sheet that the subtask's agents keep."""
-        return _firsts(self.of(subtask), "sheet" if contextual else "plain")
+        if (subtask, contextual) not in self._sheets:
+            field = "sheet" if contextual else "plain"
+            self._sheets[subtask, contextual] = _firsts(self.of(subtask), field)
+        return self._sheets[subtask, contextual]
 
     def choices(self, subtask: int) -> Records:
         """(sheets, positions, slots)."""
@@ -83,6 +88,12 @@ class Contexts:
         """It has none unless it is stocked."""
         span = self.layout.subtasks[subtask]
         return self.layout.gates[span["first_gate"] :][: span["rows"] * (span["stock"] > 0)]
+
+    def labels(self, subtask: int, contextual: bool) -> Labels:
+        node, names = self.hierarchy.subtasks[subtask], self.hierarchy.space.names
+        jobs = (self.sheets(subtask, contextual)["job"] - node.first_job).tolist()
+        arguments = tuple(node.arguments[job] if node.arguments else None for job in jobs)
+        return Labels(tuple(names[place] for place in node.view), arguments, node.slots)
 
     def terms(self, subtask: int, contextual: bool) -> Terms:
         hierarchy, span = self.hierarchy, self.layout.subtasks[subtask]

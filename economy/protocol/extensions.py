@@ -13,11 +13,12 @@ class Extensions:
 
     Attributes:
         agents: For some subtasks, by name, a class for each agent that joins the population.
-        auction: `auction(bids)` returns the index of the winner and the price that it pays.
+        auction: `auction(bids)` returns the index of the winner and the price that it pays, or
+            None to refuse all the bids.
         subsidy: `subsidy(value, lowest)` is what a caller pays for an exit that is worth `value`
             to it, when its worst exit is worth `lowest`.
     """
 
     agents: Mapping[str, Sequence[type[Trader]]] = field(default_factory=dict)
-    auction: Callable[[Floats], tuple[int, float]] | None = None
+    auction: Callable[[Floats], tuple[int, float] | None] | None = None
     subsidy: Callable[[float, float], float] | None = None

@@ -26,6 +26,7 @@ class Traits(NamedTuple):
     c_epsilon: float = 30.0
     subsidy_table: bool = False
     all_states: bool = False
+    live: bool = False  # whether it is asked for each bid and choice
 
     @property
     def plans(self) -> bool:

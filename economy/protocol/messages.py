@@ -2,7 +2,8 @@
 
 An agent is given its `Terms` once. After that it answers each `Notice` with a `Posting`, which
 updates its page of the world's book: for each *line*, a quote and a standing order. The world
-trades on the book alone, so it calls an agent only when there is something to tell it.
+trades on the book, so it calls an agent only when there is something to tell it. Only a *live*
+agent is asked for each bid and choice.
 
 A line is one *position* of one context, numbered `context * width + position`. The positions are
 the states of the agent's view, then the points at which an exit is completed, then END.
@@ -79,6 +80,33 @@ PROBING = 0.2  # the share of its bids that are a step off
 
 PRICE = np.dtype([("value", np.float64), ("line", np.int32)], align=True)
 
+# The result of an auction, for a user's agent that has bid in it. Amounts are in its own terms.
+RESULT = np.dtype(
+    [
+        ("bid", np.float64),
+        ("price", np.float64),
+        ("line", np.int32),
+        ("agent", np.int16),
+        ("bidders", np.int16),
+        ("award", np.int8),  # NO_AWARD if all bids were refused
+        ("won", np.bool_),
+    ],
+    align=True,
+)
+
+# What an agent may be asked in the middle of a round. Only a live one is asked for the first two.
+FOR_BID, FOR_CHOICE, FOR_RANKING = range(3)
+QUESTION = np.dtype(
+    [
+        ("line", np.int32),
+        ("world", np.int32),
+        ("agent", np.int16),
+        ("place", np.int16),  # among the bidders
+        ("kind", np.int8),
+    ],
+    align=True,
+)
+
 UNLIMITED = np.iinfo(np.int32).max
 GIVE_UP = 0
 
@@ -107,9 +135,12 @@ NO_PRICES = np.zeros(0, PRICE)
 NO_ORDERS = np.zeros(0, ORDER)
 NO_STEPS = np.zeros(0, STEP)
 NO_TAKINGS = np.zeros(0, TAKINGS)
+NO_RESULTS = np.zeros(0, RESULT)
+NO_QUESTIONS = np.zeros(0, QUESTION)
 
 FLOOR = -1e11  # in scales: the quote for what an agent does not know how to finish
 NO_PRICE = FLOOR / 10_000  # a value below this is no price, and nothing is paid on it
+NO_BID = -1e100  # below any floor
 WANTED = 1e9  # in an exploring plan: the value of a wanted try, less the steps that it takes
 
 
@@ -150,6 +181,8 @@ class Notice(NamedTuple):
     shared_experience: Records = NO_STEPS  # from the rest of its firm
     takings: Records = NO_TAKINGS
     stance: Stance = Stance()
+    results: Records = NO_RESULTS
+    questions: Records = NO_QUESTIONS
 
 
 class Offers(NamedTuple):
@@ -159,6 +192,14 @@ class Offers(NamedTuple):
     quotes: Floats  # for every row of each of those
     plans: Ints  # likewise: the one that earns the quote, or NO_PLAN
     moves: Ints  # if the plans are new: by plan, sheet and position
+
+
+class Answers(NamedTuple):
+    """To the questions of each kind, in order."""
+
+    bids: Floats
+    choices: Ints
+    rankings: Floats  # for each, a number for every slot: the higher the better, and -inf if never
 
 
 class Posting(NamedTuple):
@@ -173,6 +214,8 @@ class Posting(NamedTuple):
     shade: int = 0  # in answer to `takings`: the steps by which it will bid under its quotes
     capped: bool = False  # whether its planning was cut off by the limit on work
     offers: Offers | None = None
+    answers: Answers | None = None
+    is_learning: bool | None = None  # a user's agent: whether its bids or choices are still moving
 
 
 Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]

@@ -11,7 +11,7 @@ from economy.protocol.members import Member, Traits
 
 @dataclass(frozen=True)
 class Rules:
-    """Everything besides the domain that decides a ledger."""
+    """Everything besides the domain that decides a ledger, and what it keeps."""
 
     kind: Literal["planner", "ehq", "rehq"]
     populations: tuple[tuple[Traits, ...], ...]  # by subtask
@@ -20,6 +20,8 @@ class Rules:
     lockstep: bool = False
     extensions: Extensions = field(default_factory=Extensions)
     auction: Literal["first", "second"] = "first"
+    lots: bool = True
+    keeps_all_bids: bool = False
     endowment: float | None = None
     rent: float | None = None  # for each table entry, at each tender
     competing: tuple[int, ...] = ()  # the subtasks whose entrants vary their view
@@ -71,7 +73,7 @@ def roster(hierarchy: Hierarchy, rules: Rules) -> list[Member]:
     members: list[Member] = []
     for subtask, node in enumerate(hierarchy.subtasks):
         classes = enumerate(rules.extensions.agents.get(node.name, ()))
-        guests = [Traits(kind.__name__, guest) for guest, kind in classes]
+        guests = [Traits(kind.__name__, guest, live=bool(kind.live)) for guest, kind in classes]
         for number, traits in enumerate([*rules.populations[subtask], *guests]):
             members.append(Member(f"{node.name}/{number}", subtask, len(members), traits))
     return members

@@ -212,9 +212,10 @@ class Clearing(Stateful):
         notices = {}
         for agent in agents:
             schedule, quotes = self._room[self._subtask[agent]]
-            exits, calls = news(self.layout, self.book, self._pricing, agent, schedule, quotes)
-            is_priced = (exits or calls) and self.book.agents["plans"][agent]
-            if is_priced or agent in mail or agent in afresh:
+            exits = calls = 0
+            if self.book.agents["plans"][agent]:
+                exits, calls = news(self.layout, self.book, self._pricing, agent, schedule, quotes)
+            if exits or calls or agent in mail or agent in afresh:
                 own = mail.pop(agent, notice)
                 outlook = own.outlook or notice.outlook
                 if outlook and agent in self._rivals and agent not in self._bold:

@@ -5,16 +5,18 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from domains.errors import EhqError
 from economy.learning.phases import Phases, Standing
 from economy.learning.snapshots import Saved, Stateful
 from economy.population.reckoner import Reckoner
-from economy.protocol.messages import NOWHERE, Exchange, Notice, Stance
+from economy.protocol.messages import NOWHERE, Exchange, Notice, Posting, Stance
 from economy.protocol.rules import Rules
 from economy.world.book import invite, post
 from economy.world.state import Book
 from economy.world.world import MAX_TURNS, World
 
 MIN_STEPS = 20_000
+MOST_STRANDED = 10_000  # episodes that are over before their first step, beyond one a step
 
 
 class LearnerScheduler(Stateful):
@@ -22,6 +24,7 @@ class LearnerScheduler(Stateful):
     since: Saved[int]
     settled: Saved[bool]
     stochastic: Saved[bool]
+    stranded: Saved[int] = 0
     capped, fewest_tries, shortest_phase = False, None, 0
 
     def __init__(self, world: World, reckoner: Reckoner, rules: Rules, exchange: Exchange) -> None:
@@ -29,7 +32,8 @@ class LearnerScheduler(Stateful):
         self.since, self.settled, self.stochastic = 0, False, False
         self.phases = Phases(world.hierarchy, explores=rules.has_exploring_phases)
         self._levels = np.take(world.hierarchy.levels, world.venue.book.agents["subtask"]).tolist()
-        if rules.has_exploring_phases and rules.kind == "ehq" and rules.extensions.subsidy is None:
+        has_own_rule = rules.extensions.subsidy or rules.extensions.auction
+        if rules.has_exploring_phases and rules.kind == "ehq" and not has_own_rule:
             self._steady_values()
 
     def _steady_values(self) -> None:
@@ -65,7 +69,8 @@ class LearnerScheduler(Stateful):
 
     def close_round(self, mail: dict[int, Notice]) -> None:
         reckoner, steps = self.reckoner, self.world.steps
-        self._tell(mail)
+        self._count_stranded()
+        self.consult(mail)
         self._follow_phases()
         has_arrivals = reckoner.seats.admit(steps)
         is_due = steps >= reckoner.due_at or (has_arrivals and self.rules.is_contested)
@@ -76,6 +81,14 @@ class LearnerScheduler(Stateful):
             at_rest = at_rest and reckoner.is_at_rest
             self.settled = at_rest and self.since > self.rules.subsidies_from
             self.since = steps
+
+    def _count_stranded(self) -> None:
+        self.stranded += int(self.world.status["stranded"])
+        if self.stranded > MOST_STRANDED + self.world.steps:
+            raise EhqError(
+                f"the auction rule has refused every bid at the start of {self.stranded:,} "
+                "episodes, so the agents can learn nothing: have it accept lower bids"
+            )
 
     def _standing(self) -> Standing:
         world, venue = self.world, self.world.venue
@@ -97,7 +110,7 @@ class LearnerScheduler(Stateful):
     def _renew_orders(self) -> None:
         seats, subtasks = self.reckoner.seats, range(len(self.world.venue.book.panels))
         afresh = Notice(self.world.steps, self.world.scale, afresh=True)
-        self._tell({seat: afresh for subtask in subtasks for seat in seats.present(subtask)})
+        self.consult({seat: afresh for subtask in subtasks for seat in seats.present(subtask)})
 
     def _stance(self, seat: int) -> Stance:
         """Subsidies leave a caller indifferent to where its children go, even as they explore."""
@@ -107,16 +120,17 @@ class LearnerScheduler(Stateful):
             self.phases.charge, self.phases.allowance * (level <= explorer), trusts_calls, level > 0
         )
 
-    def _tell(self, notices: Mapping[int, Notice]) -> None:
+    def consult(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
         rules, world = self.rules, self.world
         notices = {
             seat: notice._replace(stance=self._stance(seat)) for seat, notice in notices.items()
         }
-        for agent, posting in self.exchange(notices).items():
+        for agent, posting in (postings := self.exchange(notices)).items():
             post(world.venue.book, agent, posting.orders)
             self.phases.note_lessons(posting.firsts, posting.drift)
             self.stochastic |= posting.stochastic
         world.status["subsidised"] = rules.kind == "ehq" and world.steps >= rules.subsidies_from
+        return postings
 
     def pause(self) -> None:
         """Their quotes are always up to date."""

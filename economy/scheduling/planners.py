@@ -85,6 +85,8 @@ class PlannerScheduler(Stateful):
                 self._trade()
             return
         self._deliver(mail)
+        if is_stuck and world.status["stranded"]:  # no trade is to be had at these prices
+            cycle.ends = min(cycle.ends, world.steps)
         if not self.market.is_over(cycle):
             self.market.reckon_if_due(cycle)
         elif not self._awaits_episodes() and (is_at_rest := self.market.close(cycle)) is not None:
@@ -92,6 +94,12 @@ class PlannerScheduler(Stateful):
             has_learned &= not world.has_outgrown_layout
             cycle.is_settled = is_at_rest and has_learned and not self.rotation.waiting(cycle)
             self._explore()
+
+    def consult(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
+        postings = self._call(notices) if notices else {}
+        for agent, posting in postings.items():
+            post(self.world.venue.book, agent, posting.orders)
+        return postings
 
     def pause(self) -> None:
         self.market.price(self.cycle)
@@ -106,7 +114,7 @@ class PlannerScheduler(Stateful):
         for subtask, incumbent in enumerate(seats.incumbents):
             if subtask in self.rules.competing:
                 invite(book, subtask, [incumbent])
-            elif not self.rules.is_contested:
+            elif not (self.rules.is_contested or self.rules.extensions.auction):
                 others = [each for each in bidders(book, subtask) if not seats.traits(each).plans]
                 invite(book, subtask, [incumbent, *others])
         return book
@@ -212,10 +220,8 @@ class PlannerScheduler(Stateful):
 
     def _deliver(self, mail: Mapping[int, Notice]) -> None:
         """Let agents learn. Quotes stand, unless a planner that has seen no chance is surprised."""
-        postings = self._call(mail) if mail else {}
-        for agent, posting in postings.items():
-            post(self.world.venue.book, agent, posting.orders)
-        is_surprised = any(each.surprises and not each.stochastic for each in postings.values())
+        postings = self.consult(mail).values()
+        is_surprised = any(each.surprises and not each.stochastic for each in postings)
         if is_surprised and self._is_pricing_paid:
             self._price()
 
@@ -223,6 +229,8 @@ class PlannerScheduler(Stateful):
         postings, is_exploring = self._exchange(notices), self.cycle.phase == Phase.EXPLORING
         for seat, posting in postings.items():
             holder, notice = self.seats[seat], notices[seat]
+            if len(notice.questions):  # a planner has learned nothing by it
+                continue
             holder.has_seen_chance = posting.stochastic and self.seats.traits(seat).plans
             holder.fewest_tries = posting.fewest_tries or holder.fewest_tries
             if len(notice.reports) or len(notice.shared_experience):

@@ -7,7 +7,8 @@ import numpy as np
 from domains.arrays import Bools, Records, helper, kernel
 from economy.protocol.layout import Layout
 from economy.protocol.messages import NOWHERE
-from economy.world.auction import going_price, invited
+from economy.world.auction import going_price
+from economy.world.pricing import invited
 from economy.world.state import Book
 
 

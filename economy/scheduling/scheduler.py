@@ -1,9 +1,10 @@
 """What the market asks of whoever speaks to the agents between rounds."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 from economy.learning.snapshots import Restorable
-from economy.protocol.messages import Notice
+from economy.protocol.messages import Notice, Posting
 from economy.world.state import Book
 
 
@@ -28,6 +29,9 @@ class Scheduler(Restorable, Protocol):
 
     def patience(self) -> int:
         """The most steps that the next round may take."""
+
+    def consult(self, notices: Mapping[int, Notice]) -> Mapping[int, Posting]:
+        """Deliver notices that cannot wait for the end of the round."""
 
     def close_round(self, mail: dict[int, Notice]) -> None:
         """Deliver a round's reports, and bring the book up to date."""

@@ -1,63 +1,110 @@
 """Auctions (thesis 4.2, 6.7.2). A bid is a quote less the bidder's margin, and the highest wins.
 
 Under first price the winner pays its bid. Under second price it pays the next highest, or its own
-if there is no other.
+if there is no other. Whoever is given a contract by lot pays the highest bid.
 """
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Record, helper, inlined, kernel
+from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from domains.sampling.generator import below, uniform
-from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
-from economy.protocol.messages import NO_PRICE, PROBING, SHADE_STEP
-from economy.world.hooks import AUCTION_HOOK, FAILED, NO_HOOK, run_hook
-from economy.world.pricing import TIE, first_line, first_price, money
+from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, NO_AWARD, TIED
+from economy.protocol.messages import FOR_BID, NO_BID, NO_PRICE, PROBING, SHADE_STEP
+from economy.world.hooks import AUCTION_HOOK, NO_HOOK, REFUSED
+from economy.world.orders import ask
+from economy.world.pricing import TIE, apply_rule, first_line, first_price, invited, money, offered
 from economy.world.scores import score_auction
-from economy.world.state import AS_POSTED, RULE_FAILED, Book, Venue
+from economy.world.state import AS_POSTED, BIDS, Book, Venue
 
 
-@inlined
-def invited(book: Book, subtask: int) -> Ints:
-    panel = book.panels[subtask]
-    return book.bidders[panel.first_agent : panel.first_agent + panel.bidders]
+@helper
+def call_for_bids(venue: Venue, index: int, frames: Records, depth: int) -> None:
+    """Ask each live bidder, and show the schedule to each of the user's."""
+    layout, book, frame = venue.layout, venue.book, frames[depth]
+    context = layout.contexts[frame.context]
+    for place, agent in enumerate(invited(book, context.subtask)):
+        page, first = (
+            book.agents[agent],
+            first_line(book, agent, context, layout.subtasks[context.subtask]),
+        )
+        if page.live:
+            ask(venue, index, FOR_BID, agent, first + frame.position, place)
+            venue.worlds[index].awaited = BIDS
+        for row in layout.exit_rows[context.first_exit :][: context.exits * page.guest]:
+            subsidy = offered(venue, frames, depth, row) + frame.shift * page.contextual
+            book.quotes[first + row - context.first_row] = subsidy
 
 
 @kernel
-def auction(venue: Venue, world: Record, frame: Record, epsilon: float) -> None:
-    """Award the contract to the highest bidder, or with chance epsilon to any."""
-    layout, book, status = venue.layout, venue.book, venue.status[0]
-    context = layout.contexts[frame.context]
-    agents, span = invited(book, context.subtask), layout.subtasks[context.subtask]
-    bids, hook = venue.journal.numbers[: len(agents)], venue.journal.hooks[AUCTION_HOOK]
-    no_price, frame.bidders = NO_PRICE * status.scale, 0
-    for place, agent in enumerate(agents):
-        bids[place] = book.quotes[first_price(book, agent, context, span) + frame.gate]
-        if book.agents[agent].contextual:
-            bids[place] -= frame.shift
-        bids[place] -= _margin(world, book.agents[agent], status.scale)
-        frame.bidders += bids[place] > no_price
-        if bids[place] > no_price and _is_traced(world.episode, status.opened_at):
-            _trace(venue, world, frame, agent, bids[place])
-    epsilon = max(epsilon, book.panels[context.subtask].lottery)
-    at_random = len(agents) > 1 and epsilon > 0 and uniform(world) < epsilon
-    if at_random or hook == NO_HOOK:
-        winner = below(world, len(agents)) if at_random else _highest(world, bids, status.scale)
-        price = _second_price(bids, winner, no_price) if status.second_price else bids[winner]
-    else:
-        outcome = venue.journal.numbers[len(agents) : 2 * len(agents)]  # the hook writes in it
-        for place in range(len(agents)):
-            outcome[place] = bids[place]
-        winner, price = run_hook(hook, outcome, len(bids)), outcome[0]
-        if winner == FAILED:
-            winner, price, status.fault, status.fault_job = 0, 0.0, RULE_FAILED, AUCTION_HOOK
-    frame.agent, frame.award = agents[winner], _award(bids, winner, at_random, status.scale)
-    if hook != NO_HOOK and not at_random:
-        frame.award = BY_RULE
+def auction(venue: Venue, index: int, frame: Record, epsilon: float) -> bool:
+    """Award the contract, with chance epsilon by lot. Returns false if all bids are refused."""
+    book, status, world = venue.book, venue.status[0], venue.worlds[index]
+    context, no_price = venue.layout.contexts[frame.context], NO_PRICE * status.scale
+    agents = invited(book, context.subtask)
+    bids = venue.journal.numbers[0, : len(agents)]
+    _gather(venue, index, frame, agents, bids)
+    winner = _highest(world, bids, status.scale)
+    price = _second_price(bids, winner, no_price) if status.second_price else bids[winner]
+    frame.award = _award(bids, winner, status.scale)
+    drawn = _lot(world, bids, max(epsilon, book.panels[context.subtask].lottery) * status.has_lots)
+    if drawn >= 0 and bids[drawn] > no_price:
+        winner, price, frame.award = drawn, bids[winner], BY_LOT
+    elif venue.journal.hooks[AUCTION_HOOK] != NO_HOOK:
+        chosen, amount = apply_rule(venue, AUCTION_HOOK, bids)
+        if chosen != REFUSED:
+            winner, price, frame.award = chosen, amount, BY_RULE
+        elif context.subtask > 0:  # the world has nothing else to choose
+            frame.award = NO_AWARD
+    frame.agent, frame.bid = agents[winner], price if price > no_price else 0.0
     if status.is_exploring:  # the explorer takes the winner's place, at the winner's price
         frame.agent, frame.award = venue.exploring.panels[context.subtask].lead, FOR_EXPLORING
-    frame.first_line = first_line(book, frame.agent, context, span)
-    frame.bid = price if price > no_price else 0.0
+    frame.first_line = first_line(
+        book, frame.agent, context, venue.layout.subtasks[context.subtask]
+    )
     score_auction(venue, frame, agents, bids, winner)
+    _tell_guests(venue, frame, agents, bids)
+    return bool(frame.award != NO_AWARD)
+
+
+@helper
+def _gather(venue: Venue, index: int, frame: Record, agents: Ints, bids: Floats) -> None:
+    book, status, world = venue.book, venue.status[0], venue.worlds[index]
+    context, frame.bidders = venue.layout.contexts[frame.context], 0
+    is_traced = status.keeps_all_bids or _is_traced(world.episode, status.opened_at)
+    for place, agent in enumerate(agents):
+        page = book.agents[agent]
+        if page.live and world.awaited == BIDS:
+            quote = venue.journal.bids[index, place]
+        else:
+            first = first_price(book, agent, context, venue.layout.subtasks[context.subtask])
+            quote = book.quotes[first + frame.gate]
+        bids[place] = quote - frame.shift * page.contextual - _margin(world, page, status.scale)
+        if bids[place] > NO_PRICE * status.scale:
+            frame.bidders += 1
+            if is_traced:
+                _trace(venue, world, frame, agent, bids[place])
+
+
+@helper
+def _lot(world: Record, bids: Floats, chance: float) -> int:
+    """The place of a bidder that is drawn, or -1."""
+    is_drawn = len(bids) > 1 and chance > 0 and uniform(world) < chance
+    return below(world, len(bids)) if is_drawn else -1
+
+
+@helper
+def _tell_guests(venue: Venue, frame: Record, agents: Ints, bids: Floats) -> None:
+    status, context = venue.status[0], venue.layout.contexts[frame.context]
+    for place, agent in enumerate(agents):
+        page = venue.book.agents[agent]
+        if page.guest and bids[place] > NO_BID / 2:
+            result, shift = venue.journal.results[status.results], frame.shift * page.contextual
+            first = first_line(venue.book, agent, context, venue.layout.subtasks[context.subtask])
+            result.agent, result.line = agent, first + frame.position - page.first_line
+            result.bid, result.price = bids[place] + shift, frame.bid + shift
+            result.award, result.bidders = frame.award, frame.bidders
+            result.won = agent == frame.agent and frame.award != NO_AWARD
+            status.results += 1
 
 
 @helper
@@ -93,8 +140,8 @@ def _highest(world: Record, bids: Floats, scale: float) -> int:
 
 
 @helper
-def _award(bids: Floats, winner: int, at_random: bool, scale: float) -> int:
-    if at_random or bids[winner] <= NO_PRICE * scale:
+def _award(bids: Floats, winner: int, scale: float) -> int:
+    if bids[winner] <= NO_PRICE * scale:
         return BY_LOT
     for place in range(len(bids)):
         if place != winner and abs(bids[place] - bids[winner]) <= TIE * scale:
@@ -104,7 +151,6 @@ def _award(bids: Floats, winner: int, at_random: bool, scale: float) -> int:
 
 @helper
 def _second_price(bids: Floats, winner: int, no_price: float) -> float:
-    """Never more than the winner's own bid, which matters if it won by lot."""
     runner_up = -np.inf
     for place in range(len(bids)):
         if place != winner:
@@ -121,8 +167,7 @@ def _is_traced(episode: int, opened_at: int) -> bool:
 @helper
 def _trace(venue: Venue, world: Record, frame: Record, agent: int, bid: float) -> None:
     status = venue.status[0]
-    if status.offers < len(venue.journal.offers):
-        offer = venue.journal.offers[status.offers]
-        offer.episode, offer.contract = world.episode, frame.contract
-        offer.bidder, offer.amount = venue.book.agents[agent].account, money(venue, bid)
-        status.offers += 1
+    offer = venue.journal.offers[status.offers]
+    offer.episode, offer.contract = world.episode, frame.contract
+    offer.bidder, offer.amount = venue.book.agents[agent].account, money(venue, bid)
+    status.offers += 1

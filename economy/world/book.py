@@ -70,6 +70,7 @@ def enter(book: Book, agent_id: int, member: Member) -> None:
     page["account"], page["plans"], page["probe"] = agent_id + 1, traits.plans, AS_POSTED
     page["c_epsilon"] = traits.c_epsilon if traits.guest is None else 0.0
     page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
+    page["live"], page["guest"] = traits.live, traits.guest is not None
 
 
 def carry_over(old: Book, new: Book) -> None:

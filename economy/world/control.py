@@ -9,8 +9,8 @@ from economy.learning.episodes import CUT, FINISHED
 from economy.protocol import accounting
 from economy.protocol.codes import NO_ACTION
 from economy.protocol.messages import ACT, CALL, NOWHERE, WANTED
-from economy.world.auction import auction
-from economy.world.orders import OVER, WAIT, epsilon_of, next_slot
+from economy.world.auction import auction, call_for_bids
+from economy.world.orders import ASKED, OVER, WAIT, epsilon_of, next_slot
 from economy.world.places import (
     extra_position,
     gate_at,
@@ -24,9 +24,11 @@ from economy.world.reports import Arrival, choices_at, report, report_all_states
 from economy.world.scores import earn, mark, open_score, take_profit
 from economy.world.state import (
     BETWEEN_EPISODES,
+    BIDS,
     ENDED_IN_SHARED,
     HALF,
     NO_FIRST_MOVE,
+    NOTHING,
     SOUND,
     TRAIL,
     UNSEEN_CHANGE,
@@ -52,7 +54,7 @@ def begin(venue: Venue, index: int, state: int) -> None:
     if status.roots_compete:
         first = venue.book.bidders[0]
         order = venue.book.orders[venue.book.agents[first].first_line + root.position]
-        auction(venue, world, root, epsilon_of(venue, first, order))
+        auction(venue, index, root, epsilon_of(venue, first, order))
         _transfer(venue, world, root, accounting.BID, root.agent, THE_WORLD, root.bid, 0)
     elif root.contract >= status.scored_from:
         open_score(venue, root)
@@ -66,7 +68,7 @@ def begin(venue: Venue, index: int, state: int) -> None:
 
 @kernel
 def decide(venue: Venue, index: int) -> int:
-    """Follow standing orders down to an action. WAIT if one needs renewing first."""
+    """Follow orders down to an action, or say why not as `next_slot` does."""
     layout, status = venue.layout, venue.status[0]
     world, frames = venue.worlds[index], venue.frames[index]
     while status.fault == SOUND and world.depth != BETWEEN_EPISODES:
@@ -74,22 +76,29 @@ def decide(venue: Venue, index: int) -> int:
         context, choices = layout.contexts[frame.context], choices_at(venue, frame, frame.position)
         if layout.is_done[context.first_place + frame.position]:  # only a root can start so
             return _close(venue, world, frames, FINISHED)
-        slot, epsilon = next_slot(venue, world, frame, choices)
-        if slot == WAIT:
-            return WAIT
-        if slot == OVER and world.steps == 0:
-            return _fail(venue, NO_FIRST_MOVE, context.job, world.state)
-        if slot == OVER:
-            return _close(venue, world, frames, CUT)
-        frame.choice, choice = slot, choices[slot]
-        if choice.kind == ACT:
-            return int(choice.target)
-        if choice.kind == CALL:
+        if world.awaited != BIDS:
+            slot, world.epsilon = next_slot(venue, index, frame, choices)
+            if slot in (WAIT, ASKED):
+                return slot
+            was_refused, world.awaited, world.refused = world.refused, NOTHING, False
+            world.has_ranking &= slot != OVER and choices[slot].kind == CALL
+            if slot == OVER and world.steps == 0 and not was_refused:
+                return _fail(venue, NO_FIRST_MOVE, context.job, world.state)
+            if slot == OVER:
+                status.stranded += world.steps == 0
+                return _close(venue, world, frames, CUT)
+            frame.choice, choice = slot, choices[slot]
+            if choice.kind == ACT:
+                return int(choice.target)
+            if choice.kind != CALL:
+                in_hand = place_at(layout, context.subtask, choice.target).action
+                _arrive(venue, world, frames, in_hand, 0.0, 0)
+                continue
             quote = layout.subtasks[context.subtask].first_quote + choice.target
-            _put_out_to_tender(venue, world, frames, layout.callee_context[quote], epsilon)
-        else:
-            in_hand = place_at(layout, context.subtask, choice.target).action
-            _arrive(venue, world, frames, in_hand, 0.0, 0)
+            _put_out_to_tender(venue, index, layout.callee_context[quote])
+            if world.awaited == BIDS:
+                return ASKED
+        _sign(venue, index)
     return WAIT if status.fault != SOUND else OVER
 
 
@@ -121,25 +130,33 @@ def _account(venue: Venue, seat: int) -> int:
 
 
 @helper
-def _put_out_to_tender(
-    venue: Venue, world: Record, frames: Records, context: int, epsilon: float
-) -> None:
-    status, terms = venue.status[0], venue.layout.contexts[context]
-    world.depth += 1
-    venue.schedules[context].tenders += not status.is_exploring
-    frame, caller = frames[world.depth], frames[world.depth - 1]
-    frame.context, frame.contract, frame.opened = context, status.contracts, world.steps
+def _put_out_to_tender(venue: Venue, index: int, context: int) -> None:
+    """Draw up the next frame. Nothing is binding until it is signed."""
+    world, frames, terms = venue.worlds[index], venue.frames[index], venue.layout.contexts[context]
+    frame = frames[world.depth + 1]
+    frame.context, frame.opened = context, world.steps
     frame.position = position_in(venue.layout, terms.subtask, world.state)
     frame.gate = gate_at(venue.layout, terms.subtask, frame.position)
     frame.landmark, frame.returns = frame.position, 0
-    status.contracts += 1
-    set_base(venue, frames, world.depth)
-    auction(venue, world, frame, epsilon)
-    payer, payee = frame.agent, caller.agent
-    _transfer(venue, world, frame, accounting.BID, payer, payee, frame.bid, terms.job)
-    earn(venue, world, caller, frame.bid)
+    set_base(venue, frames, world.depth + 1)
     if venue.layout.is_done[terms.first_place + frame.position]:
         _fail(venue, UNSEEN_CHANGE, terms.job, world.state)
+    else:
+        call_for_bids(venue, index, frames, world.depth + 1)
+
+
+@helper
+def _sign(venue: Venue, index: int) -> None:
+    status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]
+    frame, caller = frames[world.depth + 1], frames[world.depth]
+    frame.contract, status.contracts = status.contracts, status.contracts + 1
+    venue.schedules[frame.context].tenders += not status.is_exploring
+    world.refused, world.awaited = not auction(venue, index, frame, world.epsilon), NOTHING
+    if not world.refused:
+        world.depth, world.has_ranking = world.depth + 1, False
+        job = venue.layout.contexts[frame.context].job
+        _transfer(venue, world, frame, accounting.BID, frame.agent, caller.agent, frame.bid, job)
+        earn(venue, world, caller, frame.bid)
 
 
 @helper

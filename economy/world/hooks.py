@@ -4,6 +4,8 @@ A hook takes an array of numbers, leaves an amount in the first, and returns an 
 """
 
 import math
+import re
+import traceback
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -19,57 +21,86 @@ from domains.errors import EhqError
 from economy.protocol.extensions import Extensions
 
 AUCTION_HOOK, SUBSIDY_HOOK = range(2)
-NO_HOOK, FAILED = 0, -1
+NO_HOOK, FAILED, REFUSED = 0, -1, -2
+NAMES = ("auction", "subsidy")
+SHOWN_NUMBERS = 8
 
 
 class Hooks:
     """Keeps the compiled rules alive for as long as their addresses are in use."""
 
     def __init__(self, extensions: Extensions) -> None:
-        self._compiled = [
-            extensions.auction and _compile("auction", extensions.auction, _of_bids),
-            extensions.subsidy and _compile("subsidy", extensions.subsidy, _of_values),
-        ]
+        self._rules = [_plain(name, getattr(extensions, name)) for name in NAMES]
+        parts = zip(NAMES, self._rules, (_of_bids, _of_values), strict=True)
+        self._compiled = [rule and _compile(name, rule, adapter) for name, rule, adapter in parts]
         self.addresses = np.array([each.address if each else NO_HOOK for each in self._compiled])
 
-
-def rule_failed(hook: int) -> EhqError:
-    name = "auction" if hook == AUCTION_HOOK else "subsidy"
-    return EhqError(f"the {name} rule raised an error, or returned no finite amount or valid index")
+    def failure(self, hook: int, numbers: Floats) -> EhqError:
+        """Compiled code says only that a rule has failed, so it is run again in Python."""
+        rule, is_auction = self._rules[hook], hook == AUCTION_HOOK
+        shown = ", ".join(f"{each:g}" for each in numbers[:SHOWN_NUMBERS])
+        given = f"the bids [{shown}{', ...' * (len(numbers) > SHOWN_NUMBERS)}]"
+        wanted = f"None, or an index below {len(numbers)} and a finite price"
+        if not is_auction:
+            given, wanted = f"the value and the lowest value {shown}", "a finite amount"
+        try:
+            with np.errstate(all="ignore"):
+                answer = rule(numbers.copy()) if is_auction else rule(*numbers.tolist())
+            outcome = f"returned {np.asarray(answer, object).tolist()}, where it must give {wanted}"
+        except Exception as error:
+            line = traceback.extract_tb(error.__traceback__)[1].lineno
+            outcome = f"raised {type(error).__name__} on line {line} ({error})"
+        return EhqError(f"the {NAMES[hook]} rule {outcome}, given {given}")
 
 
 @helper
 def run_hook(address: int, numbers: Floats, count: int) -> int:
-    """The index that the hook returns; FAILED if it raised, or gave no sound answer."""
-    index = int(_call(address, numbers.ctypes.data, count))
-    return index if 0 <= index < count and math.isfinite(numbers[0]) else FAILED
+    """The index that the hook returns, or REFUSED; FAILED if it raised, or gave no sound answer."""
+    return int(_call(address, numbers.ctypes.data, count))
 
 
-def _of_bids(rule: Any) -> Callable[[Floats], tuple[int, float]]:
+def _of_bids(rule: Any) -> Callable[[Floats], tuple[int, float] | None]:
     return lambda bids: rule(bids)
 
 
 def _of_values(rule: Any) -> Callable[[Floats], tuple[int, float]]:
-    return lambda values: (0, rule(values[0], values[1]))
+    return lambda values: (0, float(rule(values[0], values[1])))
+
+
+def _plain(name: str, rule: Any) -> Any:
+    if rule is None or isinstance(function := getattr(rule, "py_func", rule), FunctionType):
+        return rule and unannotated(function)
+    raise EhqError(f"the {name} rule must be a plain function, not {rule!r}")
 
 
 def _compile(name: str, rule: Any, adapter: Callable[[Any], Any]) -> Any:
     def hook(pointer: Any, count: int) -> int:
         numbers = numba.carray(pointer, count)
         try:
-            index, numbers[0] = adapted(numbers)
+            answer = adapted(numbers)
         except Exception:
             return FAILED
-        return int(index)
+        if answer is None:
+            return REFUSED
+        index, numbers[0] = present(answer)
+        return int(index) if 0 <= index < count and math.isfinite(numbers[0]) else FAILED
 
-    if not isinstance(function := getattr(rule, "py_func", rule), FunctionType):
-        raise EhqError(f"the {name} rule must be a plain function, not {rule!r}")
     try:
-        adapted = numba.njit(adapter(numba.njit(boundscheck=True)(unannotated(function))))
+        sale, floats = numba.types.Tuple((numba.int64, numba.float64)), numba.float64[::1]
+        present = numba.njit(sale(sale))(lambda answer: answer)
+        compiled = numba.njit(boundscheck=True)(rule)
+        adapted = numba.njit(numba.optional(sale)(floats))(adapter(compiled))
         return numba.cfunc(numba.int64(numba.types.CPointer(numba.float64), numba.int64))(hook)
     except (numba.NumbaError, NameError, TypeError) as error:
-        lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
-        raise EhqError(f"numba cannot compile the {name} rule: {lines[0]}") from error
+        raise EhqError(f"numba cannot compile the {name} rule: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
+    if lines[0].startswith("No conversion"):
+        return f"it must return the winner's index and a price, or None ({lines[0]})"
+    where = re.search(r'File "[^"]*", (line \d+)', str(error))
+    return lines[0] + (f" ({where[1]})" if where else "")
 
 
 @intrinsic  # type: ignore[untyped-decorator]

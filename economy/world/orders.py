@@ -1,23 +1,33 @@
-"""What the agent in control has told the world to do: by a standing order, or a plan in stock."""
+"""What the agent in control has told the world to do: by a standing order, by a plan in stock, or
+in answer to a question."""
+
+import numpy as np
 
 from domains.arrays import Record, Records, helper, inlined
 from domains.sampling.generator import below, uniform
 from economy.learning.cooling import cooled
-from economy.protocol.messages import BARRED, GIVE_UP, MAX_TO_TRY, NO_PLAN
+from economy.protocol.messages import BARRED, FOR_CHOICE, FOR_RANKING, GIVE_UP, MAX_TO_TRY, NO_PLAN
 from economy.world.pricing import first_line, first_price
-from economy.world.state import Venue
+from economy.world.state import A_CHOICE, NOTHING, Venue
 
-# In place of a slot or an action: an order needs renewing first, or the episode cannot go on.
-WAIT, OVER = -1, -2
+# In place of a slot or an action: an order needs renewing first, the episode cannot go on, or an
+# agent has to answer first.
+WAIT, OVER, ASKED = -1, -2, -3
 MOST_RETURNS = 16  # to one position, before an explorer gives up a plan for its own orders
 
 
 @helper
-def next_slot(venue: Venue, world: Record, frame: Record, choices: Records) -> tuple[int, float]:
+def next_slot(venue: Venue, index: int, frame: Record, choices: Records) -> tuple[int, float]:
     """The slot, and the chance of a random winner if it is a call."""
-    status, context = venue.status[0], venue.layout.contexts[frame.context]
+    status, world, context = (
+        venue.status[0],
+        venue.worlds[index],
+        venue.layout.contexts[frame.context],
+    )
     span = venue.layout.subtasks[context.subtask]
     explores = status.is_exploring and venue.exploring.panels[context.subtask].lead == frame.agent
+    if world.refused:
+        return _next_best(venue, index, frame, choices), 0.0
     if span.stock:
         book = venue.exploring if explores else venue.book
         price = first_price(book, frame.agent, context, span) + frame.gate
@@ -29,22 +39,55 @@ def next_slot(venue: Venue, world: Record, frame: Record, choices: Records) -> t
             return slot, 0.0
         if plan != NO_PLAN:
             frame.returns = MOST_RETURNS
-    order = _order(venue, frame, explores)
+    order, page = _order(venue, frame, explores), venue.book.agents[frame.agent]
     if world.spent_in == status.round and order.to_try == 0:
         return WAIT, 0.0  # this order may lead back to the trial just made
     if order.choice < 0 or (order.uses == GIVE_UP and world.steps > 0):
         return OVER, 0.0
     if order.round != status.round:
         order.round, order.used = status.round, 0
-    slack = status.slack if explores and order.to_try == 0 else 0
-    if order.uses != GIVE_UP and order.used >> slack >= order.uses:
+    slack, choice = status.slack if explores and order.to_try == 0 else 0, order.choice
+    is_asked = page.live and not explores and order.to_try == 0
+    is_spent = order.uses != GIVE_UP and order.used >> slack >= order.uses
+    if is_spent and (page.plans or not is_asked):  # a live learner learns before each answer
         return WAIT, 0.0
+    if is_asked and world.awaited == NOTHING:
+        world.awaited = A_CHOICE
+        return ask(venue, index, FOR_CHOICE, frame.agent, frame.first_line + frame.position, 0), 0.0
+    if is_asked:
+        choice = venue.journal.choices[index]
     epsilon = epsilon_of(venue, frame.agent, order)
-    slot = _choose(world, order, choices, epsilon)
+    slot = _choose(world, order, choices, epsilon, choice)
     order.used += 1
     if order.to_try != 0 and order.used == order.uses:
         world.spent_in = status.round
     return slot, epsilon
+
+
+@helper
+def ask(venue: Venue, index: int, kind: int, agent: int, line: int, place: int) -> int:
+    """`line` is in the book."""
+    question = venue.journal.questions[venue.status[0].questions]
+    question.kind, question.world, question.agent, question.place = kind, index, agent, place
+    question.line = line - venue.book.agents[agent].first_line
+    venue.status[0].questions += 1
+    return ASKED
+
+
+@helper
+def _next_best(venue: Venue, index: int, frame: Record, choices: Records) -> int:
+    """All bids for the frame's choice have been refused."""
+    world, ranking, others = venue.worlds[index], venue.journal.rankings[index], 0
+    for slot in range(len(choices)):
+        others += choices[slot].kind != BARRED and slot != frame.choice
+    if others and not world.has_ranking:
+        world.has_ranking = True
+        return ask(venue, index, FOR_RANKING, frame.agent, frame.first_line + frame.position, 0)
+    ranking[frame.choice], best, most = -np.inf, OVER, -np.inf
+    for slot in range(len(choices)):
+        if choices[slot].kind != BARRED and ranking[slot] > most:
+            best, most = slot, ranking[slot]
+    return best
 
 
 @helper
@@ -67,7 +110,7 @@ def _order(venue: Venue, frame: Record, explores: bool) -> Record:
 
 
 @helper
-def _choose(world: Record, order: Record, choices: Records, epsilon: float) -> int:
+def _choose(world: Record, order: Record, choices: Records, epsilon: float, choice: int) -> int:
     if order.to_try != 0:
         turn = order.used
         while True:
@@ -80,7 +123,7 @@ def _choose(world: Record, order: Record, choices: Records, epsilon: float) -> i
             slot = below(world, len(choices))
             if choices[slot].kind != BARRED:
                 return slot
-    return int(order.choice)
+    return int(choice)
 
 
 @helper

@@ -7,13 +7,19 @@ Where the caller itself finishes at e, its value there is the subsidy that it wi
 
 import numpy as np
 
-from domains.arrays import Record, Records, helper
+from domains.arrays import Floats, Ints, Record, Records, helper, inlined
 from economy.protocol import accounting
 from economy.protocol.messages import NO_PRICE, NOWHERE
 from economy.world.hooks import FAILED, NO_HOOK, SUBSIDY_HOOK, run_hook
 from economy.world.state import NO_LEAD, OVERFLOW, RULE_FAILED, Book, Venue
 
 TIE = 1e-9  # in scales: bids this close are equal
+
+
+@inlined
+def invited(book: Book, subtask: int) -> Ints:
+    panel = book.panels[subtask]
+    return book.bidders[panel.first_agent : panel.first_agent + panel.bidders]
 
 
 @helper
@@ -64,14 +70,26 @@ def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
 
 @helper
 def _subsidy_rule(venue: Venue, value: float, base: float) -> float:
-    numbers, hook = venue.journal.numbers, venue.journal.hooks[SUBSIDY_HOOK]
-    if hook == NO_HOOK:
+    if venue.journal.hooks[SUBSIDY_HOOK] == NO_HOOK:
         return value - base
-    numbers[0], numbers[1] = value, base
-    if run_hook(hook, numbers, 2) == FAILED:
-        venue.status[0].fault, venue.status[0].fault_job = RULE_FAILED, SUBSIDY_HOOK
-        return 0.0
-    return float(numbers[0])
+    given = venue.journal.numbers[0, :2]
+    given[0], given[1] = value, base
+    return apply_rule(venue, SUBSIDY_HOOK, given)[1]
+
+
+@helper
+def apply_rule(venue: Venue, hook: int, given: Floats) -> tuple[int, float]:
+    """The index and the amount that a user's rule gives. A failure stops the market."""
+    status, numbers, failed = venue.status[0], venue.journal.numbers[1], venue.journal.failed
+    for place, number in enumerate(given):
+        numbers[place] = number
+    index = run_hook(venue.journal.hooks[hook], numbers, len(given))
+    if index != FAILED:
+        return index, numbers[0]
+    status.fault, status.fault_job, failed[0] = RULE_FAILED, hook, len(given)
+    for place, number in enumerate(given):
+        failed[1 + place] = number
+    return 0, 0.0
 
 
 @helper
@@ -96,13 +114,20 @@ def set_base(venue: Venue, frames: Records, depth: int) -> None:
 
 @helper
 def subsidy(venue: Venue, frames: Records, depth: int, row: int) -> float:
-    """What the caller owes for this exit, under the schedule now in force."""
+    """What the caller owes for reaching this exit, under the schedule now in force."""
+    if venue.status[0].subsidised and venue.layout.origin[row] != NOWHERE:
+        if not venue.counted[row]:
+            _count_exit(venue, frames[depth].context, row)
+        set_base(venue, frames, depth)
+    return offered(venue, frames, depth, row)
+
+
+@helper
+def offered(venue: Venue, frames: Records, depth: int, row: int) -> float:
+    """The subsidy for an exit, once the base is set."""
     status, frame = venue.status[0], frames[depth]
     if not status.subsidised or venue.layout.origin[row] == NOWHERE:
         return 0.0
-    if not venue.counted[row]:
-        _count_exit(venue, frame.context, row)
-    set_base(venue, frames, depth)
     value = exit_value(venue, frames, depth, row)
     if value + frames[depth - 1].shift <= NO_PRICE * status.scale:
         return 0.0

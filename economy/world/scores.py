@@ -1,14 +1,17 @@
 """Keep score of the open market: what each agent bid, and what it made on the contracts it won.
 
 Profit is real money, discounted to the opening of its contract. A contract that is cut short, or
-still under way at a reckoning, is valued at its holder's own quote. So a step limit costs an honest
-agent nothing, while one that goes round in circles pays for every step.
+still under way at a reckoning, is valued at a quote. So a step limit costs an honest agent nothing,
+while one that goes round in circles pays for every step. A contract that goes by lot is exploring,
+at a price that its holder did not choose, so it does not count.
 """
 
 import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, helper, kernel
+from economy.protocol.accounting import BY_LOT, NO_AWARD
 from economy.protocol.messages import NO_PRICE
+from economy.world.pricing import first_line, invited
 from economy.world.state import Venue
 
 
@@ -27,7 +30,7 @@ def score_auction(venue: Venue, frame: Record, agents: Ints, bids: Floats, winne
         score.bids += bids[place] > no_price
         score.behind += min(highest - bids[place], status.scale)
         score.offered[venue.book.agents[agent].probe] += 1
-    if bids[winner] > no_price:
+    if bids[winner] > no_price and frame.award not in (BY_LOT, NO_AWARD):
         open_score(venue, frame)
         venue.scores[frame.agent].surplus += bids[winner] - frame.bid
 
@@ -56,13 +59,12 @@ def take_profit(venue: Venue, frame: Record) -> None:
 
 @helper
 def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
-    """Take the profit so far of each open contract, as if it were sold at its holder's quote."""
+    """Take the profit so far of each open contract, as if it were sold."""
     status = venue.status[0]
     for depth in range(world.depth + 1):
         frame = frames[depth]
         if not venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].stock:
-            worth = venue.book.quotes[frame.first_line + frame.position]
-            worth -= frame.shift * venue.book.agents[frame.agent].contextual
+            worth = _quote(venue, frame)
         elif is_cut:  # it has no quote between its gates, so it gets back its bid and no more
             worth = frame.bid
         else:
@@ -75,6 +77,23 @@ def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
         frame.profit += worth
         take_profit(venue, frame)
         frame.profit -= worth
+
+
+@helper
+def _quote(venue: Venue, frame: Record) -> float:
+    """The holder's own. But a user's agent can name any, so for it the best built-in one."""
+    book, context = venue.book, venue.layout.contexts[frame.context]
+    holder, span = book.agents[frame.agent], venue.layout.subtasks[context.subtask]
+    if not holder.guest:
+        return float(
+            book.quotes[frame.first_line + frame.position] - frame.shift * holder.contextual
+        )
+    best = -np.inf
+    for agent in invited(book, context.subtask):
+        if not book.agents[agent].guest:
+            quote = book.quotes[first_line(book, agent, context, span) + frame.position]
+            best = max(best, quote - frame.shift * book.agents[agent].contextual)
+    return best
 
 
 @kernel

@@ -31,18 +31,25 @@ STATUS = np.dtype(
         ("shifted", np.bool_),  # whether a schedule's minimum is subtracted
         ("second_price", np.bool_),
         ("roots_compete", np.bool_),
+        ("has_lots", np.bool_),
+        ("keeps_all_bids", np.bool_),
         ("is_closing", np.bool_),  # if so, no episode begins
         ("is_exploring", np.bool_),  # if so, explorers get the contracts
-        # The rest is set anew every round.
+        # The rest is set anew every round, or more often.
         ("steps_before", np.int64),
+        ("unserved", np.int64),  # the worlds that have yet to play, in this pass over them
+        ("stranded", np.int64),  # episodes that refusals have ended before their first step
         ("spare_reports", np.int64),  # room for those on states passed through
         *((name, np.int64) for name in ("transfers", "closed", "offers", "reports", "findings")),
+        *((name, np.int64) for name in ("results", "questions")),
         *((name, np.int64) for name in ("fault", "fault_job", "fault_state")),
     ],
     align=True,
 )
 
 BETWEEN_EPISODES = -1
+# The answer that a world has waited for, and has yet to use.
+NOTHING, A_CHOICE, BIDS = range(3)
 NEVER = np.iinfo(np.int64).max
 TRAIL = 16
 HALF = 32  # bits
@@ -55,6 +62,12 @@ WORLD = np.dtype(
         ("reward", np.float64),
         ("state", np.int64),
         ("depth", np.int32),  # of the open contract in control, or BETWEEN_EPISODES
+        # These last for a round at most.
+        ("turns", np.int32),  # that it has left
+        ("epsilon", np.float32),  # the chance that the open tender goes by lot
+        ("awaited", np.int8),
+        ("refused", np.bool_),  # whether the agent in control must fall back on another choice
+        ("has_ranking", np.bool_),  # of those
         ("spent_in", np.int64),  # the last round in which it used up an order's slots to try
         ("trail", np.int64, (TRAIL,)),  # a ring of the states in which the last steps were taken
     ],
@@ -103,6 +116,8 @@ AGENT = np.dtype(
         ("probe", np.int8),  # in the latest auction
         ("shades", np.bool_),
         ("all_states", np.bool_),
+        ("live", np.bool_),
+        ("guest", np.bool_),  # whether it is a user's agent
         # A contextual agent has a line for each row, and quotes before any base is subtracted.
         ("contextual", np.bool_),
         ("plans", np.bool_),  # if so, it needs to hear only of its own actions
@@ -180,7 +195,13 @@ class Journal(NamedTuple):
     offers: Records
     reports: Records
     findings: Records
-    numbers: Floats  # the bids of one auction, or what a subsidy is set from
+    results: Records
+    questions: Records
+    bids: Floats  # this and the next two are by world: the answers to its questions
+    choices: Ints
+    rankings: Floats
+    numbers: Floats  # two rows: the bids of one auction, and what a user's rule works on
+    failed: Floats  # how many numbers a rule failed on, and then those
     hooks: Ints  # the addresses of the user's own rules
 
 

@@ -16,19 +16,18 @@ from economy.learning.snapshots import Saved, Snapshot, Stateful, flatten
 from economy.protocol import accounting
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
-from economy.protocol.messages import NOWHERE, REPORT
+from economy.protocol.messages import NOWHERE, QUESTION, REPORT, RESULT
 from economy.protocol.reach import Met
 from economy.protocol.rules import Rules, roster
 from economy.world import state
 from economy.world.book import carry_over, open_book
 from economy.world.growth import saved_met, with_findings, with_starts
-from economy.world.hooks import Hooks, rule_failed
+from economy.world.hooks import Hooks
 from economy.world.state import Journal, Venue
-from economy.world.turns import take_turns
+from economy.world.turns import MOST_BIDS, take_turns
 
 MAX_TURNS = 131_072  # in one round, over all worlds
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
-MAX_OFFERS = 65_536  # traced in one round
 MOST_NEW_STARTS = 2000  # that a layout grows for
 SPARE_REPORTS = 4 * MAX_TURNS
 
@@ -68,23 +67,40 @@ class World(Stateful):
         """The largest reward in size so far; 1 until there has been any."""
         return float(self.status["scale"]) or 1.0
 
-    def play(self, turns: int, until: int) -> dict[int, Records]:
-        """Play one round, and return each agent's reports. They last until the next round."""
-        status, journal = self.status, self.venue.journal
+    def open_round(self, turns: int) -> None:
+        status, worlds = self.status, self.venue.worlds
         status["round"] += 1
-        status["transfers"] = status["closed"] = status["offers"] = status["reports"] = 0
-        status["findings"], status["spare_reports"] = 0, SPARE_REPORTS
-        status["steps_before"], turns = self.steps, min(turns, MAX_TURNS // len(self.venue.worlds))
-        loop_for(self.environment, take_turns)(self.venue, self.environment, turns, until)
-        if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
-            raise self.fault()
-        counts = status["transfers"], status["closed"], status["offers"]
-        for kept, rows, count in zip(self._entries, journal, counts, strict=False):
-            kept.append(rows[:count].tobytes())
+        status["closed"] = status["reports"] = status["findings"] = 0
+        status["steps_before"], status["spare_reports"] = self.steps, SPARE_REPORTS
+        status["stranded"], worlds["turns"] = 0, min(turns, MAX_TURNS // len(worlds))
+        worlds["awaited"], worlds["refused"], worlds["has_ranking"] = state.NOTHING, False, False
+
+    def play(self, until: int) -> tuple[Records, Records]:
+        """Play until each world has used its turns or needs an answer.
+
+        Returns the questions, and the results of auctions for the user's agents.
+        """
+        status, journal, is_paused = self.status, self.venue.journal, True
+        status["unserved"], status["questions"], results = len(self.venue.worlds), 0, []
+        while is_paused:
+            status["transfers"] = status["offers"] = status["results"] = 0
+            is_paused = loop_for(self.environment, take_turns)(self.venue, self.environment, until)
+            if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
+                raise self.fault()
+            self.add_transfers(journal.transfers[: status["transfers"]])
+            self._entries[2].append(journal.offers[: status["offers"]].tobytes())
+            results.append(journal.results[: status["results"]].tobytes())
+        goes_on = self.is_sound and self.steps < until
+        questions = journal.questions[: status["questions"] * goes_on]
+        return questions, np.frombuffer(b"".join(results), RESULT)
+
+    def close_round(self) -> dict[int, Records]:
+        """Returns each agent's reports. They last until the next round."""
+        status, journal = self.status, self.venue.journal
+        self._entries[1].append(journal.episodes[: status["closed"]].tobytes())
         if self.met is not None and status["findings"]:
             findings = journal.findings[: status["findings"]]
             self.met = with_findings(self.met, self.hierarchy, self.venue.hidden, findings)
-        self.uncollected += int(status["transfers"])
         _sort_by_agent(journal.reports[: status["reports"]], self._sorted, self._ends)
         ends = self._ends.tolist()
         spans = enumerate(zip([0, *ends], ends, strict=False))
@@ -161,8 +177,8 @@ class World(Stateful):
         )
 
     def add_transfers(self, transfers: Records) -> None:
-        """Add transfers that are made between rounds."""
         self._entries[0].append(transfers.tobytes())
+        self.uncollected += len(transfers)
 
     def cut_contracts_of(self, seats: Sequence[int]) -> None:
         """Cut short every episode in which one of these agents holds a contract."""
@@ -226,7 +242,8 @@ class World(Stateful):
                 cause = "scale the rewards down"
             return EhqError(f"a transfer overflows the ledger's 64 bits: {cause}")
         if fault == state.RULE_FAILED:
-            return rule_failed(int(self.status["fault_job"]))
+            failed = self.venue.journal.failed
+            return self.hooks.failure(int(self.status["fault_job"]), failed[1:][: int(failed[0])])
         job = self.hierarchy.job_name(int(self.status["fault_job"]))
         if fault == state.ENDED_IN_SHARED:
             return MisfitError(
@@ -252,19 +269,29 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
     status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER
     status["roots_compete"] = rules.roots_compete
+    status["has_lots"], status["keeps_all_bids"] = rules.lots, rules.keeps_all_bids
     worlds = np.zeros(rules.worlds, state.WORLD)
     worlds["random"] = streams(rules.seed, rules.worlds)
     worlds["depth"] = state.BETWEEN_EPISODES
     most = MAX_TURNS * 3 * depth  # in one turn, control can go down, up by an exit, and up again
-    seats = len(roster(hierarchy, rules))
+    members = roster(hierarchy, rules)
+    seats, slots = len(members), max(len(node.slots) for node in hierarchy.subtasks)
+    live_bidders = seats if any(member.traits.live for member in members) else 1
+    bids = MOST_BIDS + depth * slots * seats
     return Venue(
         journal=Journal(
             np.zeros(most, accounting.TRANSFER),
             np.zeros(MAX_TURNS, EPISODE),
-            np.zeros(MAX_OFFERS, accounting.OFFER),
+            np.zeros(bids, accounting.OFFER),
             np.zeros(most + SPARE_REPORTS, REPORT),
             np.zeros(MAX_TURNS * (depth + 1), state.FINDING),
-            np.zeros(2 * seats),
+            np.zeros(bids, RESULT),
+            np.zeros(rules.worlds * live_bidders, QUESTION),
+            np.zeros((rules.worlds, live_bidders)),
+            np.zeros(rules.worlds, np.int64),
+            np.zeros((rules.worlds, slots)),
+            np.zeros((2, seats + 1)),
+            np.zeros(seats + 2),
             hooks.addresses,
         ),
         status=status,

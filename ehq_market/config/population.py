@@ -99,6 +99,7 @@ def _traits(
         shades=(cohort.bidding or settings.bidding) == "learned",
         firm=cohort.firm or (f"Firm {number}" if settings.firms else None),
         enters=cohort.enters,
+        live=settings.live,
         c_alpha=_first(cohort.c_alpha, settings.c_alpha, USUAL.c_alpha),
         c_epsilon=_first(cohort.c_epsilon, settings.c_epsilon, USUAL.c_epsilon),
         subsidy_table=_first(cohort.subsidy_table, settings.subsidy_table, USUAL.subsidy_table),

@@ -28,7 +28,7 @@ _EVERYONE |= {"tolerance", "measure_every", "measure_episodes", "pauses"}
 OPEN_ECONOMY = {"population", "endowment", "rent", "competing_views", "reuse"}
 LEARNERS_SETTINGS = {"c_alpha", "c_epsilon", "subsidy_table", "all_states"}
 _MARKET = {"agents", "worlds", "address", "agents_per_actor", "timeout", "lockstep"}
-_MARKET |= {"auction", "bidding", "firms"} | OPEN_ECONOMY
+_MARKET |= {"auction", "bidding", "firms", "no_lots", "live", "all_bids"} | OPEN_ECONOMY
 _RATES = {"cooling", "c_alpha", "c_epsilon"}
 _CENTRAL = _RATES | {"initial_value"}
 _DEPTHS = {"search_depth", "merge_depth", "combine_depth"}
@@ -115,6 +115,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     bidding: Bidding = Field(
         "truthful", description="Whether agents bid their quotes, or learn a margin."
     )
+    no_lots: bool = Field(
+        False, description="Give no contract by lot. An agent that is outbid then cannot learn."
+    )
+    live: bool = Field(False, description="Ask the built-in agents for each bid and each choice.")
+    all_bids: bool = Field(False, description="Keep every losing bid, and not only a sample.")
     endowment: float | None = Field(
         None,
         gt=0,

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
-FORMAT = 3  # of a run folder
+FORMAT = 4  # of a run folder
 
 # Each is a folder of the run, and a view in SQL.
 Table = Literal["ledger", "episodes", "offers"]

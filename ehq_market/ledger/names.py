@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 
+import duckdb
 import numpy as np
 
 from domains.arrays import Ints, Records
@@ -33,24 +34,30 @@ RECKONINGS = """
 
 
 def define_names(ledger: Ledger, hierarchy: Hierarchy) -> None:
-    """Add the table `states`, and the functions `money(amount)`,
-    `state_name(state)`, `action_name(action)` and `job_name(job)`."""
+    """Add the table `states`, and the functions."""
+    space = hierarchy.space
+    columns = (f"{_value(space, at)} AS {_identifier(name)}" for at, name in enumerate(space.names))
+    listed = f"range({len(space)})" if len(space) <= MAX_LISTED else STATES_MET
+    with explained(f"read the ledger in {ledger.folder}"):
+        define_functions(ledger.connection, hierarchy)
+        view = f"CREATE VIEW states AS SELECT state, {', '.join(columns)} FROM {listed} t(state)"
+        ledger.connection.execute(view)
+
+
+def define_functions(database: duckdb.DuckDBPyConnection, hierarchy: Hierarchy) -> None:
+    """`money(amount)`, `state_name(state)`, `action_name(action)` and `job_name(job)`."""
     space, jobs = hierarchy.space, map(hierarchy.job_name, range(len(hierarchy.subtask_of)))
     values = {name: _value(space, place) for place, name in enumerate(space.names)}
     pairs = ", ".join(f"{literal(name + '=')} || {value}" for name, value in values.items())
-    columns = ", ".join(f"{value} AS {_identifier(name)}" for name, value in values.items())
-    listed = f"range({len(space)})" if len(space) <= MAX_LISTED else STATES_MET
     definitions = (
         f"MACRO money(amount) AS amount::DECIMAL(32, 0) * {1 / UNIT:.6f}",
         f"MACRO action_name(action) AS {_texts(hierarchy.actions)}[action + 1]",
         f"MACRO job_name(job) AS {_texts(jobs)}[job + 1]",
         f"""MACRO state_name(state) AS
             CASE WHEN state < 0 THEN '{END}' WHEN state >= 0 THEN concat_ws(', ', {pairs}) END""",
-        f"VIEW states AS SELECT state, {columns} FROM {listed} t(state)",
     )
-    with explained(f"read the ledger in {ledger.folder}"):
-        for definition in definitions:
-            ledger.connection.execute(f"CREATE {definition}")
+    for definition in definitions:
+        database.execute(f"CREATE {definition}")
 
 
 def define_agents(

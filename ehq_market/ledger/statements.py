@@ -94,6 +94,14 @@ def reckonings(ledger: Ledger, name: str | None = None) -> Query:
     return Query(ledger, RECKONINGS, {"all": name is None, "agents": chosen})
 
 
+TRANSFERS = """
+    SELECT seq, episode, contract, kind::TEXT AS kind, payer::TEXT AS payer, payee::TEXT AS payee,
+        money(amount) AS amount, coalesce(action_name(action), job_name(job)) AS "for",
+        state_name(state) AS state, bidders, award::TEXT AS award
+    FROM ledger
+"""
+OFFERS = "SELECT episode, contract, bidder::TEXT AS bidder, money(amount) AS amount FROM offers"
+
 POSTINGS = """
     SELECT * REPLACE (if(payee = $agent, amount, -amount) AS amount),
         if(payee = $agent, payer, payee) AS counterparty

@@ -138,14 +138,19 @@ def rows_of(folder: Path, segments: Iterable[Segment]) -> str:
     )
 
 
+def register(database: duckdb.DuckDBPyConnection, records: Records, first: int) -> None:
+    """As the table `records`, numbered from `first` in its column `seq`."""
+    columns = {name: records[name] for name in records.dtype.names or ()}
+    database.register("records", columns | {"seq": first + np.arange(len(records))})
+
+
 def write_segment(
     database: duckdb.DuckDBPyConnection, folder: Path, segment: Segment, records: Records
 ) -> int:
     """Put a segment on disk for good, and return its checksum. No reader sees a part of it."""
     codec, path = CODECS[segment.table], folder / segment.name
     draft = path.with_suffix(".tmp")
-    columns = {name: records[name] for name in codec.dtype.names or ()}
-    database.register("records", columns | {"seq": np.arange(segment.start, segment.stop)})
+    register(database, records, segment.start)
     target = literal(path_text(draft))
     database.execute(f"COPY (SELECT {codec.columns} FROM records) TO {target} ({PARQUET})")
     database.unregister("records")

@@ -15,6 +15,7 @@ from economy.runtime import ProcessLostError
 from ehq_market.ledger.index import LedgerIndex
 from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.running import census
+from ehq_market.running.announcer import Announcer
 from ehq_market.running.check_log import CheckLog
 from ehq_market.running.course import Course, Stretch
 from ehq_market.running.engines import Engine, Setup
@@ -34,7 +35,7 @@ MAX_LOSSES = 5  # in a row, with no commit between
 
 def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watcher) -> None:
     """Carry a run on from its last commit."""
-    lost_at: list[int] = []
+    lost_at, announcer = list[int](), Announcer(watcher)
     earlier_recoveries = folder.read_manifest().recoveries
     while True:
         manifest = folder.read_manifest()
@@ -46,7 +47,7 @@ def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watche
                     folder.path, manifest.accounts, manifest.ledger or LedgerIndex()
                 ) as ledger,
             ):
-                _Driver(folder, manifest, setup, engine, ledger, evaluator, watcher).run()
+                _Driver(folder, manifest, setup, engine, ledger, evaluator, announcer).run()
             return
         except ProcessLostError as error:
             lost_at.append(manifest.commit)
@@ -67,10 +68,10 @@ class _Driver:
         engine: Engine,
         ledger: LedgerWriter,
         evaluator: Evaluator,
-        watcher: Watcher,
+        announcer: Announcer,
     ) -> None:
         self.folder, self.manifest, self.setup, self.engine = folder, manifest, setup, engine
-        self.ledger, self.watcher = ledger, watcher
+        self.ledger, self.announcer = ledger, announcer
         results = (
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )
@@ -80,6 +81,7 @@ class _Driver:
         so_far = manifest.steps, manifest.learn_seconds, manifest.review_at
         self.course = Course(engine, evaluator, self.review, self._record, *so_far)
         self.episodes = manifest.ledger.episodes if manifest.ledger else 0
+        self.transfers = manifest.ledger.transfers if manifest.ledger else 0
         self.commit_due = manifest.learn_seconds + MIN_COMMIT_INTERVAL
 
     def run(self) -> None:
@@ -91,7 +93,7 @@ class _Driver:
                 self._note(stretch, is_interrupted=bool(signals))
                 if manifest.status != "running" or manifest.learn_seconds >= self.commit_due:
                     self._commit(stretch.progress)
-                self.watcher.update(manifest)
+                self.announcer.watcher.update(manifest)
                 if manifest.status == "interrupted":
                     break
 
@@ -100,7 +102,11 @@ class _Driver:
             self._take_census(progress.members)
         self.ledger.append(progress.entries)
         self.check_log.note(progress.reckonings)
+        self.announcer.trades(
+            progress.entries.transfers, self.transfers, self.engine, self.manifest
+        )
         self.episodes += len(progress.entries.episodes)
+        self.transfers += len(progress.entries.transfers)
 
     def _note(self, stretch: Stretch, is_interrupted: bool) -> None:
         """Bring the manifest up to date, with a check of the policy if one is due."""
@@ -129,6 +135,7 @@ class _Driver:
         if manifest.commit:
             self.engine.restore(read_checkpoint(folder, manifest, self.evaluator.domain))
         folder.commit(manifest)
+        self.announcer.unsaved_agents(self.engine, manifest)
 
     def _take_census(self, members: Sequence[Member]) -> None:
         manifest, engine = self.manifest, self.engine
@@ -155,6 +162,7 @@ class _Driver:
         began, results = time.perf_counter(), self.check_log.results
         manifest.commit += 1
         write_checkpoint(folder, manifest, self.engine.snapshot())
+        self.announcer.unsaved_agents(self.engine, manifest)
         if manifest.status != "running":
             results = results | self.engine.stored_tables()
             self._relabel()

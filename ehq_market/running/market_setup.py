@@ -118,8 +118,8 @@ class MarketSetup(Setup):
 
 def _met(domain: Domain, rules: Rules) -> Met | None:
     """The starts, if the layout may follow what is reached. Only planners can take new terms."""
-    only_planners = all(traits.plans for population in rules.populations for traits in population)
-    if not (rules.contextual and only_planners) or rules.extensions.agents:
+    everyone = [traits for population in rules.populations for traits in population]
+    if rules.extensions.agents or not all(each.plans and not each.live for each in everyone):
         return None
     if domain.starts is not None:
         return Met.at_first(domain.hierarchy, domain.starts.states)
@@ -140,6 +140,8 @@ def _rules(
         lockstep=settings.lockstep,
         extensions=_vetted(extensions, settings, [node.name for node in hierarchy.subtasks]),
         auction=settings.auction,
+        lots=not settings.no_lots,
+        keeps_all_bids=settings.all_bids,
         endowment=settings.endowment,
         rent=settings.rent,
         competing=competing_subtasks(hierarchy, settings),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ehq_market.ledger.frame import Frame
 from ehq_market.store.manifest import Manifest
 
 
@@ -22,3 +23,6 @@ class Watcher:
 
     def update(self, manifest: Manifest) -> None:
         """The run has moved on."""
+
+    def trades(self, transfers: Frame) -> None:
+        """These transfers have been made since the last call, as `Run.transfers` gives them."""

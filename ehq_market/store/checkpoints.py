@@ -4,7 +4,7 @@ import numpy as np
 
 from domains.domain import Domain
 from economy.learning.snapshots import Snapshot
-from ehq_market.store import format_1, format_2
+from ehq_market.store import format_1, format_2, format_3
 from ehq_market.store.folder import RunFolder, numbered
 from ehq_market.store.manifest import FORMAT, Manifest
 
@@ -21,4 +21,6 @@ def read_checkpoint(folder: RunFolder, manifest: Manifest, domain: Domain | None
     written = int(snapshot.get("format", 1))
     if written < 2:
         snapshot = format_1.upgraded(snapshot, domain)
-    return format_2.checkpoint(snapshot) if written < 3 else snapshot
+    if written < 3:
+        snapshot = format_2.checkpoint(snapshot)
+    return format_3.checkpoint(snapshot) if written < 4 else snapshot

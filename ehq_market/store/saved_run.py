@@ -100,6 +100,14 @@ class SavedRun:
         """Who took part, in order of entry, and how each fared in the open market."""
         return statements.agents(self.named_ledger()).frame()
 
+    def transfers(self) -> Frame:
+        """The whole ledger, with names in place of numbers."""
+        return Query(self.named_ledger(), statements.TRANSFERS).frame()
+
+    def offers(self) -> Frame:
+        """The bids that were kept, whether they won, lost or were refused."""
+        return Query(self.named_ledger(), statements.OFFERS).frame()
+
     def register(
         self,
         agent: str,

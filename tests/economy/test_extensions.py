@@ -1,34 +1,13 @@
 import math
 
-import numpy as np
 import pytest
 
 from economy.protocol.accounting import BID, SUBSIDY, UNIT
-from ehq_market import EhqError, Extensions, Trader, resume, run
+from ehq_market import EhqError, Extensions, resume, run
 from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.traders import Learner, joined_by
 
 GUEST = 4  # the account of LeaveLeftRoom/2
-
-
-class Learner(Trader):
-    epsilon = 0.1
-
-    def __init__(self, allowed):
-        self.q = np.where(allowed, 0.0, -np.inf)
-
-    def bid(self, line):
-        return self.q[line].max()
-
-    def choose(self, line):
-        return self.q[line].argmax()
-
-    def learn(self, experience):
-        line, child, reward, next_line, discount = experience
-        self.q[line, child] = reward + (0 if next_line is None else discount * self.bid(next_line))
-
-
-def joined_by(kind):
-    return Extensions(agents={"LeaveLeftRoom": [kind]})
 
 
 @pytest.mark.parametrize("kind", ["ehq", "planner"])
@@ -85,8 +64,13 @@ def test_a_users_subsidy_rule_changes_what_children_do():
 @pytest.mark.parametrize(
     ("extensions", "message"),
     [
-        (Extensions(auction=lambda bids: (9, 0.0)), "auction rule .* valid index"),
-        (Extensions(auction=lambda bids: (0, bids[9])), "auction rule raised"),
+        (Extensions(auction=lambda bids: (9, 0.0)), r"auction rule returned \[9, 0.0\], .* below"),
+        (Extensions(auction=lambda bids: (0, math.nan)), r"returned \[0, nan\]"),
+        (Extensions(auction=lambda bids: bids.argmax()), "index and a price, or None"),
+        (
+            Extensions(auction=lambda bids: (0, bids[9])),
+            r"raised IndexError on line \d+ .*given the bids",
+        ),
         (Extensions(auction=lambda bids: object()), "cannot compile the auction rule"),
         (Extensions(subsidy=lambda value, lowest: value), "needs the algorithm ehq"),
         (Extensions(agents={"Nobody": [Learner]}), "not 'Nobody'"),
