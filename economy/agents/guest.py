@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,16 @@ from economy.agents.steadiness import Steadiness
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.accounting import AWARDS, NO_AWARD
 from economy.protocol.lines import Labels, Lines
-from economy.protocol.messages import BARRED, NO_BID, ORDER, VISITS_PER_USE, Notice, Posting, Terms
+from economy.protocol.messages import (
+    BARRED,
+    NO_BID,
+    NO_ORDERS,
+    ORDER,
+    VISITS_PER_USE,
+    Notice,
+    Posting,
+    Terms,
+)
 from economy.protocol.trader import Auction, Experience, Trader
 
 
@@ -28,6 +37,7 @@ class Guest(Stateful):
         self, kind: type[Trader], terms: Terms, labels: Labels, seed: Sequence[int]
     ) -> None:
         self.terms, self.allowed = terms, terms.choices["kind"] != BARRED
+        self._has_choice, self._is_exit = self.allowed.any(axis=1), terms.is_exit.tolist()
         self.trader = kind.__new__(kind)
         self.trader._lines = self.lines = Lines(terms, labels, seed)
         kind.__init__(self.trader, self.allowed.copy())
@@ -35,16 +45,16 @@ class Guest(Stateful):
         self.steadiness = Steadiness(len(self.allowed))
 
     def receive(self, notice: Notice) -> Posting:
-        sheets = self._take_in(notice.schedule)
-        changed = [*self._hear(notice.results), *self._learn(notice.reports)]
-        if strays := [line for line in changed if not _is_among(line, len(self.allowed))]:
-            raise DomainError(f"it named {strays[0]!r} as changed, which is not one of its lines")
-        is_due = np.full(len(self.allowed), notice.afresh)
-        is_due[changed] = True
-        is_due.reshape(-1, self.terms.width)[sheets] = True
-        # Between checks, a live agent's posted bids serve only to set the subsidies that it pays.
-        is_due &= notice.afresh or not type(self.trader).live or self.terms.quotes > 0
-        orders = self._orders(np.flatnonzero(is_due & ~self.terms.is_exit))
+        lines, is_live = self._take_in(notice.schedule), type(self.trader).live
+        for line in (*self._hear(notice.results), *self._learn(notice.reports)):
+            if not _is_among(line, len(self.allowed)):
+                raise DomainError(f"it named {line!r} as changed, which is not one of its lines")
+            lines.add(int(line))
+        if notice.afresh:
+            lines.update(range(len(self.allowed)))
+        elif is_live and not self.terms.quotes:  # until a check, its quotes only set its subsidies
+            lines.clear()
+        orders = self._orders([line for line in sorted(lines) if not self._is_exit[line]])
         self.steadiness.note(orders, notice.steps, self.visits)
         return Posting(orders, is_learning=self.steadiness.is_learning)
 
@@ -77,13 +87,13 @@ class Guest(Stateful):
         return rankings
 
     def _learn(self, reports: Records) -> Iterable[Any]:
-        """This and `_hear` return the lines that may have changed."""
+        """This and the next two return the lines that may have changed."""
         terms, experiences = self.terms, []
         fields = reports[["income", "subsidy", "line", "next_line", "steps", "choice"]]
         for income, subsidy, line, next_line, steps, child in fields.tolist():
             discount, onward = (
                 terms.discount**steps,
-                None if terms.is_exit[next_line] else next_line,
+                None if self._is_exit[next_line] else next_line,
             )
             experiences.append(
                 Experience(line, child, income + discount * subsidy, onward, discount)
@@ -101,23 +111,24 @@ class Guest(Stateful):
             changed += [line, *(() if others is None else others)]
         return changed
 
-    def _take_in(self, schedule: Records) -> Ints:
-        """Returns the sheets whose bids may have changed with it."""
-        moved = schedule["line"][schedule["value"] != self.lines.subsidies[schedule["line"]]]
-        self.lines.subsidies[schedule["line"]] = schedule["value"]
-        sheets: Ints = moved // self.terms.width
-        return sheets if self.lines.is_schedule_read else sheets[:0]
+    def _take_in(self, schedule: Records) -> set[int]:
+        lines, values, width = schedule["line"], schedule["value"], self.terms.width
+        moved = lines[values != self.lines.subsidies[lines]] if self.lines.is_schedule_read else ()
+        self.lines.subsidies[lines] = values
+        firsts = {line - line % width for line in map(int, moved)}
+        return {line for first in firsts for line in range(first, first + width)}
 
-    def _orders(self, lines: Ints) -> Records:
-        orders, has_choice = np.zeros(len(lines), ORDER), self.allowed[lines].any(axis=1)
-        orders["line"], orders["choice"] = lines, -1
-        orders["uses"] = 1 + self.visits[lines] // VISITS_PER_USE
-        if has_choice.any():
-            orders["quote"][has_choice] = self.bids(lines[has_choice])
-            orders["choice"][has_choice] = self.choices(lines[has_choice])
+    def _orders(self, lines: list[int]) -> Records:
+        if not lines:
+            return NO_ORDERS
         if not (isinstance(epsilon := self.trader.epsilon, Real) and 0 <= float(epsilon) <= 1):
             raise DomainError(f"its epsilon is {epsilon}, which is no probability")
-        orders["epsilon"] = epsilon
+        orders, has_choice = np.zeros(len(lines), ORDER), self._has_choice[lines]
+        orders["line"], orders["choice"], orders["epsilon"] = lines, -1, epsilon
+        orders["uses"] = 1 + self.visits[lines] // VISITS_PER_USE
+        if len(asked := np.array(lines)[has_choice]):
+            orders["quote"][has_choice] = self.bids(asked)
+            orders["choice"][has_choice] = self.choices(asked)
         return orders
 
     def tables(self) -> None:
@@ -152,7 +163,7 @@ class Guest(Stateful):
 
 
 def _is_among(number: Any, count: int) -> bool:
-    return isinstance(number, Integral) and 0 <= int(number) < count
+    return isinstance(number, int | np.integer) and 0 <= int(number) < count
 
 
 def _one_each(answers: Any, lines: Ints, method: str) -> list[Any]:

@@ -7,45 +7,58 @@ count by their use, and bids by the squares of their changes.
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Records
+from domains.arrays import Ints, Records, kernel
 from economy.learning.snapshots import Saved, Stateful
-from economy.protocol.messages import NO_BID, ORDER
+from economy.protocol.messages import NO_BID
 
 FIRST_DOUBLING = 1000  # steps
 SMALL = 0.01  # of the choices, or of how far the bids have come from the first
 
 
+LINE = np.dtype(
+    [
+        # The bid that it posted first, last before this doubling, and last of all.
+        *((name, np.float64) for name in ("first_bid", "old_bid", "bid")),
+        *((name, np.float64) for name in ("bid_changes", "choice_changes")),  # in this doubling
+        *((name, np.int16) for name in ("old_choice", "choice")),
+        ("has_bid", np.bool_),
+    ],
+    align=True,
+)
+
+
 class Steadiness(Stateful):
     is_learning: Saved[bool] = False
     ends: Saved[int] = FIRST_DOUBLING  # the step at which this doubling does
-    first: Saved[Records]  # by line, as are the rest: the order that it posted first
-    before: Saved[Records]  # and last before this doubling
-    latest: Saved[Records]
-    changes: Saved[Floats]  # of bids and of choices, in this doubling
+    lines: Saved[Records]
 
     def __init__(self, lines: int) -> None:
-        self.first, self.before, self.latest = np.zeros((3, lines), ORDER)
-        self.changes = np.zeros((2, lines))
+        self.lines = np.zeros(lines, LINE)
 
     def note(self, orders: Records, steps: int, uses: Ints) -> None:
-        lines = orders["line"]
-        firsts = orders[self.first["uses"][lines] == 0]  # an order has at least one use
-        for each in (self.first, self.before, self.latest):
-            each[firsts["line"]] = firsts
-        self.changes[:, lines] += _differences(orders, self.latest[lines])
-        self.latest[lines] = orders
-        if steps >= self.ends:
-            net, distance = (
-                _differences(self.latest, self.before),
-                _differences(self.latest, self.first),
-            )
-            small = SMALL**2 * distance[0] @ uses, SMALL * uses.sum()
-            self.is_learning = bool((net @ uses > np.maximum(self.changes @ uses / 2, small)).any())
-            self.before[:], self.changes[:], self.ends = self.latest, 0, 2 * steps
+        _note(lines := self.lines, orders)
+        if steps < self.ends:
+            return
+        bids, distance = (
+            (lines["bid"] - lines[each]) ** 2 @ uses for each in ("old_bid", "first_bid")
+        )
+        choices = (lines["choice"] != lines["old_choice"]) @ uses
+        self.is_learning = bool(
+            bids > max(lines["bid_changes"] @ uses / 2, SMALL**2 * distance)
+            or choices > max(lines["choice_changes"] @ uses / 2, SMALL * uses.sum())
+        )
+        lines["old_bid"], lines["old_choice"], self.ends = lines["bid"], lines["choice"], 2 * steps
+        lines["bid_changes"] = lines["choice_changes"] = 0
 
 
-def _differences(new: Records, old: Records) -> Floats:
-    are_bids = (new["quote"] > NO_BID) & (old["quote"] > NO_BID)
-    return np.array(
-        [((new["quote"] - old["quote"]) * are_bids) ** 2, new["choice"] != old["choice"]]
-    )
+@kernel
+def _note(lines: Records, orders: Records) -> None:
+    for order in orders:
+        line = lines[order.line]
+        if order.quote > NO_BID:
+            if not line.has_bid:
+                line.first_bid = line.old_bid = line.bid = order.quote
+                line.old_choice, line.choice, line.has_bid = order.choice, order.choice, True
+            line.bid_changes += (order.quote - line.bid) ** 2
+            line.choice_changes += order.choice != line.choice
+            line.bid, line.choice = order.quote, order.choice

@@ -9,10 +9,19 @@ import numpy as np
 from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from domains.sampling.generator import below, uniform
 from economy.protocol.accounting import BEST_BID, BY_LOT, BY_RULE, FOR_EXPLORING, NO_AWARD, TIED
-from economy.protocol.messages import FOR_BID, NO_BID, NO_PRICE, PROBING, SHADE_STEP
+from economy.protocol.messages import FOR_BID, NO_BID, PROBING, SHADE_STEP
 from economy.world.hooks import AUCTION_HOOK, NO_HOOK, REFUSED
 from economy.world.orders import ask
-from economy.world.pricing import TIE, apply_rule, first_line, first_price, invited, money, offered
+from economy.world.pricing import (
+    TIE,
+    apply_rule,
+    first_line,
+    first_price,
+    invited,
+    money,
+    no_price_in,
+    offered,
+)
 from economy.world.scores import score_auction
 from economy.world.state import AS_POSTED, BIDS, Book, Venue
 
@@ -39,13 +48,13 @@ def call_for_bids(venue: Venue, index: int, frames: Records, depth: int) -> None
 def auction(venue: Venue, index: int, frame: Record, epsilon: float) -> bool:
     """Award the contract, with chance epsilon by lot. Returns false if all bids are refused."""
     book, status, world = venue.book, venue.status[0], venue.worlds[index]
-    context, no_price = venue.layout.contexts[frame.context], NO_PRICE * status.scale
+    context, no_price = venue.layout.contexts[frame.context], no_price_in(status)
     agents = invited(book, context.subtask)
     bids = venue.journal.numbers[0, : len(agents)]
     _gather(venue, index, frame, agents, bids)
     winner = _highest(world, bids, status.scale)
     price = _second_price(bids, winner, no_price) if status.second_price else bids[winner]
-    frame.award = _award(bids, winner, status.scale)
+    frame.award = _award(bids, winner, status.scale) if bids[winner] > no_price else BY_LOT
     drawn = _lot(world, bids, max(epsilon, book.panels[context.subtask].lottery) * status.has_lots)
     if drawn >= 0 and bids[drawn] > no_price:
         winner, price, frame.award = drawn, bids[winner], BY_LOT
@@ -79,7 +88,7 @@ def _gather(venue: Venue, index: int, frame: Record, agents: Ints, bids: Floats)
             first = first_price(book, agent, context, venue.layout.subtasks[context.subtask])
             quote = book.quotes[first + frame.gate]
         bids[place] = quote - frame.shift * page.contextual - _margin(world, page, status.scale)
-        if bids[place] > NO_PRICE * status.scale:
+        if bids[place] > no_price_in(status):
             frame.bidders += 1
             if is_traced:
                 _trace(venue, world, frame, agent, bids[place])
@@ -141,8 +150,6 @@ def _highest(world: Record, bids: Floats, scale: float) -> int:
 
 @helper
 def _award(bids: Floats, winner: int, scale: float) -> int:
-    if bids[winner] <= NO_PRICE * scale:
-        return BY_LOT
     for place in range(len(bids)):
         if place != winner and abs(bids[place] - bids[winner]) <= TIE * scale:
             return TIED

@@ -16,6 +16,12 @@ from economy.world.state import NO_LEAD, OVERFLOW, RULE_FAILED, Book, Venue
 TIE = 1e-9  # in scales: bids this close are equal
 
 
+@helper
+def no_price_in(status: Record) -> float:
+    """A bid or a value below this is none. The scale is 1 until there has been a reward."""
+    return float(NO_PRICE * (status.scale or 1.0))
+
+
 @inlined
 def invited(book: Book, subtask: int) -> Ints:
     panel = book.panels[subtask]
@@ -106,7 +112,7 @@ def set_base(venue: Venue, frames: Records, depth: int) -> None:
         lowest = np.inf
         for place in range(context.first_exit, context.first_exit + schedule.counted):
             value = exit_value(venue, frames, depth, venue.exit_rows[place]) + caller.shift
-            if value > NO_PRICE * status.scale:
+            if value > no_price_in(status):
                 lowest = min(lowest, value)
         schedule.lowest, schedule.round = (lowest if lowest < np.inf else 0.0), status.round
     frame.base, frame.shift = schedule.lowest - caller.shift, schedule.lowest
@@ -129,7 +135,7 @@ def offered(venue: Venue, frames: Records, depth: int, row: int) -> float:
     if not status.subsidised or venue.layout.origin[row] == NOWHERE:
         return 0.0
     value = exit_value(venue, frames, depth, row)
-    if value + frames[depth - 1].shift <= NO_PRICE * status.scale:
+    if value + frames[depth - 1].shift <= no_price_in(status):
         return 0.0
     # Rounding, or a base above that has moved since, could make it fall just short of the least.
     return _subsidy_rule(venue, max(value, frame.base) if status.shifted else value, frame.base)

@@ -2,8 +2,9 @@
 
 from domains.arrays import Record, Records, helper, inlined
 from domains.lookup import project
-from economy.protocol.messages import CALL, NO_PRICE, NOWHERE
+from economy.protocol.messages import CALL, NOWHERE
 from economy.world.auction import going_price
+from economy.world.pricing import no_price_in
 from economy.world.state import TRAIL, Venue
 
 type Arrival = tuple[int, int]  # a position and its view state, or NOWHERE for either
@@ -60,7 +61,7 @@ def report_all_states(
         if layout.callee_context[quote] != child.context or status.spare_reports == 0:
             continue
         line = first + project(layout.projections, context.subtask, state)
-        no_price = NO_PRICE * status.scale
+        no_price = no_price_in(status)
         price = going_price(venue.book, context.subtask, line, status.second_price, no_price)
         if price > no_price:
             steps = world.steps - step

@@ -10,8 +10,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from economy.protocol.accounting import BY_LOT, NO_AWARD
-from economy.protocol.messages import NO_PRICE
-from economy.world.pricing import first_line, invited
+from economy.world.pricing import first_line, invited, no_price_in
 from economy.world.state import Venue
 
 
@@ -21,7 +20,7 @@ def score_auction(venue: Venue, frame: Record, agents: Ints, bids: Floats, winne
     frame.scored = False
     if frame.contract < status.scored_from:
         return
-    no_price, highest = NO_PRICE * status.scale, -np.inf
+    no_price, highest = no_price_in(status), -np.inf
     for bid in bids:
         highest = max(highest, bid)
     for place, agent in enumerate(agents):
@@ -69,7 +68,7 @@ def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
             worth = frame.bid
         else:
             continue
-        worth = worth if worth > NO_PRICE * status.scale else 0.0
+        worth = worth if worth > no_price_in(status) else 0.0
         quoted_at = world.steps
         if depth < world.depth:  # its quote included the bid that it has since received
             worth, quoted_at = worth - frames[depth + 1].bid, frames[depth + 1].opened

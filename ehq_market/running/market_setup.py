@@ -28,6 +28,7 @@ from ehq_market.running.free_memory import free_bytes
 from ehq_market.running.reuse import warm_starts_for
 
 STATES_PER_WORLD, POSITIONS_PER_WORLD = 64, 16
+LIVE_WORLDS = 64  # since one call asks a live agent about all of them
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
 
@@ -178,4 +179,6 @@ def default_worlds(domain: Domain, contexts: Contexts, rules: Rules) -> int:
     most = 128 if rules.contextual else 1024  # planners' explorers all seek the same tries
     if contexts.met is not None:  # most states are never met, and a round takes long to plan
         worlds, most = int(contexts.layout.subtasks["seen"].max()) // POSITIONS_PER_WORLD, 1024
+    if any(member.traits.live for member in roster(domain.hierarchy, rules)):
+        worlds = max(worlds, LIVE_WORLDS)
     return min(1 << (worlds or 1).bit_length() - 1, most if domain.simulator is None else 16)

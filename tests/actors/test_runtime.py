@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -156,3 +157,16 @@ def test_a_users_file_runs_across_two_nodes_of_the_callers_session(tmp_path):
     expected = local_digest(tmp_path, f"{tmp_path}/tasks/walk.py:domain", steps=2000, agents=3)
     assert printed, errors
     assert json.loads(printed) == [2, expected, True]
+
+
+@pytest.mark.parametrize(
+    ("example", "domain"), [("neural_bidder", "taxi"), ("reserve_price", "{}:domain")]
+)
+def test_the_examples_of_extensions_run_on_ray_and_resume(tmp_path, example, domain):
+    file = Path(__file__).parents[2] / "examples" / f"{example}.py"
+    own = {"extensions": f"{file}:extensions", "worlds": 64}
+    run(domain.format(file), steps=640, out=tmp_path / "ray", agents_per_actor=8, **own)
+    result = resume(tmp_path / "ray", steps=1500)
+    assert result.ledger_digest == local_digest(
+        tmp_path, domain.format(file), steps=1500, pauses=[640], **own
+    )

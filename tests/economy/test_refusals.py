@@ -37,7 +37,7 @@ def test_a_caller_whose_bids_are_refused_chooses_again(kind, price, value):
     domain = errands()
     outcome = trade(economy_for(domain, kind, Extensions(auction=reserve(price))), 6000)
     assert value_of(outcome.economy, domain) == value
-    assert np.median(outcome.episodes["reward"][-500:]) == value
+    assert np.median(outcome.episodes["reward"][1000:]) == value
     awarded = outcome.transfers[outcome.transfers["award"] == BY_RULE]
     assert (awarded["amount"] >= price * UNIT).all()
 
@@ -71,7 +71,9 @@ def test_keeping_all_bids_changes_nothing_else():
     def traded(**settings):
         offers, economy = (
             [],
-            economy_for(builtin("ho1"), agents=200, worlds=512, **settings, kind="ehq"),
+            economy_for(
+                builtin("ho1"), agents=200, runtime="local", worlds=512, **settings, kind="ehq"
+            ),
         )
         outcome = trade(economy, 60_000, lambda progress: offers.append(progress.entries.offers))
         return outcome.transfers, np.concatenate(offers)

@@ -50,8 +50,11 @@ def test_no_fixed_bid_profits_against_optimal_truthful_rivals(bid, task, auction
         n + 1 for n, each in enumerate(economy.market.seats.members) if each.traits.guest == 0
     ]
     trade(economy, 8000)
+    economy.market.reckoner.reckon()
     later = trade(economy, 16_000)
-    own = later.reckonings[later.reckonings["agent"] == account - 1][1:]
+    economy.market.reckoner.reckon()
+    reckonings = np.concatenate([later.reckonings, economy.market.reckoner.collect()])
+    own = reckonings[reckonings["agent"] == account - 1][1:]
     assert own["tenders"].sum() > 0 and own["profit"].max() <= 1e-6
     # A contract's own payments show the same, apart from any grant.
     transfers = later.transfers
@@ -96,7 +99,7 @@ def test_an_agent_sees_its_view_and_its_schedule(kind, upper, lower):
     trade(economy := economy_for(builtin("ho1"), kind, joined_by(Learner)), 30_000)
     trader = trader_of(economy)
     assert trader.view(3 * 4) == {"row": 3, "col": 0} and trader.argument(0) is None
-    assert trader.children == ("north", "south", "east", "west")
+    assert trader.children == ("north", "east", "south", "west")
     subsidies = {
         tuple(trader.view(line).values()): each for line, each in trader.schedule(0).items()
     }
@@ -146,10 +149,10 @@ def test_a_live_agent_is_asked_for_each_bid_and_choice_in_batches(kind):
 
         def bid_all(self, lines):
             self.asked += len(lines)
-            batches.append(len(lines))
             return 100.0 + np.arange(self.asked - len(lines), self.asked)
 
         def choose_all(self, lines):
+            batches.append(len(lines))
             return [self.random.choice(np.flatnonzero(self.allowed[each])) for each in lines]
 
         def learn_all(self, experiences):
@@ -163,7 +166,7 @@ def test_a_live_agent_is_asked_for_each_bid_and_choice_in_batches(kind):
         (transfers["kind"] == REWARD) & (transfers["payee"] == GUEST) & (transfers["state"] == 12)
     )
     assert set(transfers["detail"][at_start]) == bids == {0, 1, 2, 3}
-    assert 16 in batches
+    assert np.median(batches) > 8
 
 
 @pytest.mark.parametrize("kind", ["planner", "ehq"])

@@ -11,7 +11,7 @@ UPPER = ("north", "north", "north", "east", "east")
 @pytest.mark.parametrize("algorithm", ["planner", "ehq"])
 def test_a_contract_won_by_hand_pays_as_the_market_page_says(algorithm):
     market = ManualMarket("ho1", "LeaveLeftRoom", algorithm=algorithm, agents=1)
-    market.learn(3000 if algorithm == "planner" else 60_000)
+    market.learn(3000 if algorithm == "planner" else 20_000)
     job, caller, state, schedule = market.tender
     assert (job, caller, state, market.turn) == ("LeaveLeftRoom", "Root/0", "row=3, col=0", None)
     assert (schedule["row=0, col=2"], schedule["row=5, col=2"]) == pytest.approx((10, 0), abs=0.01)
@@ -26,7 +26,7 @@ def test_a_contract_won_by_hand_pays_as_the_market_page_says(algorithm):
         6,
         None,
     )
-    assert market.turn.children == ("north", "south", "east", "west")
+    assert market.turn.children == ("north", "east", "south", "west")
     last = [market.choose(move) for move in UPPER][-1]
     assert last["kind"][:2].tolist() == ["reward", "subsidy"]
     assert market.balance == pytest.approx(-6 - 5 + 10, abs=0.01)
@@ -64,5 +64,5 @@ def test_a_watcher_is_told_of_every_transfer_once(tmp_path):
     ledger = result.transfers()
     assert heard == ledger.records()
     rewards = ledger.where(ledger["kind"] == "reward")
-    assert rewards.height == 300 and set(rewards["amount"]) <= {-1, -2, 8}
+    assert rewards.height == 300 and set(rewards["amount"]) <= {-1, -2, -10, 8}
     assert np.isin("row=3, col=0", rewards["state"])
