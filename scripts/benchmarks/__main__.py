@@ -20,6 +20,7 @@ PARTS = {
     "seconds": speed.seconds_to_optimum,
     "rmax": speed.against_rmax,
     "throughput": speed.steps_per_second,
+    "live": speed.live_agents,
     "commands": speed.commands,
     "calls": speed.cost_of_calls,
     "large": large.whole_commands,

@@ -79,6 +79,22 @@ def steps_per_second(bench: Bench) -> None:
     disconnect()
 
 
+def live_agents(bench: Bench) -> None:
+    """ehq agents on taxi, with posted orders and live"""
+    for runtime, worlds, steps in (
+        *(("local", 1, 5000), ("local", 256, 200_000)),
+        *(("ray", 1, 2000), ("ray", 256, 50_000)),
+    ):
+        figures = []
+        for live in (False, True):
+            settings = {"runtime": runtime, "worlds": worlds, "steps": steps, "live": live}
+            runs = [bench.run("taxi", algorithm="ehq", seed=s, **settings) for s in bench.seeds(3)]
+            rate = median(run.steps / run.learn_seconds for run in runs)
+            figures.append(f"{rate:,.0f} steps/s at {runs[0].calls / steps:.3f} calls a step")
+        say(f"{runtime}, {worlds} worlds", "; live ".join(figures))
+    disconnect()
+
+
 def commands(bench: Bench) -> None:
     """whole commands, with the cluster's start"""
 

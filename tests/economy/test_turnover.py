@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from economy.population.mutation import neighbours
-from economy.protocol.accounting import BID, ENDOWMENT, ESTATE, RENT, REWARD, SUBSIDY, UNIT
+from economy.protocol.accounting import BID, BY_LOT, ENDOWMENT, ESTATE, RENT, REWARD, SUBSIDY, UNIT
 from ehq_market import END, Domain, Subtask
 from scripts.benchmarks.random_domains import random_domain
 from tests.markets import builtin, economy_for, learned, trade, value_of
@@ -37,10 +37,10 @@ def test_an_overbidder_goes_broke_and_a_copy_of_its_rival_takes_the_seat():
 
 def accounts_at_reckonings(transfers):
     """At each reckoning, which shows as a run of rents and grants: the net cash of each contract
-    that each agent has won since the one before, and who holds a contract that is still open."""
+    that each agent has won by bidding since the one before, and who holds an open contract."""
     cash, won, stacks, is_trading = Counter(), defaultdict(list), defaultdict(list), True
-    for row in transfers[["episode", "contract", "kind", "payer", "amount"]].tolist():
-        episode, contract, kind, payer, amount = row
+    for row in transfers[["episode", "contract", "kind", "payer", "amount", "award"]].tolist():
+        episode, contract, kind, payer, amount, award = row
         stack = stacks[episode]
         if kind == RENT and is_trading:
             holders = {agent for each in stacks.values() for _, agent in each}
@@ -56,7 +56,7 @@ def accounts_at_reckonings(transfers):
             cash[stack[-1][0]] -= gain
         if kind == BID:
             stack.append((contract, payer - 1))
-            won[payer - 1].append(contract)
+            won[payer - 1] += [contract] * (award != BY_LOT)
 
 
 @pytest.mark.parametrize("seed", range(3))

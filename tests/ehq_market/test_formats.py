@@ -13,7 +13,8 @@ import pytest
 
 from ehq_market import load, resume
 from ehq_market.ledger.audit import audit
-from tests.economy.test_extensions import Learner, joined_by
+from ehq_market.store.manifest import FORMAT
+from tests.traders import Learner, joined_by
 
 FORMATS = Path(__file__).parents[1] / "formats"
 HANOI, LAKE = -17 / 3, 0.7401649  # the lake's is earned within its time limit
@@ -70,7 +71,7 @@ def test_a_run_of_format_2_is_played_and_resumed(tmp_path, name, state, action):
     for steps in (1, 2):
         later = resume(old.folder, steps=old.steps + steps)
         assert (later.value, later.policy().act(state)) == (pytest.approx(old.value), action)
-    assert (later.manifest.format, audit(later.ledger)) == (3, [])
+    assert (later.manifest.format, audit(later.ledger)) == (FORMAT, [])
 
 
 def test_a_ledger_may_mix_segments_with_and_without_awards(released):
