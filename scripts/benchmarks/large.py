@@ -27,7 +27,7 @@ def whole_commands(bench: Bench) -> None:
         seed = bench.seeds(1)[0]
         result, seconds, memory = bench.launch(f"{words} --runtime local --seed {seed}", weigh=True)
         value, peak = result["value"], max(memory)
-        say(words, "")
+        say(words, f"ledger {result['ledger_digest']}")
         bench.judge(
             f"{result['status']} after {result['steps']:,} steps",
             f"value {value:.6g} (at least {least:.6g}), {seconds:.0f} s, {peak:.2f} GB",
