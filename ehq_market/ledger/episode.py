@@ -202,27 +202,26 @@ def replay(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Episode:
     record = ledger.rows("SELECT steps, reward, ending FROM episodes WHERE episode = ?", [number])
     try:
         steps, reward, ending = record[0]
-        events = _events(ledger, hierarchy, number, ending == "ended")
+        events = _events(ledger, number, ending == "ended")
     except (IndexError, TypeError) as error:
         raise EhqError(f"episode {number} is damaged: see `ehq ledger check`") from error
     return Episode(number, steps, reward, ending, events, hierarchy)
 
 
-def _events(ledger: Ledger, hierarchy: Hierarchy, number: int, has_ended: bool) -> list[Event]:
+def _events(ledger: Ledger, number: int, has_ended: bool) -> list[Event]:
     events, offers = [], _offers(ledger, number)
     query = """
         SELECT seq, contract, kind, payer, payee, coalesce(action, job), state, money(amount),
-            bidders, award
+            bidders, award, coalesce(action_name(action), job_name(job))
         FROM ledger WHERE episode = ? ORDER BY seq"""
     profits = [Decimal(0)]  # so far, of each open contract from the root's down
     for row in ledger.rows(query, [number]):
-        seq, contract, kind, payer, payee, detail, state, amount, bidders, award = row
+        seq, contract, kind, payer, payee, detail, state, amount, bidders, award, name = row
         is_roots_bid = kind == "bid" and detail == 0
         profits[-1] += -amount if is_roots_bid else amount
         if kind == "bid" and not is_roots_bid:
             profits.append(-amount)
         agent, other = (payer, payee) if kind == "bid" else (payee, payer)
-        name = hierarchy.actions[detail] if kind == "reward" else hierarchy.job_name(detail)
         depth = len(profits) - 1
         event = Event(seq, contract, depth, kind, agent, other, detail, name, state, amount)
         if kind == "bid":

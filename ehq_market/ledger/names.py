@@ -61,7 +61,7 @@ def define_agents(
     views = {node.name: [names[place] for place in node.view] for node in hierarchy.subtasks}
     rows = [
         dict(agent, id=number, agent=agent.name)
-        | {"sees": views[agent.subtask] if agent.sees is None else agent.sees}
+        | {"sees": views.get(agent.subtask) if agent.sees is None else agent.sees}
         for number, agent in enumerate(agents)
     ]
     with explained(f"read the ledger in {ledger.folder}"):

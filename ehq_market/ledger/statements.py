@@ -146,7 +146,7 @@ EXITS = """
     FROM (
         SELECT job, state, count(*) AS times, arg_max(amount, seq) AS latest,
             min(amount) AS lowest, max(amount) AS highest, sum(amount) AS total
-        FROM ledger WHERE kind = 'subsidy' AND job IN $jobs GROUP BY ALL
+        FROM ledger WHERE kind = 'subsidy' AND job IN ({jobs}) GROUP BY ALL
     ) paid ORDER BY paid.job, times DESC, paid.state
 """
 
@@ -155,8 +155,8 @@ def exits(ledger: Ledger, hierarchy: Hierarchy, subtask: str | None = None) -> Q
     """The subsidies paid at each exit, with the most used exits of a job first."""
     if subtask is not None:
         require_among(subtask, [node.name for node in hierarchy.subtasks], "subtask")
-    nodes = [node for node in hierarchy.subtasks if subtask in (None, node.name)]
-    return Query(ledger, EXITS, {"jobs": [job for node in nodes for job in node.jobs]})
+    jobs = "SELECT job FROM jobs WHERE subtask = coalesce(?, subtask)"
+    return Query(ledger, EXITS.format(jobs=jobs), [subtask])
 
 
 def require_among(name: str, known: Sequence[str], what: str) -> None:

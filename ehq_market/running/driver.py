@@ -154,6 +154,7 @@ class _Driver:
         )
         began, results = time.perf_counter(), self.check_log.results
         manifest.commit += 1
+        manifest.numberings = self.setup.numberings(self.engine)
         write_checkpoint(folder, manifest, self.engine.snapshot())
         if manifest.status != "running":
             results = results | self.engine.stored_tables()

@@ -11,6 +11,7 @@ from economy.learning.snapshots import Restorable, Snapshot
 from economy.market import Progress
 from ehq_market.config.settings import Settings
 from ehq_market.ledger.agents import AgentRecord
+from ehq_market.ledger.jobs import Numbering
 
 type OnStart = Callable[[int, int], None] | None  # is told how many processes are ready, of all
 
@@ -46,3 +47,7 @@ class Setup(ABC):
 
     @abstractmethod
     def start(self, on_start: OnStart = None) -> Engine: ...
+
+    def numberings(self, engine: Engine) -> list[Numbering]:
+        """How an engine that it started has numbered the jobs, if its hierarchy has changed."""
+        return []

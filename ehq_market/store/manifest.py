@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.index import FORMAT as FORMAT
 from ehq_market.ledger.index import LedgerIndex
+from ehq_market.ledger.jobs import Numbering
 from ehq_market.ledger.text import counted
 
 MAY_NEVER_FINISH = "policy may never finish"
@@ -59,6 +60,7 @@ class Manifest(BaseModel):
     learn_seconds: float = 0.0
     checkpoint_seconds: float = 0.0  # spent on the commits before this one
     recoveries: int = 0
+    numberings: list[Numbering] = []  # of the jobs, if the hierarchy has changed
     checks: list[Check] = []
     ledger: LedgerIndex | None = None
 

@@ -12,6 +12,7 @@ from ehq_market.ledger import statements
 from ehq_market.ledger.episode import Episode, replay, typical_episode
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.index import LedgerIndex
+from ehq_market.ledger.jobs import define_jobs
 from ehq_market.ledger.names import define_agents, define_names, state_name, variables_of
 from ehq_market.ledger.query import Query
 from ehq_market.ledger.reader import Ledger
@@ -84,6 +85,7 @@ class SavedRun:
         if ledger.connection is not self._named:
             hierarchy, reckonings = self.domain.hierarchy, self._reckonings()
             define_names(ledger, hierarchy)
+            define_jobs(ledger, hierarchy, self.manifest.numberings)
             define_agents(ledger, hierarchy, self.manifest.agents, reckonings)
             self._named = ledger.connection
         return ledger

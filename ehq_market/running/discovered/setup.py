@@ -13,6 +13,7 @@ from ehq_market.config.settings import MARKETS, Settings
 from ehq_market.learners.hexq.discovery import MOST_STEPS, Discovery
 from ehq_market.learners.hexq.layers import Coarseness, hierarchy_of, layers_of
 from ehq_market.learners.hexq.learner import DEFAULTS, HexqLearner
+from ehq_market.ledger.jobs import Numbering
 from ehq_market.running.central import CentralSetup
 from ehq_market.running.discovered.briefing import brief
 from ehq_market.running.discovered.supervisor import Supervisor
@@ -56,6 +57,10 @@ class DiscoveredSetup(Setup):
             return engine
 
         return Supervisor(copy.copy(self.sketch), start_learner)
+
+    def numberings(self, engine: Engine) -> list[Numbering]:
+        assert isinstance(engine, Supervisor)
+        return engine.numberings
 
     def learner_for(self, discovery: Discovery, restarts: int) -> Setup:
         changes = {"discover": False, "seed": (self.settings.seed + restarts) % 2**63}

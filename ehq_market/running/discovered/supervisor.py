@@ -20,6 +20,7 @@ from economy.protocol import accounting
 from economy.world.world import MisfitError
 from ehq_market.learners.hexq.discovery import MOST_STEPS, PATIENCE, Discovery
 from ehq_market.learners.hexq.learner import HexqLearner
+from ehq_market.ledger.jobs import Numbering, jobs_of
 from ehq_market.running.central import CentralEngine, without_trade
 from ehq_market.running.discovered.tracing import trace
 from ehq_market.running.engines import Engine
@@ -52,6 +53,7 @@ class Supervisor(Stateful):
     tally: Saved[_Tally]
     under_way: Saved[Records]  # episodes
     waiting: Saved[Records]  # rewards whose next state is not yet known
+    numberings: Saved[list[Numbering]]  # one for each learner, once there have been two
 
     def __init__(self, discovery: Discovery, start: Callable[[Discovery, int], Engine]) -> None:
         self.discovery, self._start = discovery, start
@@ -61,6 +63,7 @@ class Supervisor(Stateful):
         self.hierarchy = self.engine.hierarchy
         self.under_way = np.zeros(0, EPISODE)
         self.waiting = np.zeros(0, accounting.TRANSFER)
+        self.numberings = []
         self.unheard: list[Records] = []
 
     @property
@@ -199,7 +202,9 @@ class Supervisor(Stateful):
         log.warning(
             "Step %s: the hierarchy was wrong, so learning starts again %s.", self.steps, now
         )
+        before = self.numberings or [Numbering(0, jobs_of(self.hierarchy))]
         self._replace_learner()
+        self.numberings = [*before, Numbering(tally.episodes, jobs_of(self.hierarchy))]
         return Progress(entries, self.under_way, self.steps, tally.past_calls, False, True)
 
     def _replace_learner(self) -> None:
