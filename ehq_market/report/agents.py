@@ -9,49 +9,52 @@ import numpy as np
 from domains.arrays import Bools, Floats
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.report import style
+from ehq_market.report.axes import steps_axis, symmetric_log
+from ehq_market.report.figures import Figure, Section
 from ehq_market.report.history import Periods
-from ehq_market.report.markup import Figure, shorten
+from ehq_market.report.markup import shorten
 from ehq_market.report.panels import (
     Population,
     agent_colour,
+    by_step,
     drawn_populations,
-    grid,
+    figure_of,
     known,
     lines,
     populations_of,
-    steps_axis,
-    symmetric_log,
 )
 
 
-def agent_figures(agents: Sequence[AgentRecord], taken: Periods, made: Periods) -> list[Figure]:
+def agent_sections(agents: Sequence[AgentRecord], taken: Periods, made: Periods) -> list[Section]:
     won, steps = taken.contracts.sum(axis=0), np.append(0, taken.steps)
     shown, note = drawn_populations(agents, taken.contracts)
     wealth = np.vstack([np.zeros(len(agents)), taken.gains.cumsum(axis=0)])
     wealth[~_present(agents, steps)] = np.nan
     y = alt.Y("value:Q", title="Balance", axis=alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4))
-    panels = [lines(each, steps, wealth, y) for each in shown]
+    panels = [lines("wealth", each, steps, wealth, y) for each in shown]
     caption = (
-        "Each agent's balance, which swings with the contracts that it has open. A grant undoes "
-        "those swings, and what exploring cost. A lone root gets none."
+        "An agent's balance is all that it has received, less all that it has paid. It swings "
+        "with the contracts that are open. A grant is money from the world that undoes those "
+        "swings, and what exploring cost. A root with no rival gets none."
     )
-    figures = [Figure("wealth", "Wealth", caption + note, grid(panels))]
+    sections = [Section("wealth", "Wealth", caption + note, panels)]
     if not won.any():
-        return figures
+        return sections
     shown = [each for each in shown if each is not shown[0] or won[each.members].any()]
     panels = [_shares(each, steps, taken.contracts) for each in shown]
     caption = (
-        "Who won a subtask's tenders. Among planners, a solid block is a phase in which one agent "
-        "takes every contract to explore, or a stretch in which it outbids the rest."
+        "Who won a subtask's auctions. A solid block is a stretch in which one agent outbids the "
+        "rest, or is given every contract so that it can explore."
     )
-    figures.append(Figure("share", "Share of contracts", caption + note, grid(panels)))
+    sections.append(Section("share", "Share of contracts", caption + note, panels))
     panels = _profits(shown, made)
     caption = (
-        "Mean profit on closed contracts, on a scale that is linear near zero and logarithmic "
-        "beyond. An agent that bids its true value makes nothing, unless rewards are discounted. "
-        "An explorer pays the market's price, so what exploring cost shows here, before any grant."
+        "Profit is what a contract brought in, less the price paid for it. An agent that bids its "
+        "true value makes nothing, unless rewards are discounted. One that explores pays the "
+        "market's price, so what exploring cost shows here, before any grant. The scale is linear "
+        "near zero and logarithmic beyond."
     )
-    return [*figures, Figure("profit", "Profit per contract", caption + note, grid(panels))]
+    return [*sections, Section("profit", "Profit per contract", caption + note, panels)]
 
 
 def agent_table(
@@ -90,7 +93,7 @@ def _present(agents: Sequence[AgentRecord], steps: Floats) -> Bools:
     return (after[:, None] >= entered) & (before[:, None] <= left)
 
 
-def _profits(populations: list[Population], made: Periods) -> list[alt.LayerChart]:
+def _profits(populations: list[Population], made: Periods) -> list[Figure]:
     profit = per_contract(made.gains, made.contracts)
     axis = symmetric_log(profit[:, [number for each in populations for number in each.members]])
     y = alt.Y("value:Q", title="Profit per contract", **axis)
@@ -99,11 +102,13 @@ def _profits(populations: list[Population], made: Periods) -> list[alt.LayerChar
         gains, contracts = made.gains[:, each.members], made.contracts[:, each.members]
         # One of a crowd closes few contracts in a period, so its own figure is mostly noise.
         pooled = per_contract(gains.sum(axis=1), contracts.sum(axis=1))
-        panels.append(lines(each, made.steps, profit, y, pooled if len(each.others) else None))
+        panels.append(
+            lines("profit", each, made.steps, profit, y, pooled if len(each.others) else None)
+        )
     return panels
 
 
-def _shares(population: Population, steps: Floats, contracts: Floats) -> alt.LayerChart:
+def _shares(population: Population, steps: Floats, contracts: Floats) -> Figure:
     won = {name: contracts[:, number] for name, number in population.named.items()}
     if len(population.others):
         won[population.others_label] = contracts[:, population.others].sum(axis=1)
@@ -130,4 +135,6 @@ def _shares(population: Population, steps: Floats, contracts: Floats) -> alt.Lay
         title["subtitle"] = (
             f"{np.count_nonzero(totals):,} winners; the largest share is {largest:.1%}"
         )
-    return alt.LayerChart(layer=[layer], title=title)
+    percentages = {f"{name}, %": 100 * counts / total for name, counts in won.items()}
+    chart = alt.LayerChart(layer=[layer], title=title)
+    return figure_of("share", population, chart, by_step(steps[1:], percentages))

@@ -1,10 +1,12 @@
 """The hierarchy, with the money that passed along each edge.
 
 Subtasks and the labels of edges take alternate rows. An edge that skips a level keeps a place of
-its own in each row that it crosses, so nothing is drawn over anything else.
+its own in each row that it crosses, so nothing is drawn over anything else. Where that is too wide
+for a column, the narrow drawing lists each subtask with its edges beneath it.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,20 +15,23 @@ from economy.protocol.accounting import UNIT
 from ehq_market.ledger.statements import has_outside_money
 from ehq_market.ledger.text import counted
 from ehq_market.report import style
-from ehq_market.report.markup import Figure, render
+from ehq_market.report.figures import Figure, Section
+from ehq_market.report.markup import render
 from ehq_market.report.summary import agents_present
 from ehq_market.store.saved_run import SavedRun
 
 MOST_EDGES = 40
-COLUMN, ROW, MARGIN = 210, 82, 44
+COLUMN, ROW, MARGIN = 194, 82, 44
+LIST_WIDTH, LIST_ROW = 340, 62
 LATE_SHARE, FEWEST_LATE = 0.01, 10  # of the episodes that ended
 
 FLOWS = """
-    SELECT paid.kind, subtask, job, sum(transfers)::BIGINT, sum(amount)::DOUBLE FROM (
+    SELECT paid.kind, agents.subtask, jobs.subtask, sum(transfers)::BIGINT, sum(amount)::DOUBLE
+    FROM (
         SELECT kind, if(kind = 'subsidy', payer, payee) AS agent, job,
             count(*) AS transfers, sum(amount) AS amount
         FROM ledger WHERE {where} GROUP BY ALL
-    ) paid LEFT JOIN agents USING (agent) GROUP BY ALL
+    ) paid LEFT JOIN agents USING (agent) LEFT JOIN jobs USING (job) GROUP BY ALL
 """
 ENDED = "SELECT episode FROM episodes WHERE ending = 'ended'"
 
@@ -49,36 +54,46 @@ class Flows(NamedTuple):
         )
 
 
-def flow_figures(run: SavedRun) -> list[Figure]:
+class Layout(NamedTuple):
+    boxes: dict[str, Point]
+    paths: dict[Edge, str]
+    labels: dict[Edge, Point]
+    width: float
+    is_list: bool = False  # so an edge must name its callee
+
+
+def flow_sections(run: SavedRun) -> list[Section]:
     legend = (
         " A child pays its bid up to its parent, which pays a subsidy down when the child stops."
-        " Rewards come from the world. Thicker edges carry more contracts."
+        " Rewards come from the world, and net is what a subtask's agents keep. Thicker edges"
+        " carry more contracts."
     )
     if has_outside_money(run.ledger):
-        legend += " A net is before grants, and any endowments, rents and estates."
-    whole = _draw(run, flows_of(run))
-    figures = [Figure("flows-total", "Whole run", "Totals over the whole run." + legend, whole)]
+        legend += " A net leaves out money that belongs to no contract, such as grants and rent."
+    sections = []
     [(ended,)] = run.ledger.rows(f"SELECT count(*) FROM ({ENDED})")
     if late := min(ended, max(FEWEST_LATE, int(LATE_SHARE * ended))):
         [(first,)] = run.ledger.rows(f"{ENDED} ORDER BY episode DESC LIMIT 1 OFFSET {late - 1}")
         where = f"episode >= {first} AND episode IN ({ENDED} AND episode >= {first})"
         caption = f"Means per episode, over the last {counted(late, 'episode')} that ended.{legend}"
-        drawing = _draw(run, flows_of(run, where, late))
-        figures.insert(0, Figure("flows", "Per episode, at the end", caption, drawing))
-    return figures
+        figure = _figure("flows", run, flows_of(run, where, late))
+        sections.append(Section("flows", "Per episode, at the end", caption, [figure]))
+    figure = _figure("flows-total", run, flows_of(run))
+    caption = f"Totals over the whole run.{legend}"
+    return [*sections, Section("flows-total", "Whole run", caption, [figure])]
 
 
 def flows_of(run: SavedRun, where: str = "episode NOT NULL", episodes: int = 1) -> Flows:
-    hierarchy = run.domain.hierarchy
     flows = Flows(*(defaultdict[Any, float](float) for _ in Flows._fields))
-    for kind, subtask, job, transfers, total in run.named_ledger().rows(FLOWS.format(where=where)):
+    rows = run.named_ledger().rows(FLOWS.format(where=where))
+    for kind, subtask, callee, transfers, total in rows:
         amount = total / UNIT / episodes
         if kind == "reward":
             flows.rewards[subtask] += amount
             continue
-        edge = subtask, hierarchy.subtasks[hierarchy.subtask_of[job]].name
+        edge = subtask, callee
         if subtask is None:
-            flows.to_world[edge[1]] += amount
+            flows.to_world[callee] += amount
             continue
         if kind == "bid":
             flows.contracts[edge] += transfers / episodes
@@ -86,41 +101,33 @@ def flows_of(run: SavedRun, where: str = "episode NOT NULL", episodes: int = 1) 
     return flows
 
 
-def _draw(run: SavedRun, flows: Flows) -> str:
+def _figure(name: str, run: SavedRun, flows: Flows) -> Figure:
     hierarchy, nodes = run.domain.hierarchy, run.domain.hierarchy.subtasks
     every = [(node.name, nodes[callee].name) for node in nodes for callee in node.callees]
     busiest = set(sorted(every, key=lambda edge: -flows.contracts.get(edge, 0))[:MOST_EDGES])
     edges = [edge for edge in every if edge in busiest]
-    boxes, routes = _lay_out(hierarchy, edges)
-    points = [*boxes.values(), *(point for route in routes.values() for point in route)]
-    most = max(flows.contracts.values(), default=0) or 1
-    drawn: list[dict[str, Any]] = [
-        {
-            "path": _curve(routes[edge]),
-            "label": routes[edge][1],
-            "width": 1.5 + 8 * flows.contracts.get(edge, 0) / most,
-            "contracts": flows.contracts.get(edge, 0),
-            "bids": flows.bids[edge],
-            "subsidies": flows.subsidies[edge],
-        }
-        for edge in edges
-    ]
-    return render(
-        "flows.svg",
-        style=style,
-        flows=flows,
-        boxes=boxes,
-        edges=drawn,
-        omitted=len(every) - len(edges),
-        agents=Counter(agent.subtask for agent in agents_present(run.manifest)),
-        width=max(x for x, _ in points) + COLUMN / 2,
-        height=max(y for _, y in points) + MARGIN + 12,
-    )
+
+    def draw(layout: Layout) -> str:
+        return render(
+            "flows.svg",
+            style=style,
+            flows=flows,
+            layout=layout,
+            most=max(flows.contracts.values(), default=0) or 1,
+            omitted=len(every) - len(edges),
+            agents=Counter(agent.subtask for agent in agents_present(run.manifest)),
+            height=max(y for _, y in (*layout.boxes.values(), *layout.labels.values()))
+            + MARGIN
+            + 12,
+        )
+
+    graph = _as_graph(hierarchy, edges)
+    if graph.width <= 2 * COLUMN:
+        return Figure(name, draw(graph))
+    return Figure(name, draw(_as_list(graph.boxes, edges)), wide=draw(graph))
 
 
-def _lay_out(
-    hierarchy: Hierarchy, edges: list[Edge]
-) -> tuple[dict[str, Point], dict[Edge, list[Point]]]:
+def _as_graph(hierarchy: Hierarchy, edges: list[Edge]) -> Layout:
     """Row by row, each thing goes in the order of the mean place of what leads to it."""
     names = [node.name for node in hierarchy.subtasks]
     row_of = {name: 2 * level for name, level in zip(names, hierarchy.levels, strict=True)}
@@ -145,8 +152,24 @@ def _lay_out(
         for column, each in enumerate(row):
             x = COLUMN * (column + (widest - len(row) + 1) / 2)
             places[each] = x, MARGIN + ROW * depth
-    boxes = {name: places[name] for name in names if name in kept}
-    return boxes, {edge: [places[stop] for stop in stops[edge]] for edge in edges}
+    return Layout(
+        {name: places[name] for name in names if name in kept},
+        {edge: _curve([places[stop] for stop in stops[edge]]) for edge in edges},
+        {edge: places[stops[edge][1]] for edge in edges},
+        COLUMN * widest,
+    )
+
+
+def _as_list(names: Iterable[str], edges: list[Edge]) -> Layout:
+    layout, y = Layout({}, {}, {}, LIST_WIDTH, is_list=True), MARGIN
+    for name in names:
+        layout.boxes[name], top = (COLUMN / 2, y), y
+        for edge in edges:
+            if edge[0] == name:
+                y += LIST_ROW
+                layout.paths[edge], layout.labels[edge] = f"M22,{top}V{y}H108", (108, y)
+        y += LIST_ROW + 8
+    return layout
 
 
 def _curve(points: list[Point]) -> str:

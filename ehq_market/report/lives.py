@@ -4,25 +4,32 @@ A row is a seat, which an entrant takes over, so a panel is no taller however ma
 """
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import altair as alt
 
 from ehq_market.ledger.agents import AgentRecord
+from ehq_market.ledger.text import Rows, printable
 from ehq_market.report import style
-from ehq_market.report.markup import Figure, shorten
-from ehq_market.report.panels import Population, steps_axis
+from ehq_market.report.axes import steps_axis
+from ehq_market.report.departures import Departure
+from ehq_market.report.figures import Section, drawn
+from ehq_market.report.markup import shorten, wrapped
+from ehq_market.report.panels import Population
 from ehq_market.store.saved_run import SavedRun
 
 MOST_LIVES = 1500  # in all panels; those that lasted longest
 MOST_COLOURS = 6
-WIDTH, ROW, TALLEST, LETTER = 920, 22, 264, 6.5  # pixels
+ROW, TALLEST, LETTER = 22, 264, 6.5  # pixels
 OTHER = "other"
 MARKS = {"bankrupt": "M-1,-1L1,1M-1,1L1,-1", "outbid": "circle"}
 
 
-def lives_figure(run: SavedRun, populations: list[Population]) -> Figure | None:
-    views = run.sql("SELECT sees FROM agents ORDER BY id")["sees"]
+def lives_section(
+    run: SavedRun, populations: list[Population], departures: dict[str, Departure]
+) -> Section | None:
+    views = run.sql("SELECT coalesce(sees, []) AS sees FROM agents ORDER BY id")["sees"]
     agents = [
         agent.model_copy(update={"sees": list(view)})
         for agent, view in zip(run.manifest.agents, views, strict=True)
@@ -35,14 +42,21 @@ def lives_figure(run: SavedRun, populations: list[Population]) -> Figure | None:
     if not changing:
         return None
     most, leads = MOST_LIVES // len(changing), _terms(run)
-    panels = [_panel(market, most, leads, run.steps) for market in changing]
-    chart = alt.vconcat(*panels, spacing=24).resolve_scale(color="independent", shape="independent")
-    caption = "A row is a seat, and a bar runs from an agent's entry to its exit."
+    figures = []
+    for market in changing:
+        bars = _bars(market, most, run.steps, departures)
+        values = Rows(("Agent", "Life"), [(bar["agent"], bar["story"]) for bar in bars])
+        chart = partial(_panel, market, bars, _colours(bars), leads, run.steps)
+        figures.append(drawn(f"lives-{market[0].subtask}", chart, values))
+    caption = (
+        "A row is a seat in a subtask's market, and a bar is the agent that held it. One that "
+        "leaves is replaced by the next in its row."
+    )
     if leads:
-        caption += " A dark line under a bar marks the incumbent, up to the last reckoning."
+        caption += " A line under a bar marks the incumbent, whose values set the subtask's prices."
     if any(len(market) > most for market in changing):
         caption += f" Only the {most} longest lives of a subtask are drawn."
-    return Figure("lives", "Entry and exit", caption, style.to_svg(chart))
+    return Section("lives", "Entry and exit", caption, figures)
 
 
 def _terms(run: SavedRun) -> dict[str, list[tuple[int, int]]]:
@@ -67,27 +81,30 @@ def _sorts(market: list[AgentRecord]) -> dict[str, str]:
     ]
     varied = [each for each in traits if len(set(each)) > 1] or traits[:1]
     return {
-        agent.name: shorten("; ".join(own), 80) for agent, *own in zip(market, *varied, strict=True)
+        agent.name: wrapped(shorten("; ".join(own), 80))
+        for agent, *own in zip(market, *varied, strict=True)
     }
 
 
-def _bars(market: list[AgentRecord], most: int, end: int) -> list[dict[str, Any]]:
+def _bars(
+    market: list[AgentRecord], most: int, end: int, departures: dict[str, Departure]
+) -> list[dict[str, Any]]:
     spans = {each.name: (each.entered, end if each.left is None else each.left) for each in market}
     longest = set(sorted(spans, key=lambda name: spans[name][0] - spans[name][1])[:most])
-    drawn, sorts = [agent for agent in market if agent.name in longest], _sorts(market)
+    shown, sorts = [agent for agent in market if agent.name in longest], _sorts(market)
     bars = []
-    for agent in drawn:
+    for agent in shown:
         (start, stop), sort = spans[agent.name], sorts[agent.name]
-        story = f"{agent.fate} at step {stop:,}" if agent.fate else "still there"
+        story = f"Entered at step {start:,}. {departures.get(agent.name, 'Still there.')}"
         bars.append(
             {"agent": agent.name, "seat": agent.seat, "steps": start, "stop": stop}
-            | {"sort": sort, "fate": agent.fate}
-            | {"label": f"{shorten(agent.name, 40)}, {sort}: entered at step {start:,}, {story}"}
+            | {"sort": sort, "fate": agent.fate, "story": story}
+            | {"label": printable(f"{agent.name}, {' '.join(sort.split())}. {story}")}
         )
     return bars
 
 
-def _colour(bars: list[dict[str, Any]]) -> alt.Color:
+def _colours(bars: list[dict[str, Any]]) -> alt.Scale:
     """The sorts that were in the market longest get colours, and the others are renamed."""
     time = Counter[str]()
     for bar in bars:
@@ -96,16 +113,27 @@ def _colour(bars: list[dict[str, Any]]) -> alt.Color:
     for bar in bars:
         bar["sort"] = bar["sort"] if bar["sort"] in names else OTHER
     colours = [*style.PALETTE[: len(names)], style.FAINT]
-    scale = alt.Scale(domain=names + [OTHER] * (len(time) > len(names)), range=colours)
-    legend = alt.Legend(title=None, orient="bottom", columns=4, symbolType="square", offset=8)
-    return alt.Color("sort:N", scale=scale, legend=legend)
+    return alt.Scale(domain=names + [OTHER] * (len(time) > len(names)), range=colours)
 
 
 def _panel(
-    market: list[AgentRecord], most: int, terms: dict[str, list[tuple[int, int]]], end: int
+    market: list[AgentRecord],
+    bars: list[dict[str, Any]],
+    colours: alt.Scale,
+    terms: dict[str, list[tuple[int, int]]],
+    end: int,
+    is_wide: bool,
 ) -> alt.LayerChart:
-    bars = _bars(market, most, end)
-    colour, seats = _colour(bars), len({bar["seat"] for bar in bars})
+    width, seats = style.WIDE if is_wide else style.NARROW, len({bar["seat"] for bar in bars})
+    key = alt.Legend(
+        title=None,
+        orient="bottom",
+        symbolType="square",
+        offset=8,
+        labelExpr=style.LINES,
+        columns=3 if is_wide else 1,
+    )
+    colour = alt.Color("sort:N", scale=colours, legend=key)
     row = min(ROW, TALLEST / seats)
     x, y = steps_axis(), alt.Y("seat:O", axis=None)
     led = [
@@ -117,17 +145,17 @@ def _panel(
         bar | {"number": number}
         for bar in bars
         if row > 2 * LETTER
-        and (bar["stop"] - bar["steps"]) * WIDTH / end
+        and (bar["stop"] - bar["steps"]) * width / end
         > LETTER * (2 + len(number := bar["agent"].rpartition("/")[2]))
     ]
     shape = alt.Shape(
         "fate:N",
         scale=alt.Scale(domain=list(MARKS), range=list(MARKS.values())),
-        legend=alt.Legend(title=None, orient="bottom", offset=8),
+        legend=alt.Legend(title=None, orient="top", offset=4),
     )
     layers = [
         style.chart_of(bars)
-        .mark_bar(height=0.7 * row, opacity=0.6, stroke="white", strokeWidth=0.5)
+        .mark_bar(height=0.7 * row, opacity=0.6, stroke=style.PAPER, strokeWidth=0.5)
         .encode(x=x, x2="stop:Q", y=y, color=colour, description="label:N"),
         style.chart_of(led)
         .mark_rule(color=style.INK, strokeWidth=2.5, yOffset=0.35 * row, aria=False)
@@ -142,4 +170,4 @@ def _panel(
     fates = Counter(agent.fate or "still there" for agent in market)
     counts = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
     title = alt.Title(shorten(market[0].subtask, 30), subtitle=counts)
-    return alt.LayerChart(layer=layers, title=title, width=WIDTH, height=row * seats)
+    return alt.LayerChart(layer=layers, title=title, width=width, height=row * seats)

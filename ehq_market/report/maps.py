@@ -4,6 +4,7 @@ A cell stands for many states. The one shown has the other variables as they wer
 the contract really took.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from domains.domain import Cell, Grid
 from economy.protocol.accounting import UNIT
 from ehq_market.ledger.episode import Episode, Event
 from ehq_market.report import style
-from ehq_market.report.markup import render
+from ehq_market.report.markup import render, shorten
 from ehq_market.store.saved_run import SavedRun
 
 CELL = 56  # units of the drawing, which is then scaled to fit
-LONGEST_SIDE, LARGEST_SCALE = 400, 1.25
-LEGIBLE_SCALE = 0.7  # lines and letters shrink no further with the cells
+WIDEST, TALLEST, LARGEST_SCALE = 300, 340, 1.25
+TICK_SPACING = 20  # the fewest pixels between the numbers of two rows or columns
+LEGIBLE_SCALE = 0.8  # lines and letters shrink no further with the cells
 MOST_EXITS = 2000  # in all of an episode's contracts; each keeps those nearest its own
 
 LAST_PAID = f"""
@@ -59,7 +61,7 @@ class Map:
         shown = max(priced, key=priced.__getitem__, default=None)
         width, height = self.cols * CELL, self.rows * CELL
         walls: list[Any] = [sorted(wall) for wall in self.grid.walls]
-        scale = min(LARGEST_SCALE, LONGEST_SIDE / max(width, height))
+        scale = min(LARGEST_SCALE, WIDEST / width, TALLEST / height)
         return render(
             "map.svg",
             style=style,
@@ -68,13 +70,21 @@ class Map:
             height=height,
             scale=scale,
             pen=max(1, LEGIBLE_SCALE / scale),
+            grid=self.grid,
+            ticks=[self._ticks(place, scale) for place in self.places],
             walls=walls,
-            marks=self.grid.marks,
             path=[self.centre(event.state) for event in events if event.state >= 0],
             layers=layers,
             names={index: events[index].name for index in layers},
             shown=shown,
         )
+
+    def _ticks(self, place: int, scale: float) -> dict[int, str]:
+        """Names for some rows or columns, as states are described."""
+        space = self.hierarchy.space
+        names = space.labels.get(space.names[place]) or range(space.sizes[place])
+        stride = math.ceil(TICK_SPACING / (CELL * scale))
+        return {at: shorten(str(names[at]), 4) for at in range(0, len(names), stride)}
 
     def prices(self, episode: Episode, events: list[Event]) -> dict[int, list[Price]]:
         """By the index of each child's bid."""
@@ -104,6 +114,8 @@ class Map:
     def _exits(self, bid: Event, closing: Event | None, most: int) -> Ints:
         """The states in which the job stops, among those that differ from its end only in cell."""
         hierarchy, space, job = self.hierarchy, self.hierarchy.space, bid.detail
+        if job >= hierarchy.jobs:  # discovery has since dropped it
+            return np.zeros(0, np.int64)
         end = closing.state if closing and closing.state >= 0 else bid.state
         view, slots = tuple(sorted(self.places)), range(hierarchy.conditions.exits.shape[1])
         exits = (hierarchy.where_exits(job, slot, view, end) for slot in slots)
@@ -132,4 +144,5 @@ class Map:
             "jobs": sorted({bid.detail for bid in bids}),
             "states": np.unique(np.concatenate(exits)).tolist(),
         }
-        return {(job, state): paid for job, state, paid in self.run.ledger.rows(LAST_PAID, wanted)}
+        rows = self.run.named_ledger().rows(LAST_PAID, wanted)
+        return {(job, state): paid for job, state, paid in rows}

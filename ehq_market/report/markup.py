@@ -1,6 +1,7 @@
-"""Templates, which escape whatever they are given, and the figure that a page is made of."""
+"""Templates, which escape whatever they are given."""
 
-from typing import Any, NamedTuple
+import textwrap
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -8,13 +9,7 @@ from markupsafe import Markup
 from ehq_market.ledger.text import figure, printable
 
 SUFFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
-
-
-class Figure(NamedTuple):
-    name: str  # of its files, and its id in the page
-    title: str
-    caption: str
-    svg: str
+LEGEND_LETTERS = 42  # on a line of a narrow chart's legend
 
 
 def brief(value: float) -> str:
@@ -28,6 +23,10 @@ def brief(value: float) -> str:
 def shorten(name: str, length: int) -> str:
     name = printable(name)
     return name if len(name) <= length else name[: length - 1] + "…"
+
+
+def wrapped(label: str) -> str:
+    return textwrap.fill(label, LEGEND_LETTERS)
 
 
 def _finalize(value: Any) -> Any:

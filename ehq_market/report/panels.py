@@ -6,19 +6,22 @@ harder to read than ten.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import altair as alt
 import numpy as np
 
 from domains.arrays import Floats, Ints
 from ehq_market.ledger.agents import AgentRecord
+from ehq_market.ledger.text import Rows
 from ehq_market.report import style
+from ehq_market.report.axes import steps_axis
+from ehq_market.report.figures import Figure
 from ehq_market.report.markup import shorten
 
-MOST_PANELS, MOST_NAMED, COLUMNS = 12, 5, 3
+MOST_PANELS, MOST_NAMED = 12, 5
 POOLED = "all together"
-PAGE_WIDTH, AXIS_WIDTH, HEIGHT = 960, 68, 140
+HEIGHT = 140
 
 
 class Population(NamedTuple):
@@ -74,8 +77,13 @@ def drawn_populations(
 
 
 def lines(
-    population: Population, steps: Floats, values: Floats, y: alt.Y, pooled: Floats | None = None
-) -> alt.LayerChart:
+    name: str,
+    population: Population,
+    steps: Floats,
+    values: Floats,
+    y: alt.Y,
+    pooled: Floats | None = None,
+) -> Figure:
     """A line for each named agent, broken where it has no value, over the range of the others.
 
     Given `pooled`, that is the only line, and the agents are dots.
@@ -84,16 +92,18 @@ def lines(
 
     def series(columns: dict[str, Floats]) -> alt.Chart:
         rows = [
-            {"agent": name, "steps": step, "value": known(value)}
-            for name, column in columns.items()
+            {"agent": agent, "steps": step, "value": known(value)}
+            for agent, column in columns.items()
             for step, value in zip(steps, column, strict=True)
         ]
         return style.chart_of(rows).encode(x=steps_axis(), y=y, color=colour)
 
-    layers, own = [], {name: values[:, number] for name, number in population.named.items()}
+    own = {agent: values[:, number] for agent, number in population.named.items()}
+    layers, columns = [], own | ({} if pooled is None else {POOLED: pooled})
     if len(population.others):
         others = values[:, population.others]
         lows, highs = np.fmin.reduce(others, axis=1), np.fmax.reduce(others, axis=1)
+        columns |= {"Lowest other": lows, "Highest other": highs}
         spans = [
             {"agent": population.others_label, "steps": step, "value": low, "high": high}
             for step, low, high in zip(steps, lows, highs, strict=True)
@@ -106,31 +116,8 @@ def lines(
     if pooled is not None or is_lone.any():
         layers.append(series(own).mark_point(size=1, strokeWidth=1.6, opacity=1, aria=False))
     layers.append(series(own if pooled is None else {POOLED: pooled}).mark_line(strokeWidth=1.4))
-    return alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
-
-
-def symmetric_log(values: Floats) -> dict[str, Any]:
-    """One axis for every panel, with ticks at powers of ten on both sides of zero."""
-    low, high = np.fmin.reduce(values, None, initial=0), np.fmax.reduce(values, None, initial=0)
-    top = math.ceil(math.log10(max(-low, high, 1e-3)))
-    unit = min(1.0, 10.0 ** (top - 2))
-    powers = [unit * 10**power for power in range(top - round(math.log10(unit)) + 1)]
-    stride = 1 + len(powers) // 7
-    powers = powers[stride - 1 :: stride]
-    low, high = min(1.2 * low, -unit), max(1.2 * high, unit)
-    ticks = [tick for tick in (*(-each for each in powers), 0, *powers) if low <= tick <= high]
-    scale = alt.Scale(type="symlog", constant=unit / 2, domain=[low, high], nice=False)
-    zero_line = {"condition": {"test": "datum.value == 0", "value": style.MUTED}}
-    rules = zero_line | {"value": style.GRID}
-    axis = alt.Axis(
-        values=ticks, labelExpr=style.SHORT_NUMBERS, labelOverlap=False, gridColor=rules
-    )
-    return {"scale": scale, "axis": axis}
-
-
-def steps_axis() -> alt.X:
-    axis = alt.Axis(labelExpr=style.SHORT_NUMBERS, tickCount=4)
-    return alt.X("steps:Q", title="Steps", axis=axis, scale=alt.Scale(nice=False, zero=True))
+    chart = alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
+    return figure_of(name, population, chart, by_step(steps, columns))
 
 
 def agent_colour(population: Population, symbol: str, pooled: bool = False) -> alt.Color:
@@ -146,12 +133,16 @@ def agent_colour(population: Population, symbol: str, pooled: bool = False) -> a
     return alt.Color("agent:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
 
 
-def grid(panels: list[alt.LayerChart]) -> str:
-    columns = 2 if len(panels) in (1, 2, 4) else COLUMNS
-    width = PAGE_WIDTH // columns - AXIS_WIDTH
-    sized = [panel.properties(width=width, height=HEIGHT) for panel in panels]
-    chart = alt.concat(*sized, columns=columns, spacing=24)
-    return style.to_svg(chart.resolve_scale(color="independent", x="shared"))
+def figure_of(name: str, population: Population, chart: alt.LayerChart, values: Rows) -> Figure:
+    sized = chart.properties(width=style.NARROW, height=HEIGHT)
+    return Figure(f"{name}-{population.subtask}", style.to_svg(sized), values=values)
+
+
+def by_step(steps: Floats, columns: dict[str, Floats]) -> Rows:
+    """A row for each step at which there is any value."""
+    rows = zip(steps.round(), *columns.values(), strict=True)
+    kept = [[*map(known, row)] for row in rows if not np.isnan(row[1:]).all()]
+    return Rows(("Step", *columns), kept)
 
 
 def known(value: float) -> float | None:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from domains.space import StateSpace
 from ehq_market.ledger.episode import Episode, Event
-from ehq_market.ledger.names import END
 from ehq_market.ledger.text import figure, printable
+from ehq_market.report.figures import Figure
 from ehq_market.report.maps import Map
-from ehq_market.report.markup import Figure
 from ehq_market.store.saved_run import SavedRun
 
 MOST_EVENTS = 600  # of an episode
+BEYOND = -1  # where an episode's last action led, which no transfer records
 
 HALFWAY = """
     SELECT max(episode) FROM episodes SEMI JOIN offers USING (episode) WHERE episode <= sqrt(?)
@@ -35,9 +35,7 @@ def replays_of(run: SavedRun) -> list[Replay]:
     for episode in (late, *map(run.episode, numbers)):
         if events := episode.events[:MOST_EVENTS]:
             name = f"episode-{episode.number}"
-            drawn = (
-                Figure(name, episode.heading, "", board.draw(episode, events)) if board else None
-            )
+            drawn = Figure(name, board.draw(episode, events)) if board else None
             replays.append(Replay(episode, events, _frames(episode, board), drawn))
     return replays
 
@@ -47,20 +45,18 @@ def _frames(episode: Episode, board: Map | None) -> list[dict[str, Any]]:
     events, space = episode.events, episode.hierarchy.space
     frames, chain, earned = [], list[int](), Decimal(0)
     for index, event in enumerate(events[:MOST_EVENTS]):
-        state: int | None = event.state
+        state = event.state
         if event.opens:
             chain.append(index)
         elif event.kind == "reward":
             earned += event.amount
-            state = events[index + 1].state if index + 1 < len(events) else None
+            state = events[index + 1].state if index + 1 < len(events) else BEYOND
         frames.append(
             {
                 "open": list(chain),
-                "values": _values(space, state),
+                "values": _values(space, state) if state >= 0 else None,
                 "earned": figure(earned),
-                "point": board.centre(state)
-                if board and state is not None and state >= 0
-                else None,
+                "point": board.centre(state) if board and state >= 0 else None,
             }
         )
         if event.kind == "subsidy":
@@ -68,10 +64,7 @@ def _frames(episode: Episode, board: Map | None) -> list[dict[str, Any]]:
     return frames
 
 
-def _values(space: StateSpace, state: int | None) -> list[str]:
-    """The ledger does not say where the last action of an episode led, unless a contract closed."""
-    if state is None or state < 0:
-        return ["?" if state is None else END] * len(space.names)
+def _values(space: StateSpace, state: int) -> list[str]:
     return [
         printable(space.labels[name][value]) if name in space.labels else str(value)
         for name, value in zip(space.names, space.state(state), strict=True)

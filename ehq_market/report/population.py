@@ -8,35 +8,44 @@ import numpy as np
 from domains.arrays import Floats
 from ehq_market.ledger.frame import Frame
 from ehq_market.report import style
+from ehq_market.report.axes import symmetric_log
+from ehq_market.report.departures import Departure
+from ehq_market.report.figures import Section
 from ehq_market.report.history import PERIODS
-from ehq_market.report.lives import lives_figure
-from ehq_market.report.markup import Figure
-from ehq_market.report.panels import drawn_populations, grid, lines, symmetric_log
+from ehq_market.report.lives import lives_section
+from ehq_market.report.panels import drawn_populations, lines
 from ehq_market.store.saved_run import SavedRun
 
 CAPTIONS = {
-    "funds": "What each agent had at each reckoning, after its open-market trade and its rent.",
-    "margin": "How far under its quotes each agent bid after each reckoning; below 0, it overbid.",
+    "funds": "Funds are the money that an agent started with, plus its profit when it was not "
+    "exploring, less any rent for the size of its tables. One whose funds run out can go bankrupt.",
+    "margin": "A margin is how far an agent bids under what it expects to earn; below 0, it "
+    "overbids.",
 }
+RECKONINGS = " Each point is a reckoning, when profits are totalled and acted on."
 DEEP_DEBT = 10  # times the most that anyone had
 TRAITS = ("kind", "sees", "bidding", "firm", "origin", "entered", "left", "fate")
 
 
-def population_figures(run: SavedRun, contracts: Floats) -> list[Figure]:
+def population_sections(
+    run: SavedRun, contracts: Floats, departures: dict[str, Departure]
+) -> list[Section]:
     """`contracts` are by (period, agent), so that these panels name the same agents as the rest."""
     agents, reckonings = run.manifest.agents, run.reckonings()
     shown, note = drawn_populations(agents, contracts)
-    lives = lives_figure(run, shown)
-    figures = [lives] if lives else []
-    for name, title in (("funds", "Funds"), ("margin", "Margins")):
-        steps, values = by_reckoning(reckonings, name, run.manifest.accounts[1:])
-        drawn = [each for each in shown if np.nan_to_num(values[:, each.members]).any()]
-        if drawn:
-            panels = [
-                lines(each, steps, values, _axis(name, values[:, each.members])) for each in drawn
-            ]
-            figures.append(Figure(title.lower(), title, CAPTIONS[name] + note, grid(panels)))
-    return figures
+    lives = lives_section(run, shown, departures)
+    sections = [lives] if lives else []
+    for column, name in (("funds", "funds"), ("margin", "margins")):
+        steps, values = by_reckoning(reckonings, column, run.manifest.accounts[1:])
+        panels = [
+            lines(name, each, steps, values, _axis(column, values[:, each.members]))
+            for each in shown
+            if np.nan_to_num(values[:, each.members]).any()
+        ]
+        if panels:
+            caption = CAPTIONS[column] + RECKONINGS + note
+            sections.append(Section(name, name.capitalize(), caption, panels))
+    return sections
 
 
 def _axis(name: str, values: Floats) -> alt.Y:
@@ -60,11 +69,16 @@ def by_reckoning(reckonings: Frame, column: str, names: list[str]) -> tuple[Floa
     return steps.astype(np.float64), values
 
 
-def traits_of(run: SavedRun) -> dict[str, list[Any]]:
+def traits_of(run: SavedRun, departures: dict[str, Departure]) -> dict[str, list[Any]]:
     """Columns for the table of agents: those in which their records differ."""
     agents, listed = run.manifest.agents, run.agents()
-    return {
+    columns = {
         name.capitalize(): listed[name].tolist()
         for name in TRAITS
         if any(getattr(agent, name) != getattr(agents[0], name) for agent in agents)
     }
+    if departures:
+        own = [departures.get(agent.name) for agent in agents]
+        columns["Replaced by"] = [each and each.successor and each.successor.name for each in own]
+        columns["Why it left"] = [each and each.cause for each in own]
+    return columns

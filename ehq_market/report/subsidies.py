@@ -1,28 +1,37 @@
 """Subsidies over time, with a panel for each subtask (as in the thesis's Figures 5.3 and 5.7).
 
-The root's whole schedules are saved at each check. Deeper prices show only when they are paid.
+The root's whole schedules are saved at each check, and are drawn as lines. Payments are dots, and
+are all that is known of deeper prices.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import altair as alt
 import numpy as np
 
 from domains.arrays import Floats
-from domains.hierarchy import Hierarchy
 from economy.protocol.accounting import UNIT
-from ehq_market.ledger.names import END
 from ehq_market.ledger.query import Query
-from ehq_market.ledger.text import distinct, figure
+from ehq_market.ledger.text import Rows, figure
 from ehq_market.report import style
-from ehq_market.report.history import LOG_PERIOD, Clock
-from ehq_market.report.markup import Figure, shorten
-from ehq_market.report.value import log_steps
+from ehq_market.report.axes import log_steps
+from ehq_market.report.exit_labels import Exit, labels_of
+from ehq_market.report.figures import Section, drawn
+from ehq_market.report.history import Clock
+from ehq_market.report.markup import shorten, wrapped
 from ehq_market.store.saved_run import SavedRun
 
 MOST_PANELS, MOST_NAMED, MOST_FAINT = 6, 5, 12
 CANDIDATES = 200  # exits of each job
 HEADROOM = 2  # the axis reaches at most this multiple of the highest usual or latest price
+OTHERS = "some other exits"
+CAPTION = (
+    "An exit is a state in which a child stops, and a subsidy is what its parent pays for that "
+    "exit. Lines are the root's offers at each check, with a gap where it had no price. Dots are "
+    "a sample of the payments, which are all that is recorded below the root's children. Colours "
+    "are the most used exits with different prices, and a triangle is a price above the axis."
+)
 
 USED_EXITS = f"""
     SELECT job, state, count(*) AS times, arg_max(amount, seq) / {UNIT} AS latest,
@@ -31,71 +40,74 @@ USED_EXITS = f"""
     QUALIFY row_number() OVER (PARTITION BY job ORDER BY times DESC, state) <= {CANDIDATES}
     ORDER BY times DESC, job, state
 """
+# The periods are far enough apart on a logarithmic axis that dots do not merge into a line.
 PAYMENTS = f"""
     SELECT job, state, max(seq) AS seq, arg_max(amount, seq) / {UNIT} AS amount
     FROM ledger SEMI JOIN (SELECT unnest($jobs) AS job, unnest($states) AS state) USING (job, state)
-    WHERE kind = 'subsidy' GROUP BY job, state, {LOG_PERIOD} ORDER BY 3
+    WHERE kind = 'subsidy' GROUP BY job, state, floor(ln(seq + 1) * 3) ORDER BY 3
 """
-
-
-class Exit(NamedTuple):
-    job: int
-    state: int
 
 
 class Series(NamedTuple):
     steps: Floats
-    amounts: Floats
+    amounts: Floats  # NaN where there was no price
+
+    def points(self) -> list[tuple[float, float]]:
+        return list(zip(self.steps.tolist(), self.amounts.tolist(), strict=True))
 
 
-def subsidy_figure(run: SavedRun, clock: Clock) -> Figure | None:
-    hierarchy, offered = run.domain.hierarchy, _offered(run)
-    used = run.sql(USED_EXITS).records()
-    named: dict[str, list[Exit]] = {}
-    for node in hierarchy.subtasks:
+class Prices(NamedTuple):
+    """One subtask's, by the labels of its exits."""
+
+    subtask: str
+    heading: str
+    offered: dict[str, Series]
+    paid: dict[str, Series]
+    others: list[Series]  # offers
+
+
+def subsidy_section(run: SavedRun, clock: Clock) -> Section | None:
+    """None if every subsidy that was paid was 0."""
+    offered = _offered(run)
+    named = _named_exits(run, offered)
+    if not named:
+        return None
+    paid = _paid(run, clock, [each for exits in named.values() for each in exits])
+    priced = [*paid.values(), *(offered[each] for each in paid if each in offered)]
+    x = log_steps(min(each.steps[np.isfinite(each.amounts)][0] for each in priced), run.steps)
+    figures = []
+    for subtask, exits in named.items():
+        heading, labels = labels_of(run.domain, exits)
+        labelled, jobs = dict(zip(labels, exits, strict=True)), {each.job for each in exits}
+        rest = [offered[each] for each in offered if each.job in jobs and each not in exits]
+        prices = Prices(
+            subtask,
+            heading,
+            {label: offered[each] for label, each in labelled.items() if each in offered},
+            {label: paid[each] for label, each in labelled.items()},
+            rest[:: 1 + len(rest) // (MOST_FAINT + 1)],
+        )
+        chart, name = partial(_chart, prices, x), f"subsidies-{subtask}"
+        figures.append(drawn(name, chart, _values(prices), also_wide=len(named) == 1))
+    return Section("subsidies", "Subsidies over time", CAPTION, figures)
+
+
+def _named_exits(run: SavedRun, offered: dict[Exit, Series]) -> dict[str, list[Exit]]:
+    used, named = run.sql(USED_EXITS).records(), dict[str, list[Exit]]()
+    for node in run.domain.hierarchy.subtasks:
         own = {Exit(row["job"], row["state"]): row for row in used if row["job"] in node.jobs}
         watched = {each: offered[each].amounts[-1] for each in own if each in offered}
         paid = {each: row["latest"] for each, row in own.items()}
         if any(row["priced"] for row in own.values()) and len(named) < MOST_PANELS:
             named[node.name] = _varied(watched or paid)
-    if not named:
-        return None
-    deeper = [each for exits in named.values() for each in exits if each not in offered]
-    series = offered | _paid(run, clock, deeper)
-    began = min(series[each].steps[0] for exits in named.values() for each in exits)
-    x, is_alone = log_steps(began, run.steps), len(named) == 1
-    panels = []
-    for name, exits in named.items():
-        is_offered, jobs = exits[0] in offered, {each.job for each in exits}
-        rest = [offered[each] for each in offered if each.job in jobs and each not in exits]
-        heading, labels = _labels(hierarchy, exits)
-        lines = {label: series[each] for label, each in zip(labels, exits, strict=True)}
-        legend = alt.Legend(
-            title=heading,
-            orient="right" if is_alone else "bottom",
-            direction="vertical",
-            symbolType="stroke",
-            labelLimit=400,
-            titleLimit=400,
-        )
-        source = "offered by the root at each check" if is_offered else "as paid in the ledger"
-        panel = _panel(lines, rest[:: 1 + len(rest) // (MOST_FAINT + 1)], x, legend)
-        size = {"width": 760, "height": 230} if is_alone else {"width": 410, "height": 170}
-        panels.append(panel.properties(title=alt.Title(shorten(name, 40), subtitle=source), **size))
-    chart = alt.concat(*panels, columns=2, spacing=32).resolve_scale(color="independent")
-    caption = (
-        "What a parent pays its child for stopping in each exit state. Coloured lines are the most "
-        "used exits with different prices; grey ones are a sample of the root's other offers. "
-        "A triangle marks a price above the axis."
-    )
-    return Figure("subsidies", "Subsidies over time", caption, style.to_svg(chart))
+    return named
 
 
 def _offered(run: SavedRun) -> dict[Exit, Series]:
     saved, steps = run.schedules(), run.curve()["steps"]
     exits = map(Exit, saved["job"].tolist(), saved["state"].tolist(), strict=True)
     return {
-        each: Series(steps[known], amounts[known].astype(np.float64))
+        each: Series(steps, np.where(known, amounts.astype(np.float64), np.nan))
         for each, amounts in zip(exits, saved["amount"].T, strict=True)
         if (known := np.isfinite(amounts)).any()
     }
@@ -103,14 +115,12 @@ def _offered(run: SavedRun) -> dict[Exit, Series]:
 
 def _paid(run: SavedRun, clock: Clock, exits: list[Exit]) -> dict[Exit, Series]:
     """The last payment of each period."""
-    if not exits:
-        return {}
     wanted = {"jobs": [each.job for each in exits], "states": [each.state for each in exits]}
-    found = Query(run.ledger, PAYMENTS, wanted).frame()
+    found = Query(run.named_ledger(), PAYMENTS, wanted).frame()
     series = {}
     for each in exits:
         own = found.where((found["job"] == each.job) & (found["state"] == each.state))
-        series[each] = Series(np.maximum(clock.steps_at(own["seq"]), 1), own["amount"])
+        series[each] = Series(np.maximum(clock.steps_at(own["seq"]).round(), 1), own["amount"])
     return series
 
 
@@ -122,54 +132,87 @@ def _varied(prices: dict[Exit, float]) -> list[Exit]:
     return list(firsts.values())[:MOST_NAMED] if len(firsts) > 1 else list(prices)[:MOST_NAMED]
 
 
-def _labels(hierarchy: Hierarchy, exits: list[Exit]) -> tuple[str, list[str]]:
-    """A heading with what the exits have in common, and for each what tells it from the others."""
-    space, places = hierarchy.space, hierarchy.space.whole
-    states = [space.state(each.state) for each in exits if each.state >= 0]
-    varying = tuple(place for place in places if len({state[place] for state in states}) > 1)
-    if not varying or len(places) <= 3 or len(states) < len(exits):
-        varying = places
-    common = space.describe(exits[0].state, space.outside(varying))
-    has_arguments = hierarchy.subtasks[hierarchy.subtask_of[exits[0].job]].arguments
-    labels = [
-        (f"{hierarchy.job_name(job)}: " if has_arguments else "")
-        + (END if state < 0 else space.describe(state, varying))
-        for job, state in exits
-    ]
-    heading = shorten(f"Exits with {common}" if common else "Exits", 64)
-    return heading, distinct(shorten(label, 72) for label in labels)
-
-
-def _panel(
-    named: dict[str, Series], faint: list[Series], x: alt.X, legend: alt.Legend
-) -> alt.LayerChart:
-    every = [*named.values(), *faint]
-    usual = max(max(np.median(each.amounts), each.amounts[-1]) for each in every)
-    highest = max(each.amounts.max() for each in every)
-    top = float(min(highest, HEADROOM * usual) if usual > 0 else highest)
-    bottom = min(0.0, *(float(each.amounts.min()) for each in every))
-    top += 0.05 * (top - bottom) or 1.0
+def _chart(prices: Prices, x: alt.X, is_wide: bool) -> alt.LayerChart:
+    bottom, top = _range([*prices.offered.values(), *prices.paid.values(), *prices.others])
     scale = alt.Scale(domain=[bottom, top], nice=False, clamp=True)
     y = alt.Y("amount:Q", title="Subsidy", scale=scale, axis=alt.Axis(tickCount=5))
-    colour = alt.Color("exit:N", scale=alt.Scale(domain=list(named)), legend=legend)
-    others = style.chart_of(_rows({str(place): each for place, each in enumerate(faint)}))
-    lines = style.chart_of(_rows(named)).encode(x=x, y=y, color=colour)
+    colour = _colour(prices, is_wide)
+
+    def layer(rows: list[dict[str, Any]]) -> alt.Chart:
+        return style.chart_of(rows).encode(x=x, y=y, color=colour)
+
+    faint = [
+        row | {"line": number}
+        for number, each in enumerate(prices.others)
+        for row in held(OTHERS, each)
+    ]
+    offers = [row for label, each in prices.offered.items() for row in held(label, each)]
+    payments: list[dict[str, Any]] = [
+        {"exit": wrapped(label), "steps": steps, "amount": amount}
+        | {"label": f"Step {steps:,.0f}: paid {figure(amount)}"}
+        for label, each in prices.paid.items()
+        for steps, amount in each.points()
+    ]
+    too_high = [row for row in offers + payments if (row["amount"] or 0) > top]
     layers = [
-        others.mark_line(color=style.FAINT, strokeWidth=0.8).encode(x=x, y=y, detail="exit:N"),
-        lines.mark_line(),
-        lines.transform_filter(f"datum.amount > {top}").mark_point(shape="triangle-up", size=24),
-        # A dot marks the latest price, which may be the only one.
-        style.chart_of([_rows({name: each})[-1] for name, each in named.items()])
-        .mark_point(size=14, opacity=1)
-        .encode(x=x, y=y, color=colour, description="label:N"),
+        layer(faint).mark_line(interpolate="step-after", strokeWidth=0.8).encode(detail="line:N"),
+        layer(offers).mark_line(interpolate="step-after", strokeWidth=1.3, strokeCap="square"),
+        layer([row for row in payments if row["amount"] <= top])
+        .mark_circle(size=22, opacity=1)
+        .encode(description="label:N"),
+        layer(too_high).mark_point(shape="triangle-up", size=24, aria=False),
     ]
-    return alt.LayerChart(layer=layers)
+    key = "Lines are offers, and dots are payments" if prices.offered else "Dots are payments"
+    title = alt.Title(shorten(prices.subtask, 34), subtitle=key)
+    width, height = (style.WIDE - style.NARROW, 230) if is_wide else (style.NARROW, 160)
+    return alt.LayerChart(layer=layers, title=title, width=width, height=height)
 
 
-def _rows(series: dict[str, Series]) -> list[dict[str, Any]]:
-    return [
-        {"exit": name, "steps": steps, "amount": amount}
-        | {"label": f"Step {steps:,.0f}: {figure(amount)}"}
-        for name, each in series.items()
-        for steps, amount in zip(each.steps.tolist(), each.amounts.tolist(), strict=True)
-    ]
+def held(label: str, offers: Series) -> list[dict[str, Any]]:
+    """Rows for a line. An offer stands until the next check, and breaks off if that has none."""
+    rows: list[dict[str, Any]] = []
+    before = None
+    for steps, amount in offers.points():
+        now = None if np.isnan(amount) else amount
+        amounts = [before, None] if now is None and before is not None else [now]
+        rows += [{"exit": wrapped(label), "steps": steps, "amount": each} for each in amounts]
+        before = now
+    return rows
+
+
+def _range(every: list[Series]) -> tuple[float, float]:
+    known = [each.amounts[np.isfinite(each.amounts)] for each in every]
+    usual = max(max(np.median(each), each[-1]) for each in known)
+    highest = max(each.max() for each in known)
+    top = float(min(highest, HEADROOM * usual) if usual > 0 else highest)
+    bottom = min(0.0, *(float(each.min()) for each in known))
+    margin = 0.05 * (top - bottom) or 1.0
+    return bottom - margin, top + margin
+
+
+def _colour(prices: Prices, is_wide: bool) -> alt.Color:
+    names = [*map(wrapped, prices.paid), *[OTHERS] * bool(prices.others)]
+    colours = [*style.PALETTE[: len(prices.paid)], style.FAINT]
+    legend = alt.Legend(
+        title=wrapped(prices.heading).splitlines(),
+        orient="right" if is_wide else "bottom",
+        direction="vertical",
+        offset=16 if is_wide else 8,
+        symbolType="square",
+        symbolOpacity=1,
+        labelExpr=style.LINES,
+        titleLimit=style.NARROW,
+    )
+    return alt.Color("exit:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
+
+
+def _values(prices: Prices) -> Rows:
+    """Each payment that is drawn, and each change in an offer."""
+    rows: list[tuple[str, float, str, str]] = []
+    for label, payments in prices.paid.items():
+        own, before = [(steps, "", figure(amount)) for steps, amount in payments.points()], ""
+        for steps, amount in prices.offered[label].points() if label in prices.offered else ():
+            if (now := "no price" if np.isnan(amount) else figure(amount)) != before:
+                own.append((steps, before := now, ""))
+        rows += [(label, *row) for row in sorted(own)]
+    return Rows(("Exit", "Step", "Offered", "Paid"), rows)

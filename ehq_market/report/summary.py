@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from ehq_market.config.settings import Settings
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.statements import ABOUT_GRANTS, OUTSIDE_COLUMNS
@@ -51,6 +52,18 @@ def facts_of(manifest: Manifest) -> list[Fact]:
         note = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
         facts.append(Fact("Agents that left", f"{fates.total():,}", note))
     return facts
+
+
+def settings_of(manifest: Manifest) -> dict[str, str]:
+    """Those that the algorithm reads and that have a value."""
+    reads = Settings.model_construct(algorithm=manifest.settings["algorithm"]).reads
+    if not manifest.agents:
+        reads -= {"runtime"}  # which says where agents live
+    return {
+        name: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in manifest.settings.items()
+        if name in reads and value not in (None, [], {})
+    }
 
 
 def agents_present(manifest: Manifest) -> list[AgentRecord]:

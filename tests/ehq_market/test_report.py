@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 import shutil
+import signal
+import zlib
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -10,16 +13,37 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ehq_market import EhqError, load, run
-from ehq_market.ledger.frame import Frame
+from ehq_market import EhqError, Watcher, load, run
 from ehq_market.report import history, style
 from ehq_market.report.agents import agent_table
+from ehq_market.report.axes import value_range
+from ehq_market.report.exit_labels import Exit, labels_of
 from ehq_market.report.flows import flows_of
-from ehq_market.report.value import value_range
+from ehq_market.report.opening import what_subsidies_gained, what_was_reached
+from ehq_market.report.subsidies import Series, held
 from tests import awkward_domain as awkward
 from tests.plain_sums import closed_profits, read
 
 SIGNATURES = {"svg": b"<svg", "png": b"\x89PNG", "pdf": b"%PDF"}
+PHONE = {"width": 390, "height": 660}
+COLUMN_POINTS = 240  # the width of a paper's column
+# The height in pixels of the smallest letters that are drawn, and their lowest contrast.
+LETTERS = """() => {
+    const light = (colour) => {
+        const [r, g, b] = colour.match(/[\\d.]+/g).map((each) => (each / 255) ** 2.2);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const sizes = [], contrasts = [];
+    for (const text of document.querySelectorAll("svg text")) {
+        if (!text.getClientRects().length) continue;
+        const { fontSize, fill } = getComputedStyle(text), { a, b } = text.getScreenCTM();
+        const paper = getComputedStyle(text.closest("svg").querySelector("rect")).fill;
+        const ratio = light(fill) / light(paper);
+        sizes.push(parseFloat(fontSize) * Math.hypot(a, b));
+        contrasts.push(Math.max(ratio, 1 / ratio));
+    }
+    return [Math.min(...sizes), Math.min(...contrasts)];
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +55,7 @@ def taxi(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rooms(tmp_path_factory):
-    result = run("ho1", runtime="local", out=tmp_path_factory.mktemp("rooms"))
+    result = run("ho1", runtime="local", out=tmp_path_factory.mktemp("runs") / "rooms")
     result.report(figures=result.folder / "figures")
     return result
 
@@ -63,6 +87,18 @@ def visit(browser):
     yield show
     page.close()
     assert [each for each in complaints if not each.startswith("blob:")] == opened
+
+
+def saved(page, figure, suffix):
+    with page.expect_download() as download:
+        figure.get_by_role("button", name=suffix.upper()).click()
+    return download.value.suggested_filename, download.value.path().read_bytes()
+
+
+def assert_fits_a_phone(page):
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.evaluate(LETTERS)[0] > 10
 
 
 def test_wealth_shares_and_profits_equal_plain_sums(taxi):
@@ -111,20 +147,56 @@ def test_money_along_edges_equals_plain_sums(taxi):
 
 
 def test_early_horizon_values_do_not_flatten_the_value_chart():
-    low, high = value_range(Frame(value=np.array([-9964.0, -15.0, 3.0])), [3.0, -6.0])
+    low, high = value_range(np.array([-9964.0, -15.0, 3.0]), [3.0, -6.0])
     assert -30 < low < -15 and 3 < high < 10
 
 
-def test_every_figure_is_saved_in_three_formats(rooms):
+def test_every_figure_is_saved_under_the_runs_name_and_is_legible_in_a_column(rooms):
     folder = rooms.folder / "figures"
-    names = ("value", "subsidies", "flows", "flows-total", "wealth", "share", "profit", "episode-0")
-    for name in names:
+    names = ["value", "value-wide", "subsidies-LeaveLeftRoom", "flows", "flows-total", "episode-0"]
+    for name in [*names, "wealth-Root", "share-ReachGoal", "profit-ReachGoal"]:
         for suffix, signature in SIGNATURES.items():
-            assert (folder / f"{name}.{suffix}").read_bytes().startswith(signature)
-    words = set(ElementTree.parse(folder / "value.svg").getroot().itertext())
+            assert (folder / f"rooms-{name}.{suffix}").read_bytes().startswith(signature)
+    for path in set(folder.glob("*.svg")) - set(folder.glob("*-wide.svg")):
+        width = float(ElementTree.parse(path).getroot().get("viewBox").split()[2])
+        smallest = min(map(float, re.findall(r'font-size="([\d.]+)', path.read_text())))
+        assert smallest * COLUMN_POINTS / width >= 7, path.name
+    words = set(ElementTree.parse(folder / "rooms-value.svg").getroot().itertext())
     assert {"Hierarchical optimum, 3", "Recursive optimum, -6"} <= words
-    words = set(ElementTree.parse(folder / "subsidies.svg").getroot().itertext())
-    assert {"row=0, col=2", "row=5, col=2"} <= words
+
+
+@pytest.mark.parametrize(
+    ("value", "changes", "were_paid", "phrases"),
+    [
+        (3, {}, True, ["That is the most", "earns -6", "subsidies gained 9 per episode."]),
+        (1, {}, True, ["2 short of", "gained 7 per episode, of a possible 9."]),
+        (-8, {}, True, ["11 short of", "could gain 9 per episode, but have gained nothing yet"]),
+        (-6, {}, False, ["could gain 9 per episode, but this run paid none"]),
+        (3, {"recursive_optimum": 3 - 1e-12}, True, ["nothing to gain"]),
+        (3, {"optimum": 3.01}, True, ["within the tolerance of"]),
+        (3, {"optimum": None}, True, ["best policy earns is not known", "gained is not known"]),
+        (3, {"settings": {"algorithm": "planner", "discover": True}}, True, ["is not known"]),
+    ],
+)
+def test_the_opening_claims_only_the_gain_that_was_made(rooms, value, changes, were_paid, phrases):
+    check = rooms.manifest.checks[-1].model_copy(update={"value": value, "solved": value == 3})
+    manifest = rooms.manifest.model_copy(update={"checks": [check], **changes})
+    text = what_was_reached(manifest, 1.0) + what_subsidies_gained(manifest, were_paid)
+    assert [each for each in phrases if each not in text] == []
+
+
+def test_an_offer_stands_until_the_next_check_and_leaves_a_gap_where_there_was_none():
+    rows = held("door", Series(np.array([1, 2, 4, 8, 16]), np.array([5, np.nan, np.nan, 7, 8])))
+    points = [(row["steps"], row["amount"]) for row in rows]
+    assert points == [(1, 5), (2, 5), (2, None), (4, None), (8, 7), (16, 8)]
+
+
+def test_exits_are_named_by_their_cells_and_the_maps_marks(taxi):
+    space = taxi.domain.hierarchy.space
+    states = [np.ravel_multi_index(each, space.sizes) for each in [(0, 0, 4, 1), (4, 3, 4, 1)]]
+    heading, labels = labels_of(taxi.domain, [Exit(1, each) for each in [*states, -1]])
+    assert heading == "Exits with passenger=aboard, destination=G"
+    assert labels == ["row=0, col=0 (at R)", "row=4, col=3 (at B)", "END (the episode's end)"]
 
 
 def test_files_of_other_kinds_are_not_overwritten(rooms):
@@ -151,8 +223,85 @@ def test_an_episode_can_be_stepped_through_on_the_map(rooms, visit):
     player.get_by_role("button", name="Play").click()
     expect(player.locator("output")).to_have_text("10 of 10")
     assert player.locator(".earned").text_content() == "3"
+    assert "END" in player.locator(".state").inner_text()
     player.get_by_role("slider").fill("1")
     assert player.locator(".value").all_text_contents() == ["3", "0"]
+
+
+def test_the_page_opens_with_the_gain_and_charts_offers_apart_from_payments(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    opening = page.locator(".opening").inner_text()
+    assert f"after {rooms.steps_to_optimum} steps" in opening and "subsidies gained 9" in opening
+    chart = page.locator("#subsidies svg:visible")
+    assert "row=0, col=2" in chart.text_content()
+    dots = chart.locator(".mark-symbol title").all_text_contents()
+    paid = rooms.sql("SELECT DISTINCT money(amount) AS paid FROM ledger WHERE kind = 'subsidy'")
+    assert 10 in {float(each.split()[-1]) for each in dots} <= set(paid["paid"])
+    ticks = page.locator(".player:visible .ticks text").all_text_contents()
+    assert ticks == ["row", *"012345", "col", *"0123"]
+
+
+def test_on_a_phone_the_controls_and_the_current_line_are_in_view_together(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    assert_fits_a_phone(page)
+    player = page.locator(".player:visible")
+    player.locator(".controls").evaluate("each => each.scrollIntoView()")
+    for _ in range(10):
+        player.get_by_role("button", name="Next").click()
+        for part in (".controls", "[aria-current]", ".walker"):
+            expect(player.locator(part)).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_page_follows_a_dark_scheme_and_its_files_stay_light(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    light = saved(page, page.locator("#value"), "png")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(19, 23, 29)")
+    expect(page.locator("#value .wide rect").first).to_have_css("fill", "rgb(19, 23, 29)")
+    assert page.evaluate(LETTERS)[1] > 4.5
+    assert saved(page, page.locator("#value"), "png") == light
+
+
+def test_the_keyboard_steps_an_episode_and_reaches_a_charts_values(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    page.keyboard.press("Tab")
+    while page.evaluate("document.activeElement.textContent") != "Values":
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    rows = page.locator("#value tbody tr:visible").all_inner_texts()
+    assert [row.split()[0] for row in rows] == [f"{each:,}" for each in rooms.curve()["steps"]]
+    assert rows[-1].split()[1:] == ["3", "yes"]
+    player = page.locator(".player:visible")
+    parts = [player.locator(each) for each in ("[data-play]", "input", ".tree", "[data-save]")]
+    for position, part in enumerate([*parts, page.locator("#episodes nav button")], 1):
+        part.first.press("ArrowRight")
+        assert player.locator("output").text_content() == f"{position} of 10"
+    player.locator(".walker").click()
+    for key, position in [("ArrowLeft", 4), ("ArrowDown", 5), ("End", 10), ("ArrowUp", 9)]:
+        page.keyboard.press(key)
+        assert player.locator("output").text_content() == f"{position} of 10"
+
+
+def test_saving_the_map_saves_the_moment_on_screen(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    player, number = page.locator(".player:visible"), rooms.episode().number
+    player.get_by_text("Root/0 tenders ReachGoal").click()
+    name, svg = saved(page, player, "svg")
+    assert name == f"rooms-episode-{number}-transfer-8.svg"
+    assert b"Subsidies for ReachGoal" in svg and b"Subsidies for LeaveLeftRoom" not in svg
+    player.get_by_role("slider").fill("3")  # in row 1 of column 0
+    pdf = saved(page, player, "pdf")[1]
+    for number, offset in enumerate(re.findall(rb"(\d{10}) 00000 n", pdf), 1):
+        assert pdf.startswith(b"%d 0 obj" % number, int(offset))
+    width = int(re.search(rb"/Width (\d+)", pdf)[1])
+    pixels = zlib.decompressobj().decompress(pdf.split(b">>\nstream\n")[2])
+    x, y = player.locator(".walker").evaluate("""walker => {
+        const { x, y } = new DOMPoint(28, 84).matrixTransform(walker.getCTM());
+        return [x, y];
+    }""")
+    at = 3 * (int(y * style.PNG_SCALE) * width + int(x * style.PNG_SCALE))
+    assert f"#{pixels[at : at + 3].hex()}" == style.PALETTE[0]
 
 
 def test_the_table_of_agents_shows_their_grants(rooms, visit):
@@ -169,12 +318,10 @@ def test_tabs_and_downloads_work(rooms, visit):
     page.get_by_role("button", name="Whole run").click()
     assert page.locator("#flows").is_hidden() and page.locator("#flows-total").is_visible()
     page.get_by_role("button", name="Episode 0", exact=True).click()
-    for name in ("value", "episode-0"):
+    for name, part in [("value", "#value"), ("episode-0", ".player:visible")]:
         for suffix, signature in SIGNATURES.items():
-            with page.expect_download() as download:
-                page.locator(f"#{name} .exports").get_by_text(suffix.upper()).click()
-            assert download.value.suggested_filename == f"{name}.{suffix}"
-            assert download.value.path().read_bytes().startswith(signature)
+            file, content = saved(page, page.locator(part), suffix)
+            assert file == f"rooms-{name}.{suffix}" and content.startswith(signature)
 
 
 def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
@@ -183,14 +330,22 @@ def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     path = crowd.report()
     page, balances = visit(path), crowd.balances()
     assert path.stat().st_size < 2e6 and page.evaluate("document.body.scrollHeight") < 5000
-    assert "others" in page.locator("#wealth svg").text_content()
+    assert "others" in page.locator("#wealth").text_content()
     names = page.locator("#agents td:first-child:visible")
     assert names.count() == balances.height > 1000
+    table = page.locator("#agents .scroll")
+    table.evaluate("each => each.scrollTop = 5000")
     page.get_by_role("button", name="Balance").click()
+    assert table.evaluate("each => each.scrollTop") == 0
     richest = balances["agent"][balances["balance"] == balances["balance"].max()]
     assert names.first.text_content() in richest
-    page.get_by_role("searchbox").fill("level1/49")
+    table.evaluate("each => each.scrollTop = 5000")
+    page.get_by_role("searchbox").fill("level1")
+    assert table.evaluate("each => each.scrollTop") == 0
+    page.get_by_role("searchbox").fill("  level1/49 ")
     assert names.count() == 11
+    page.get_by_role("searchbox").fill("nobody")
+    assert page.locator("#agents output").text_content() == "No agent matches."
     player = page.locator(".player:visible")
     player.get_by_role("button", name="Next").click()
     assert player.locator("svg").count() == 0 and player.locator(".value:visible").count() == 3
@@ -202,18 +357,26 @@ def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, rooms
     economy = run("ho1", runtime="local", out=tmp_path, **settings)
     page = visit(economy.report())
     lives = page.locator("#lives .mark-rect.role-mark title").all_text_contents()
-    assert any(each.startswith("LeaveLeftRoom/1") and "bankrupt at" in each for each in lives)
+    [gone] = [row for row in economy.agents().records() if row["agent"] == "LeaveLeftRoom/1"]
+    cause = f"its funds ran out, after it lost {-gone['profit']:g} on {gone['won']} contracts"
+    cause += ", exploring aside"
+    story = f"LeaveLeftRoom/1 left at step {gone['left']:,}: {cause}. It was replaced by "
+    assert f"{story}LeaveLeftRoom/3, a copy of" in page.locator(".departures").inner_text()
+    assert any(each.startswith("LeaveLeftRoom/1") and story in each for each in lives)
     assert not any(each.startswith("LeaveLeftRoom/2") for each in lives)  # it is not due yet
-    assert page.locator("#funds svg").is_visible() and page.locator("#margins svg").is_visible()
+    assert page.locator("#funds svg").count() and page.locator("#margins svg").count()
     assert "bids to the world" in page.locator("#flows svg").text_content()
     page.get_by_role("button", name="Fate").click()
     fates = [row["fate"] for row in economy.agents().records() if row["fate"]]
-    assert page.locator("#agents td:last-child").first.text_content() == max(fates)
+    assert page.locator("#agents td:nth-last-child(3)").first.text_content() == max(fates)
+    cells = page.locator("#agents tr", has_text=cause).locator("td").all_text_contents()
+    assert (cells[0], cells[-2]) == ("LeaveLeftRoom/1", "LeaveLeftRoom/3")
     page.get_by_role("searchbox").fill("bankrupt")
     assert page.locator("#agents tbody tr:visible").count() == fates.count("bankrupt")
     player, root = page.locator(".player:visible"), economy.episode().events[0].agent
     player.get_by_text("world tenders Root").click()
     assert player.locator(".chain").text_content() == f"In control: {root}"
+    assert_fits_a_phone(page)
     page = visit(rooms.folder / "report.html")
     assert page.locator("#lives, #funds, #margins, #agents .text").count() == 0
 
@@ -227,20 +390,56 @@ def test_awkward_names_and_unsafe_views_are_shown_as_text(tmp_path, visit):
     assert page.locator("img, b, i, u").count() == 0
     assert "<b>blind" in page.locator(".unsafe").text_content()
     assert "&lt;b&gt;blind" in load(tmp_path)._repr_html_()
-    assert awkward.ROOT in page.locator("#wealth svg").text_content()
-    assert awkward.WALK in page.locator("#subsidies svg").text_content()
+    assert awkward.ROOT in page.locator("#wealth svg").first.text_content()
+    assert awkward.WALK in page.locator("#subsidies svg:visible").text_content()
     player = page.locator(".player:visible")
     player.get_by_role("button", name="Next").click()
     assert player.locator(".value").last.text_content() in awkward.LABELS
     assert f"{awkward.ROOT}/0" in player.locator(".chain").text_content()
+    page.keyboard.press("End")  # the root's own action ends the episode, so no exit is recorded
+    assert "END" in (state := player.locator(".state").inner_text()) and "?" not in state
 
 
-@pytest.mark.parametrize(
-    ("domain", "settings"),
-    [("ho1", {"steps": 1}), ("gym:FrozenLake-v1", {"steps": 300, "worlds": 1})],
-    ids=["one step", "no children"],
-)
-def test_a_run_with_little_to_show_still_has_a_report(tmp_path, visit, domain, settings):
-    page = visit(run(domain, runtime="local", out=tmp_path, **settings).report())
-    assert page.locator("#value svg").is_visible() and page.locator("#wealth svg").is_visible()
+def test_an_interrupted_run_says_so_and_claims_no_gain(tmp_path, visit):
+    class Interrupter(Watcher):
+        def update(self, manifest):
+            if manifest.status == "running":
+                signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        run("ho1", runtime="local", out=tmp_path, watcher=Interrupter())
+    stopped = load(tmp_path)
+    page = visit(stopped.report())
+    opening = page.locator(".opening").inner_text()
+    assert f"interrupted at step {stopped.steps}" in opening and "ehq resume" in opening
+    assert "has no policy yet" in opening and "subsidies gained" not in opening
+    player = page.locator(".player:visible")
+    player.locator(".tree").press("End")
+    assert "not recorded" in player.locator(".state").inner_text()
+    assert "NaN" not in page.locator("main").text_content()
+
+
+def test_a_run_with_an_unsafe_view_is_labelled(tmp_path, visit):
+    blind = {"LeaveLeftRoom": {"sees": ["col"]}}
+    settings = {"algorithm": "rehq", "population": blind, "allow_unsafe": True, "steps": 500}
+    result = run("ho1", runtime="local", out=tmp_path, **settings)
+    page = visit(result.report())
+    assert "this run paid none" in page.locator(".opening").inner_text()
+    assert result.manifest.unsafe[0] in page.locator(".unsafe").inner_text()
+    assert_fits_a_phone(page)
+
+
+def test_an_unsolved_central_learner_says_how_short_it_fell_and_shows_no_market(tmp_path, visit):
+    page = visit(run("ho1", algorithm="maxq", steps=2000, out=tmp_path).report())
+    settings = set(page.locator("#settings td:first-child").all_text_contents())
+    assert {"algorithm", "cooling"} <= settings
+    assert not {"agents", "auction", "bidding", "worlds", "runtime", "firms"} & settings
+    opening = page.locator(".opening").inner_text()
+    assert "earns -6" in opening and "9 short of" in opening and "auction" not in opening
+
+
+def test_a_run_with_no_children_still_has_a_report(tmp_path, visit):
+    lake = run("gym:FrozenLake-v1", runtime="local", steps=300, worlds=1, out=tmp_path)
+    page = visit(lake.report())
+    assert page.locator("#value svg:visible").count() and page.locator("#wealth svg").count()
     assert "NaN" not in page.locator("main").inner_text()

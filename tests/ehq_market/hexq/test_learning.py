@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 from itertools import islice
 
@@ -12,6 +13,7 @@ from domains.table import END
 from economy.protocol import contexts
 from ehq_market import anytime_policy, resume, run
 from ehq_market.config.settings import Settings
+from ehq_market.learners.hexq.discovery import Discovery
 from ehq_market.ledger.audit import audit
 from ehq_market.reproduce import Bench, hexq
 from ehq_market.running.setups import setup_for
@@ -42,6 +44,18 @@ def rare_exit(outcome, reward):
         return None
 
     return corridors(twist, halls=3)
+
+
+def assert_jobs_end_where_their_names_say(result):
+    """A job such as `Level1(cell=3: right)` hands back in that cell, unless the episode ends."""
+    before, *_, after = result.manifest.numberings
+    assert before.jobs != after.jobs[: len(before.jobs)]
+    ends = [(row["job"], row["exit"]) for row in result.exits().records()]
+    _, rows = result.episode(before.first_episode).rows()
+    early = [(row[6], row[7]) for row in rows if row[3] == "subsidy"]
+    assert early
+    for job, state in ends + early:
+        assert state == "END" or re.findall(r"cell=\d+", job) == re.findall(r"cell=\d+", state)
 
 
 def seeds_that_miss_it(domain):
@@ -107,11 +121,14 @@ def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, which, 
     assert "cell=3: right" in whole.domain.hierarchy.subtasks[1].arguments
     assert (whole.steps, whole.value) == (30_000, approx(whole.optimum))
     assert learner == HEXQ or audit(whole.ledger) == []
+    if learner == MARKET:
+        assert_jobs_end_where_their_names_say(whole)
     for number, pause in enumerate([whole.manifest.checks[place].steps for place in (5, -4)]):
         folder = run(domain, out=tmp_path / str(number), steps=pause, **settings).folder
         resumed = resume(folder, domain, steps=30_000)
         whole = run(domain, out=tmp_path / f"{number}b", steps=30_000, pauses=[pause], **settings)
         assert resumed.ledger_digest == whole.ledger_digest
+        assert resumed.manifest.numberings == whole.manifest.numberings
         assert resumed.sql("FROM episodes ORDER BY ALL")["reward"].tolist() == approx(
             whole.sql("FROM episodes ORDER BY ALL")["reward"].tolist()
         )
@@ -127,6 +144,18 @@ def test_an_ending_inside_a_shared_job_becomes_an_exit(which, tmp_path, monkeypa
     assert "cell=3: right" in result.domain.hierarchy.subtasks[1].arguments
     assert result.value == approx(result.optimum)
     assert audit(result.ledger) == []
+
+
+def test_jobs_keep_their_names_when_the_hierarchy_is_given_up(tmp_path, monkeypatch):
+    def give_up(discovery, *limits):
+        discovery.flatten()
+        return True
+
+    monkeypatch.setattr(Discovery, "review", give_up)
+    result = run(corridors(), out=tmp_path, steps=3000, runtime="local", **MARKET)
+    assert len(result.domain.hierarchy.subtasks) == 1
+    assert_jobs_end_where_their_names_say(result)
+    assert "tenders Level1(cell=" in result.report().read_text()
 
 
 def test_a_simulator_is_measured_on_the_discovered_hierarchy(tmp_path):
