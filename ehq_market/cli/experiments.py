@@ -94,7 +94,7 @@ def compare(
     with _drawing(result.folder):
         result.draw()
         if not json:
-            print(f"results.csv, curves.csv and curves.svg are in {result.folder}")
+            print(f"results.csv, curves.csv and curves.svg, .png and .pdf are in {result.folder}")
 
 
 def reproduce(

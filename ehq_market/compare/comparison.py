@@ -61,11 +61,11 @@ class Comparison:
         write_rows(self.folder / "curves.csv", ["entrant", "seed", *Point._fields], points)
 
     def draw(self) -> None:
-        """Put the chart of the curves in the folder."""
+        """Put the chart of the curves in the folder, as SVG, PNG and PDF."""
         from ehq_market.compare.curves import curves
-        from ehq_market.report.style import save
+        from ehq_market.report.style import save_all
 
-        save(curves(self.name, self.optimum, self.trials), self.folder / "curves.svg")
+        save_all(curves(self.name, self.optimum, self.trials), self.folder / "curves")
 
 
 def compare(
@@ -92,7 +92,7 @@ def compare(
         thin: Curves show one check in so many. More saves measuring, and changes no result.
         runtime: Where the trials go. The agents of one trial always share a process.
         out: A new folder, or that of an earlier comparison, whose trials are then not run again.
-        draw: Whether to draw `curves.svg`, which the result's `draw` can also do later.
+        draw: Whether to draw the curves, which the result's `draw` can also do later.
     """
     axes = list(vary.items() if isinstance(vary, Mapping) else vary)
     common = {"steps": steps, "option": option, "runtime": "local"}

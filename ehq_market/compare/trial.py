@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from domains.errors import EhqError
+from ehq_market.compare.regret import Regret
 from ehq_market.config.settings import Runtime, Settings
 from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator, Measure, Reading
@@ -59,19 +60,17 @@ def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
     """The curve gets one check in `thin`. The settings must ask for the local runtime."""
     evaluator = evaluator.for_run(settings)
     domain, judge = evaluator.domain, _Judge(evaluator)
-    # Episodes record their rewards undiscounted, which a discounted optimum cannot be set against.
-    # Discovery's are not recorded at all, and a regret without them would flatter it.
-    has_regret = domain.discount == 1 and not (settings.discover or settings.algorithm == "hexq")
+    # Discovery's episodes are not recorded, and a regret without them would flatter it.
+    has_regret = not (settings.discover or settings.algorithm == "hexq")
     optimum = evaluator.optima.within_limit if has_regret else None
-    regret, curve, checks = None, [], itertools.count()
+    curve, checks = [], itertools.count()
     setup = setup_for(domain, settings)
     with closing(setup.start()) as engine:
         review = Review(evaluator, has_extensions=False, is_unsafe=settings.allow_unsafe)
         course = Course(engine, evaluator, review, seconds=setup.seconds)
+        tally = None if optimum is None else Regret(engine, optimum)
         for progress, status, reading in course:
-            if optimum is not None:
-                returns = progress.entries.episodes["reward"]
-                regret = (regret or 0.0) + float((optimum - returns).sum())
+            regret = tally.after(progress) if tally else None
             if reading or progress.at_milestone:
                 judge.held.append(reading or course.read())
                 is_shown = next(checks) % thin == 0 and evaluator.is_due(course.steps)

@@ -1,6 +1,9 @@
 import csv
 import json
 import math
+import re
+from collections import defaultdict
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -12,8 +15,11 @@ from domains.table import END
 from ehq_market import run
 from ehq_market.cli.app import main
 from ehq_market.compare import compare
+from ehq_market.compare.curves import curves
 from ehq_market.compare.entrants import entrants_of
 from ehq_market.compare.statistics import median_of
+from ehq_market.compare.trial import Point, Trial
+from ehq_market.report import style
 from tests.builtin_domains import builtin
 
 
@@ -46,7 +52,9 @@ def test_settings_vary_only_for_the_algorithms_that_read_them():
 
 def test_a_trial_is_the_run_with_the_same_settings(tmp_path):
     algorithms, domain = ["planner", "ehq", "hocq"], builtin("ho-fuel")
-    found = compare(domain, algorithms, seeds=2, steps=8000, runtime="local", out=tmp_path / "c")
+    found = compare(
+        domain, algorithms, seeds=2, steps=8000, runtime="local", out=tmp_path / "c", draw=False
+    )
     for name in algorithms:
         own = run(domain, algorithm=name, seed=1, steps=8000, runtime="local", out=tmp_path / name)
         trial = found.trials[name][1]
@@ -68,13 +76,53 @@ def test_regret_and_entries_are_those_worked_by_hand(tmp_path):
     assert (trial.regret, trial.entries, trial.steps_to_optimum) == (3, 2, 2)  # one bad try
     assert (row["entrant"], row["regret"]) == ("q c_epsilon=1e-9", "3.0")
     assert "&lt;b&gt;=bandit" in (tmp_path / "curves.svg").read_text()
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_curves_that_coincide_or_barely_differ_can_be_told_apart():
+    def trial(last):
+        curve = [Point(steps, -9000.0 if steps < 4 else last, None) for steps in range(1, 1000, 3)]
+        return Trial.model_construct(curve=curve, regret=None)
+
+    trials = {"a": [trial(0.5)], "b": [trial(0.5)], "c": [trial(0.498)]}
+    svg = ElementTree.fromstring(style.to_svg(curves("task", 0.5, trials)))
+    assert {"Return with exploration off", "optimum, 0.5"} <= set(svg.itertext())
+    *_, gaps = (g for g in svg.iter() if "mark-symbol role-mark" in g.get("class", ""))
+    places = defaultdict(set)
+    for symbol in gaps:
+        x, y = map(float, re.findall(r"[\d.]+", symbol.get("transform")))
+        if x > style.NARROW / 2:
+            places[symbol.get("fill")].add((x, y))
+    a, b, c = places.values()
+    assert len({y for _, y in a | b}) == 1 and not a & b
+    assert min(a)[1] - min(c)[1] > 5  # pixels
+
+
+@pytest.mark.parametrize("algorithm", ["q", "planner worlds=4", "ehq worlds=4"])
+def test_regret_under_a_discount_compares_discounted_returns(tmp_path, algorithm):
+    """The first move wins 1 or nothing, and 8 comes two steps later either way."""
+
+    def step(s, action):
+        return [(1.0, END, 8.0) if s.x == 2 else (1.0, (s.x + 1,), s.x == 0 and action == "good")]
+
+    domain = Domain(
+        variables={"x": 3}, actions=["bad", "good"], step=step, start=[(0,)], discount=0.5
+    )
+    same = {"steps": 200, "runtime": "local"}
+    found = compare(domain, algorithm, seeds=1, out=tmp_path / "c", draw=False, **same)
+    [entrant] = entrants_of([algorithm], [], {})
+    own = run(domain, out=tmp_path / "r", **entrant.settings.model_dump(exclude_unset=True), **same)
+    [(missed,)] = own.ledger.rows("SELECT count(*) FROM episodes WHERE reward = 8")
+    assert found.optimum == 1 + 8 / 4 and missed > 0
+    assert found.trials[algorithm][0].regret == pytest.approx(missed)
 
 
 def test_a_regret_that_would_leave_out_discovery_is_not_given(tmp_path):
     algorithms = ["hexq", "q discover=true", "q"]
     found = compare(bandit(), algorithms, seeds=1, steps=500, runtime="local", out=tmp_path)
     assert [trial.regret is None for [trial] in found.trials.values()] == [True, True, False]
-    assert "regret while learning" in (tmp_path / "curves.svg").read_text()
+    assert "Regret while learning" in (tmp_path / "curves.svg").read_text()
 
 
 def test_an_interrupted_comparison_runs_only_what_it_lacks(tmp_path):
@@ -82,7 +130,13 @@ def test_an_interrupted_comparison_runs_only_what_it_lacks(tmp_path):
         if done == 3:
             raise KeyboardInterrupt
 
-    same = {"algorithms": ["q", "maxq"], "seeds": 3, "steps": 500, "runtime": "local"}
+    same = {
+        "algorithms": ["q", "maxq"],
+        "seeds": 3,
+        "steps": 500,
+        "runtime": "local",
+        "draw": False,
+    }
     with pytest.raises(KeyboardInterrupt):
         compare("ho1", **same, out=tmp_path / "parts", on_progress=interrupt)
     with (tmp_path / "parts/trials.jsonl").open("a") as file:
@@ -97,7 +151,7 @@ def test_an_interrupted_comparison_runs_only_what_it_lacks(tmp_path):
 
 
 def test_ray_tasks_give_the_same_trials_as_this_process(tmp_path):
-    same = {"algorithms": ["q", "rmax"], "seeds": 2, "steps": 100}
+    same = {"algorithms": ["q", "rmax"], "seeds": 2, "steps": 100, "draw": False}
     local = compare(bandit(), **same, runtime="local", out=tmp_path / "local")
     try:
         assert timeless(compare(bandit(), **same, out=tmp_path / "ray")) == timeless(local)

@@ -127,6 +127,8 @@ def observe(
 ) -> None:
     """Learn from the outcome of the action last decided on, and return from finished jobs."""
     status = memory.status[0]
+    if status.discount < 1 and reward != 0:
+        status.discounted += status.discount ** (status.steps - status.began) * reward
     status.steps += 1
     status.reward += reward
     status.scale = max(status.scale, abs(reward))
@@ -257,5 +259,7 @@ def _close(memory: Memory, ending: int) -> None:
     row = memory.journal[status.closed]
     row.episode, row.steps = status.episodes - 1, status.steps - status.began
     row.reward, row.ending = status.reward, ending
+    status.returns += status.discounted
+    status.discounted = 0.0
     status.closed += 1
     status.depth = BETWEEN_EPISODES

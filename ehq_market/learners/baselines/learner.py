@@ -61,6 +61,11 @@ class BaselineLearner(Learner):
         return int(self.memory.status["steps"][0])
 
     @property
+    def discounted_returns(self) -> float:
+        """Their sum over the episodes that are over; 0 without a discount."""
+        return float(self.memory.status["returns"][0])
+
+    @property
     def entries(self) -> int:
         """A model's or a distribution's counts are among them."""
         memory, contexts = self.memory, self.schema.contexts

@@ -40,6 +40,7 @@ STATUS = np.dtype(
         ("steps", np.int64),
         ("episodes", np.int64),
         ("closed", np.int64),  # rows of the journal
+        ("returns", np.float64),  # under a discount, the sum over the episodes that are over
         ("scale", np.float64),  # the largest reward in size so far
         ("drift", np.float64),  # how far values have moved, since it was last handed over
         ("first_tries", np.int64),  # likewise
@@ -54,6 +55,7 @@ STATUS = np.dtype(
         ("taker", np.int64),  # the frame that takes this step's action
         ("began", np.int64),
         ("reward", np.float64),
+        ("discounted", np.float64),  # its return so far, if there is a discount
         ("stamp", np.int64),  # numbers the evaluations
         ("stale", np.bool_),  # whether the verdicts must be renewed before the next choice
     ],
