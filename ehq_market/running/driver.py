@@ -161,6 +161,7 @@ class _Driver:
         )
         began, results = time.perf_counter(), self.check_log.results
         manifest.commit += 1
+        manifest.numberings = self.setup.numberings(self.engine)
         write_checkpoint(folder, manifest, self.engine.snapshot())
         self.announcer.unsaved_agents(self.engine, manifest)
         if manifest.status != "running":
