@@ -3,6 +3,7 @@
 import logging
 
 from domains.arrays import Records
+from domains.hierarchy import Hierarchy
 from economy.runtime import Economy
 from ehq_market.ledger.unwritten import named
 from ehq_market.running.engines import Engine
@@ -16,12 +17,14 @@ class Announcer:
     def __init__(self, watcher: Watcher) -> None:
         self.watcher, self._told, self._warned = watcher, 0, set[int]()
 
-    def trades(self, transfers: Records, first: int, engine: Engine, manifest: Manifest) -> None:
+    def trades(
+        self, transfers: Records, first: int, hierarchy: Hierarchy, manifest: Manifest
+    ) -> None:
         """Naming them takes time, so only for a watcher that listens."""
         start, stop = max(first, self._told), first + len(transfers)
         if start < stop and type(self.watcher).trades is not Watcher.trades:
             news, self._told = transfers[start - first :], stop
-            self.watcher.trades(named("ledger", news, start, engine.hierarchy, manifest.accounts))
+            self.watcher.trades(named("ledger", news, start, hierarchy, manifest.accounts))
 
     def unsaved_agents(self, engine: Engine, manifest: Manifest) -> None:
         if manifest.extensions is None or not isinstance(engine, Economy):

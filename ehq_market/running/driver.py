@@ -102,11 +102,11 @@ class _Driver:
             self._take_census(progress.members)
         self.ledger.append(progress.entries)
         self.check_log.note(progress.reckonings)
-        self.announcer.trades(
-            progress.entries.transfers, self.transfers, self.engine, self.manifest
-        )
+        transfers = progress.entries.transfers
+        self.announcer.trades(transfers, self.transfers, self.hierarchy, self.manifest)
+        self.hierarchy = self.engine.hierarchy  # discovery changes it after the last trade under it
         self.episodes += len(progress.entries.episodes)
-        self.transfers += len(progress.entries.transfers)
+        self.transfers += len(transfers)
 
     def _note(self, stretch: Stretch, is_interrupted: bool) -> None:
         """Bring the manifest up to date, with a check of the policy if one is due."""
@@ -135,6 +135,7 @@ class _Driver:
         if manifest.commit:
             self.engine.restore(read_checkpoint(folder, manifest, self.evaluator.domain))
         folder.commit(manifest)
+        self.hierarchy = self.engine.hierarchy
         self.announcer.unsaved_agents(self.engine, manifest)
 
     def _take_census(self, members: Sequence[Member]) -> None:
