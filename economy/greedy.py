@@ -138,8 +138,9 @@ def _winners(contexts: Contexts, book: Book, subtask: int, panel: Ints, world: W
     shifts, bids = np.zeros(len(own)), np.zeros((2, len(panel)))
     if hook != NO_HOOK and world.rules.contextual:
         shifts[:] = [_shift(contexts, book, context, world) for context in own]
-    if not _award(book, panel, shifts, winners, TIE * world.scale, hook * (subtask > 0), bids):
-        raise world.hooks.failure(AUCTION_HOOK, bids[0])
+    tie, no_price = TIE * world.scale, NO_PRICE * world.scale
+    if not _award(book, panel, shifts, winners, tie, no_price, hook * (subtask > 0), bids):
+        raise world.hooks.failure(AUCTION_HOOK, bids[0][bids[0] > no_price])
     return winners.ravel()
 
 
@@ -158,7 +159,14 @@ def _shift(contexts: Contexts, book: Book, context: Record, world: World) -> flo
 
 @kernel
 def _award(
-    book: Book, panel: Ints, shifts: Floats, winners: Ints, tie: float, hook: int, bids: Floats
+    book: Book,
+    panel: Ints,
+    shifts: Floats,
+    winners: Ints,
+    tie: float,
+    no_price: float,
+    hook: int,
+    bids: Floats,
 ) -> bool:
     """Returns false if the user's rule fails, with the bids that it was given in the first row."""
     for context, own in enumerate(winners):
@@ -166,11 +174,11 @@ def _award(
             for place, seat in enumerate(panel):
                 page = book.agents[seat]
                 quote = book.quotes[page.first_price + context * len(own) + row]
-                bids[0, place] = bids[1, place] = quote - shifts[context] - page.margin
+                bids[0, place] = quote - shifts[context] - page.margin
                 if bids[0, place] > bids[0, own[row]] + tie:
                     own[row] = place
-            if hook != NO_HOOK:
-                own[row] = run_hook(hook, bids[1], len(panel))
+            if hook != NO_HOOK and bids[0, own[row]] > no_price:
+                own[row] = run_hook(hook, bids[0], no_price, bids[1])
             if own[row] == FAILED:
                 return False
     return True

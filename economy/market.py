@@ -176,6 +176,6 @@ class Market(Stateful):
         self.calls += len(notices)
         postings = self.exchange(notices)
         for seat, posting in postings.items():
-            if posting.is_learning is not None:
-                self.seats[seat].is_learning = posting.is_learning
+            if posting.learns_until is not None:
+                self.seats[seat].learns_until = posting.learns_until
         return postings

@@ -18,7 +18,7 @@ from economy.protocol.messages import BARRED, FOR_BID, FOR_RANKING, NO_BID, Noti
 from economy.protocol.trader import Experience, Trader
 from economy.runtime import LocalEconomy
 from ehq_market.api import resolve_domain
-from ehq_market.config.settings import MARKETS, STEP_CAP, Settings
+from ehq_market.config.settings import MARKETS, MAX_MONEY, STEP_CAP, Settings
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.names import END
 from ehq_market.ledger.statements import require_among
@@ -140,17 +140,19 @@ class ManualMarket:
         """Let the others trade without you, for so many steps or until they have settled."""
         if self._asked is not None and self.turn is not None:
             raise EhqError("you hold a contract: choose until it is finished")
-        until, self._asked = self.steps + (steps or STEP_CAP), None
+        until, self._asked = self.steps + (Settings.of({"steps": steps}).steps or STEP_CAP), None
         while self.steps < until and (steps or not self._market.scheduler.settled):
-            next(self._questions)
+            self._next()
             self._transfers += len(self._world.collect().transfers)
 
     def bid(self, amount: float | None) -> Frame:
         """Bid, or pass with None. Returns the transfers until you are next asked."""
         if self.tender is None:
             raise EhqError("no tender is open, as you hold a contract: choose a child")
-        if amount is not None and not (isinstance(amount, Real) and math.isfinite(amount)):
-            raise EhqError(f"a bid is a number or None, not {amount!r}")
+        if amount is not None and not (
+            isinstance(amount, Real) and abs(float(amount)) <= MAX_MONEY
+        ):
+            raise EhqError(f"a bid is None or a number within ±{MAX_MONEY:.0e}, not {amount!r}")
         return self._reply(NO_BID if amount is None else amount + self._shift, is_bid=True)
 
     def choose(self, child: str) -> Frame:
@@ -174,10 +176,15 @@ class ManualMarket:
                         yield notice
             yield None
 
+    def _next(self) -> Notice | None:
+        for notice in self._questions:
+            return notice
+        raise EhqError("an earlier error has stopped this market: open another")
+
     def _question(self) -> Notice:
         until = self.steps + max(self.steps, PATIENCE)
         while self._asked is None:
-            self._asked = next(self._questions)
+            self._asked = self._next()
             if self.steps > until:
                 raise EhqError(
                     f"nobody calls on {self.name}: its subtask is not part of the policy"

@@ -41,6 +41,8 @@ class Guest(Stateful):
         self.trader = kind.__new__(kind)
         self.trader._lines = self.lines = Lines(terms, labels, seed)
         kind.__init__(self.trader, self.allowed.copy())
+        if bool(self.trader.live) != bool(kind.live):
+            raise DomainError("set live on its class, since the market reads it before __init__")
         self.visits = np.zeros(len(self.allowed), np.int64)
         self.steadiness = Steadiness(len(self.allowed))
 
@@ -56,7 +58,7 @@ class Guest(Stateful):
             lines.clear()
         orders = self._orders([line for line in sorted(lines) if not self._is_exit[line]])
         self.steadiness.note(orders, notice.steps, self.visits)
-        return Posting(orders, is_learning=self.steadiness.is_learning)
+        return Posting(orders, learns_until=self.steadiness.learns_until)
 
     def bids(self, lines: Ints) -> Floats:
         bids = _one_each(self.trader.bid_all(lines), lines, "bid_all")
@@ -141,11 +143,13 @@ class Guest(Stateful):
         """A copy keeps a generator of its own."""
         if "state" in warm_start:
             self.restore(warm_start)
-            if isinstance(vars(self.trader).get("random"), np.random.Generator):
+            if "random" in warm_start:
                 self.trader.random = np.random.default_rng(self.lines.seed)
 
     def snapshot(self) -> Snapshot:
         own = {"subsidies": self.lines.subsidies, "reads": np.array(self.lines.is_schedule_read)}
+        if isinstance(random := vars(self.trader).get("random"), np.random.Generator):
+            own["random"] = np.frombuffer(to_bytes(random), np.uint8)  # a hook may leave it out
         state = self.trader.__getstate__()
         try:
             own["state"] = np.frombuffer(to_bytes(state), np.uint8)
@@ -159,6 +163,8 @@ class Guest(Stateful):
         super().restore(snapshot)
         self.lines.subsidies[:] = snapshot.get("subsidies", 0.0)
         self.lines.is_schedule_read = bool(snapshot.get("reads", False))
+        if "random" in snapshot:
+            self.trader.random = from_bytes(snapshot["random"].tobytes())
         self.trader.__setstate__(from_bytes(snapshot["state"].tobytes()))
 
 

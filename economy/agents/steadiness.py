@@ -35,6 +35,11 @@ class Steadiness(Stateful):
     def __init__(self, lines: int) -> None:
         self.lines = np.zeros(lines, LINE)
 
+    @property
+    def learns_until(self) -> int:
+        """A verdict lapses if the agent is not called on for a further doubling."""
+        return 2 * self.ends * self.is_learning
+
     def note(self, orders: Records, steps: int, uses: Ints) -> None:
         _note(lines := self.lines, orders)
         if steps < self.ends:

@@ -60,7 +60,9 @@ class Reckoner(Stateful):
     @property
     def is_at_rest(self) -> bool:
         rules = self.rules
-        if any(holder.is_present and holder.is_learning for holder in self.seats.seats):
+        if any(
+            each.is_present and each.learns_until > self.world.steps for each in self.seats.seats
+        ):
             return False
         if rules.has_turnover and any(self.merit(seat).loses for seat in self._liable()):
             return False

@@ -20,7 +20,7 @@ class Seat:
     fewest_tries: int = 0  # of any entry that it has tried, when last asked
     has_seen_chance: bool = False
     is_discredited: bool = False
-    is_learning: bool = False  # for a user's agent
+    learns_until: int = 0  # for a user's agent
     shade: int = 0
     funds: float | None = None  # until it is endowed, none
 

@@ -37,7 +37,7 @@ class Treasury:
             return 0.0
         whole = member._replace(traits=member.traits._replace(view=None))
         # Rent alone must ruin nobody before it has been judged.
-        most = min(FULL_OVERHEAD * self.world.scale, self._endowment / self.period)
+        most = min(FULL_OVERHEAD * self.world.scale, self.endowment / self.period)
         overhead = most * self._entries(member) / self._entries(whole)
         return overhead / len(self.seats.by_subtask[member.subtask])
 
@@ -47,7 +47,7 @@ class Treasury:
 
     def endow(self, seats: Iterable[int]) -> None:
         """Where nobody can go broke, funds start from nothing."""
-        amount = self._endowment * self.rules.has_turnover
+        amount = self.endowment * self.rules.has_turnover
         for seat in seats:
             if self.seats[seat].funds is None:
                 self.seats[seat].funds = amount
@@ -69,7 +69,7 @@ class Treasury:
         self._pay(accounting.ESTATE, seat, self.balance(seat))
 
     @property
-    def _endowment(self) -> float:
+    def endowment(self) -> float:
         return self.rules.endowment or ENDOWMENT * self.world.scale * self.period
 
     def balance(self, seat: int) -> int:

@@ -93,7 +93,10 @@ class Turnover(Stateful):
         self.tried[subtask] = [each for each in self.tried[subtask] if not is_open(set(each))]
 
     def _can_lead(self, seat: int) -> bool:
-        return self.seats.traits(seat).plans == self.rules.contextual
+        """A user's agent that never wins keeps its endowment, and that makes it no model."""
+        traits, funds = self.seats.traits(seat), self.seats[seat].funds or 0.0
+        has_earned = traits.guest is None or funds > self.treasury.endowment
+        return traits.plans == self.rules.contextual and has_earned
 
     def _parent(self, fit: list[int], incumbent: int) -> int:
         """The richest of the seasoned agents; failing that the incumbent, even if it has just gone

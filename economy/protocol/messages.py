@@ -215,7 +215,7 @@ class Posting(NamedTuple):
     capped: bool = False  # whether its planning was cut off by the limit on work
     offers: Offers | None = None
     answers: Answers | None = None
-    is_learning: bool | None = None  # a user's agent: whether its bids or choices are still moving
+    learns_until: int | None = None  # a user's agent: the step before which no market settles
 
 
 Exchange = Callable[[Mapping[int, Notice]], Mapping[int, Posting]]

@@ -23,7 +23,7 @@ from economy.world.pricing import (
     offered,
 )
 from economy.world.scores import score_auction
-from economy.world.state import AS_POSTED, BIDS, Book, Venue
+from economy.world.state import AS_POSTED, BIDS, NO_LEAD, Book, Venue
 
 
 @helper
@@ -54,17 +54,19 @@ def auction(venue: Venue, index: int, frame: Record, epsilon: float) -> bool:
     _gather(venue, index, frame, agents, bids)
     winner = _highest(world, bids, status.scale)
     price = _second_price(bids, winner, no_price) if status.second_price else bids[winner]
-    frame.award = _award(bids, winner, status.scale) if bids[winner] > no_price else BY_LOT
+    frame.award = _award(bids, winner, status.scale)
     drawn = _lot(world, bids, max(epsilon, book.panels[context.subtask].lottery) * status.has_lots)
-    if drawn >= 0 and bids[drawn] > no_price:
+    if not _is_priced(book, context.subtask, agents, bids, no_price):
+        price, frame.award = 0.0, BY_LOT if bids[winner] > NO_BID / 2 else NO_AWARD
+    elif drawn >= 0 and bids[drawn] > no_price:
         winner, price, frame.award = drawn, bids[winner], BY_LOT
     elif venue.journal.hooks[AUCTION_HOOK] != NO_HOOK:
-        chosen, amount = apply_rule(venue, AUCTION_HOOK, bids)
+        chosen, amount = apply_rule(venue, AUCTION_HOOK, bids, no_price)
         if chosen != REFUSED:
             winner, price, frame.award = chosen, amount, BY_RULE
         elif context.subtask > 0:  # the world has nothing else to choose
             frame.award = NO_AWARD
-    frame.agent, frame.bid = agents[winner], price if price > no_price else 0.0
+    frame.agent, frame.bid = agents[winner], price
     if status.is_exploring:  # the explorer takes the winner's place, at the winner's price
         frame.agent, frame.award = venue.exploring.panels[context.subtask].lead, FOR_EXPLORING
     frame.first_line = first_line(
@@ -92,6 +94,16 @@ def _gather(venue: Venue, index: int, frame: Record, agents: Ints, bids: Floats)
             frame.bidders += 1
             if is_traced:
                 _trace(venue, world, frame, agent, bids[place])
+
+
+@helper
+def _is_priced(book: Book, subtask: int, agents: Ints, bids: Floats, no_price: float) -> bool:
+    """Among planners, one of them must have a price. Any other bidder could name its own."""
+    for place, agent in enumerate(agents):
+        is_heeded = book.agents[agent].plans or book.panels[subtask].lead == NO_LEAD
+        if is_heeded and bids[place] > no_price:
+            return True
+    return False
 
 
 @helper

@@ -54,9 +54,20 @@ class Hooks:
 
 
 @helper
-def run_hook(address: int, numbers: Floats, count: int) -> int:
-    """The index that the hook returns, or REFUSED; FAILED if it raised, or gave no sound answer."""
-    return int(_call(address, numbers.ctypes.data, count))
+def run_hook(address: int, given: Floats, least: float, numbers: Floats) -> int:
+    """Call it on those of the given numbers that are above the least, of which there must be one.
+
+    Returns an index into `given`, or REFUSED; FAILED if it raised, or gave no sound answer.
+    """
+    count = 0
+    for number in given:
+        numbers[count], count = number, count + (number > least)
+    index = int(_call(address, numbers.ctypes.data, count))
+    for place in range(len(given) * (index >= 0)):
+        index -= given[place] > least
+        if index < 0:
+            return place
+    return index
 
 
 def _of_bids(rule: Any) -> Callable[[Floats], tuple[int, float] | None]:

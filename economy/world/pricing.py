@@ -53,6 +53,19 @@ def money(venue: Venue, value: float) -> int:
 
 
 @helper
+def built_in_quote(venue: Venue, frame: Record, position: int) -> float:
+    """The best in the frame's context, of the bidders that are not a user's."""
+    book, context, best = venue.book, venue.layout.contexts[frame.context], -np.inf
+    for agent in invited(book, context.subtask):
+        if not book.agents[agent].guest:
+            first = first_line(book, agent, context, venue.layout.subtasks[context.subtask])
+            best = max(
+                best, book.quotes[first + position] - frame.shift * book.agents[agent].contextual
+            )
+    return best
+
+
+@helper
 def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
     """What an exit of the contract at `depth` is worth to its caller, in the caller's money."""
     layout, book = venue.layout, venue.book
@@ -65,6 +78,9 @@ def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
             lead = book.panels[context.subtask].lead
             if lead == NO_LEAD:
                 value = book.quotes[caller.first_line + row - context.first_row]
+                if book.agents[caller.agent].guest and not venue.status[0].shifted:
+                    # A discounted subsidy has no floor, so a low quote would charge the child.
+                    value = max(value, built_in_quote(venue, caller, row - context.first_row))
             else:
                 line = row - layout.subtasks[context.subtask].first_row
                 value = book.quotes[book.agents[lead].first_line + line] - caller.shift
@@ -80,21 +96,19 @@ def _subsidy_rule(venue: Venue, value: float, base: float) -> float:
         return value - base
     given = venue.journal.numbers[0, :2]
     given[0], given[1] = value, base
-    return apply_rule(venue, SUBSIDY_HOOK, given)[1]
+    return apply_rule(venue, SUBSIDY_HOOK, given, -np.inf)[1]
 
 
 @helper
-def apply_rule(venue: Venue, hook: int, given: Floats) -> tuple[int, float]:
+def apply_rule(venue: Venue, hook: int, given: Floats, least: float) -> tuple[int, float]:
     """The index and the amount that a user's rule gives. A failure stops the market."""
     status, numbers, failed = venue.status[0], venue.journal.numbers[1], venue.journal.failed
-    for place, number in enumerate(given):
-        numbers[place] = number
-    index = run_hook(venue.journal.hooks[hook], numbers, len(given))
+    index = run_hook(venue.journal.hooks[hook], given, least, numbers)
     if index != FAILED:
         return index, numbers[0]
-    status.fault, status.fault_job, failed[0] = RULE_FAILED, hook, len(given)
+    status.fault, status.fault_job, failed[0], failed[1] = RULE_FAILED, hook, len(given), least
     for place, number in enumerate(given):
-        failed[1 + place] = number
+        failed[2 + place] = number
     return 0, 0.0
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, helper, kernel
 from economy.protocol.accounting import BY_LOT, NO_AWARD
-from economy.world.pricing import first_line, invited, no_price_in
+from economy.world.pricing import built_in_quote, no_price_in
 from economy.world.state import Venue
 
 
@@ -80,19 +80,13 @@ def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
 
 @helper
 def _quote(venue: Venue, frame: Record) -> float:
-    """The holder's own. But a user's agent can name any, so for it the best built-in one."""
-    book, context = venue.book, venue.layout.contexts[frame.context]
-    holder, span = book.agents[frame.agent], venue.layout.subtasks[context.subtask]
-    if not holder.guest:
-        return float(
-            book.quotes[frame.first_line + frame.position] - frame.shift * holder.contextual
-        )
-    best = -np.inf
-    for agent in invited(book, context.subtask):
-        if not book.agents[agent].guest:
-            quote = book.quotes[first_line(book, agent, context, span) + frame.position]
-            best = max(best, quote - frame.shift * book.agents[agent].contextual)
-    return best
+    """The holder's own, unless it is a user's agent, which can name any."""
+    holder = venue.book.agents[frame.agent]
+    if holder.guest:
+        return built_in_quote(venue, frame, frame.position)
+    return float(
+        venue.book.quotes[frame.first_line + frame.position] - frame.shift * holder.contextual
+    )
 
 
 @kernel

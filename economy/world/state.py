@@ -201,7 +201,7 @@ class Journal(NamedTuple):
     choices: Ints
     rankings: Floats
     numbers: Floats  # two rows: the bids of one auction, and what a user's rule works on
-    failed: Floats  # how many numbers a rule failed on, and then those
+    failed: Floats  # the count, the least and the numbers of `run_hook`, where a rule failed
     hooks: Ints  # the addresses of the user's own rules
 
 

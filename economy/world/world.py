@@ -242,8 +242,9 @@ class World(Stateful):
                 cause = "scale the rewards down"
             return EhqError(f"a transfer overflows the ledger's 64 bits: {cause}")
         if fault == state.RULE_FAILED:
-            failed = self.venue.journal.failed
-            return self.hooks.failure(int(self.status["fault_job"]), failed[1:][: int(failed[0])])
+            count, least, *numbers = self.venue.journal.failed
+            given = np.array(numbers[: int(count)])
+            return self.hooks.failure(int(self.status["fault_job"]), given[given > least])
         job = self.hierarchy.job_name(int(self.status["fault_job"]))
         if fault == state.ENDED_IN_SHARED:
             return MisfitError(
@@ -291,7 +292,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
             np.zeros(rules.worlds, np.int64),
             np.zeros((rules.worlds, slots)),
             np.zeros((2, seats + 1)),
-            np.zeros(seats + 2),
+            np.zeros(seats + 3),
             hooks.addresses,
         ),
         status=status,

@@ -71,7 +71,7 @@ class _Driver:
         announcer: Announcer,
     ) -> None:
         self.folder, self.manifest, self.setup, self.engine = folder, manifest, setup, engine
-        self.ledger, self.announcer = ledger, announcer
+        self.ledger, self.announcer, self.hierarchy = ledger, announcer, engine.hierarchy
         results = (
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )

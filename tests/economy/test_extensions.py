@@ -48,7 +48,7 @@ def test_a_users_auction_picks_the_winner_and_the_price():
     to_the_last = Extensions(auction=lambda bids: (len(bids) - 1, 1.5))
     transfers = trade(economy_for(builtin("ho1"), extensions=to_the_last)).transfers
     bids = transfers[transfers["kind"] == BID]
-    assert set(bids["amount"]) == {1.5 * UNIT}
+    assert set(bids["amount"][bids["bidders"] > 0]) == {1.5 * UNIT}
     assert set(bids["payer"][-10:]) == {3, 5}
 
 

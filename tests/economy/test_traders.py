@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from economy.agents.checkpointing import from_bytes
 from economy.learning.episodes import FINISHED
-from economy.protocol.accounting import BID, BY_LOT, REWARD, SUBSIDY, UNIT
+from economy.protocol.accounting import BID, BY_LOT, BY_RULE, REWARD, SUBSIDY, UNIT
 from ehq_market import EhqError, Trader, resume, run
 from tests.markets import builtin, economy_for, trade, value_of
 from tests.traders import Gambler, Learner, joined_by, variant
@@ -79,6 +79,33 @@ def test_a_contract_that_goes_by_lot_costs_the_highest_bid(kind, auction):
     assert GUEST in lots["payer"]
     for lot in lots:
         assert lot["amount"] == offers["amount"][offers["contract"] == lot["contract"]].max()
+
+
+@pytest.mark.parametrize(
+    ("kind", "subtask", "discount", "settings"),
+    [
+        ("planner", "Navigate", 1, {}),
+        ("planner", "Navigate", 1, {"auction": "second"}),
+        ("ehq", "Navigate", 1, {"endowment": 50}),
+        ("ehq", "Get", 0.95, {}),
+    ],
+)
+def test_a_low_bid_is_never_paid_even_while_its_rivals_learn(kind, subtask, discount, settings):
+    domain = dataclasses.replace(builtin("taxi"), discount=discount)
+    lowball = joined_by(variant(bid=lambda self, line: -10_000), subtask)
+    outcome = trade(economy_for(domain, kind, lowball, **settings), 6000)
+    members, transfers = outcome.economy.market.seats.members, outcome.transfers
+    [account] = [n + 1 for n, each in enumerate(members) if each.traits.guest == 0]
+    paid = transfers["amount"][(transfers["payer"] == account) & (transfers["kind"] <= SUBSIDY)]
+    assert len(paid) and paid.min() > -5000 * UNIT
+
+
+def test_a_rule_is_given_only_the_bids_that_were_made():
+    absent = variant(bid=lambda self, line: -np.inf)
+    own = joined_by(absent, auction=lambda bids: (len(bids) - 1, bids.mean()))
+    transfers = trade(economy_for(builtin("ho1"), extensions=own), 3000).transfers
+    awarded = transfers[(transfers["award"] == BY_RULE) & (transfers["detail"] == 1)]
+    assert GUEST not in awarded["payer"] and awarded["amount"][-1] == 5 * UNIT
 
 
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
@@ -208,7 +235,7 @@ class Model:
     weight = 0.0
 
 
-class Opaque(Learner):
+class Opaque(Gambler):
     def __init__(self, allowed):
         super().__init__(allowed)
         self.model = Model()

@@ -40,6 +40,8 @@ def test_a_move_out_of_turn_is_explained():
     for move, message in [
         (lambda: market.choose("east"), "no contract"),
         (lambda: market.bid("9"), "a number"),
+        (lambda: market.bid(1e30), "a number within"),
+        (lambda: market.learn(0), "steps should be"),
     ]:
         with pytest.raises(EhqError, match=message):
             move()
