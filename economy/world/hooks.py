@@ -107,10 +107,11 @@ def _compile(name: str, rule: Any, adapter: Callable[[Any], Any]) -> Any:
 
 
 def _cause(error: Exception) -> str:
-    lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
+    text = re.sub(r"\x1b\[\d+m", "", str(error))  # numba may colour it
+    lines = [line for line in text.splitlines() if line and "Failed in" not in line]
     if lines[0].startswith("No conversion"):
         return f"it must return the winner's index and a price, or None ({lines[0]})"
-    where = re.search(r'File "[^"]*", (line \d+)', str(error))
+    where = re.search(r'File "[^"]*", (line \d+)', text)
     return lines[0] + (f" ({where[1]})" if where else "")
 
 

@@ -77,7 +77,7 @@ def test_a_contract_that_goes_by_lot_costs_the_highest_bid(kind, auction):
     ).transfers
     lots, offers = transfers[transfers["award"] == BY_LOT], np.concatenate(offers)
     assert GUEST in lots["payer"]
-    for lot in lots:
+    for lot in lots[lots["bidders"] > 1]:  # at first, no planner has a price
         assert lot["amount"] == offers["amount"][offers["contract"] == lot["contract"]].max()
 
 

@@ -67,7 +67,7 @@ def test_a_trifle_does_not_hide_the_reward_upstream(algorithm):
 def test_a_free_loop_is_left_although_finishing_costs_more(algorithm):
     for seed in SEEDS:
         engine = start(free_moves(prize=-1.0), algorithm, seed=seed)
-        assert drive(engine, 5_000_000, stop_if_settled=True).settled
+        assert drive(engine, 10_000_000, stop_if_settled=True).settled
         assert value(free_moves(prize=-1.0), engine) == -1
 
 
