@@ -148,6 +148,7 @@ PANEL = np.dtype(
     ]
 )
 
+# It is not padded, since there is one for every line of every agent.
 STANDING = np.dtype(
     [
         ("to_try", np.int64),
@@ -156,8 +157,7 @@ STANDING = np.dtype(
         ("round", np.int32),  # in which it was last used
         ("epsilon", np.float32),
         ("choice", np.int16),
-    ],
-    align=True,
+    ]
 )
 
 # Of a context's exits, the first `counted` decide its base.
