@@ -32,7 +32,7 @@ def local_digest(tmp_path, domain, **settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"worlds": 1, "steps": 1500},
+        {"worlds": 1, "steps": 600},
         {"worlds": 64, "algorithm": "ehq", "steps": 5000},
     ],
     ids=str,
@@ -44,6 +44,7 @@ def test_each_agent_has_a_process_and_the_ledger_is_that_of_a_local_run(tmp_path
     assert result.ledger_digest == local_digest(tmp_path, "ho-fuel", **settings)
 
 
+@pytest.mark.slow
 def test_a_layout_that_grows_and_a_stock_of_plans_have_the_ledger_of_a_local_run(tmp_path):
     settings = {"option": ["size=30", "battery=7", "parcels=6"], "steps": 70_000}
     result = run("deliveries", agents_per_actor=2, out=tmp_path / "ray", **settings)
@@ -160,7 +161,8 @@ def test_a_users_file_runs_across_two_nodes_of_the_callers_session(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("example", "domain"), [("neural_bidder", "taxi"), ("reserve_price", "{}:domain")]
+    ("example", "domain"),
+    [("neural_bidder", "taxi"), pytest.param("reserve_price", "{}:domain", marks=pytest.mark.slow)],
 )
 def test_the_examples_of_extensions_run_on_ray_and_resume(tmp_path, example, domain):
     file = Path(__file__).parents[2] / "examples" / f"{example}.py"

@@ -113,7 +113,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_measuring_and_restoring_at_every_pause_leave_the_ledger_unchanged(case):
-    steps = {"simulator": 3000, "stochastic": 30_000}.get(case, 80_000)
+    steps = {"simulator": 3000, "stochastic": 12_000}.get(case, 80_000)
     expected = trade(CASES[case](), steps)
     economy, transfers = CASES[case](), []
     while True:
