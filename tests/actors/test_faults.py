@@ -59,6 +59,7 @@ def economy(folder, pauses=(), runtime="ray"):
     return MarketSetup(domain, Settings.of(settings)).start()
 
 
+@pytest.mark.slow
 def test_a_slow_call_is_waited_for_and_the_copies_are_closed(tmp_path):
     with closing(economy(tmp_path, pauses=8 * [TIMEOUT / 4])) as slow:
         (tmp_path / "slow").touch()

@@ -132,6 +132,7 @@ domain = Domain(
 """
 
 
+@pytest.mark.slow
 def test_a_users_file_runs_across_two_nodes_of_the_callers_session(tmp_path):
     (tmp_path / "tasks").mkdir()
     (tmp_path / "tasks" / "walk.py").write_text(TASK)
