@@ -3,16 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from domains.compiler import MAX_DEPTH
 from domains.control import EMPTY, NO_ACTION, decide, rules_for, vetted
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
 from domains.pairs import empty_pairs, number
 from domains.strategy import Strategy
-from domains.translation import NO_STATE, ObservedSpace, Translation
+from domains.translation import Decoder, ObservedSpace, Translation, shown
 
 STACKS_KEPT = 1024
 
@@ -78,32 +75,44 @@ class Policy:
 class GymPolicy:
     """A policy that takes a Gymnasium environment's own observations, and gives its own actions."""
 
-    def __init__(self, policy: Policy, translation: Translation) -> None:
-        self.hierarchy = hierarchy = policy.hierarchy
-        self._policy, self._translation = policy, translation
-        self._allowed = np.ones((len(hierarchy.space), len(hierarchy.actions)), np.bool_)
-        self._allowed[tuple(translation.masked.T)] = False
+    def __init__(self, policy: Policy, translation: Translation, decode: Decoder | None) -> None:
+        if decode is None and translation.observations is None:
+            raise EhqError(
+                "the environment's observations cannot be listed, so the run does not hold their "
+                "states: give the function that from_gymnasium was given, as policy(decode=...)"
+            )
+        self.hierarchy = policy.hierarchy
+        self._policy, self._translation, self._decode = policy, translation, decode
+        self._masked = set(map(tuple, translation.masked.tolist()))
 
     def reset(self) -> None:
         self._policy.reset()
 
-    def act(self, observation: Any, mask: ArrayLike | None = None) -> int:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """If the learned action is masked, the first allowed one takes its place.
 
         Args:
             mask: `info["action_mask"]`. By default, the mask that the run stored for the state.
         """
-        state = int(self._translation.state_of[self._translation.number(observation)])
-        if state == NO_STATE:
-            raise EhqError(f"the decoder gave no state for the observation {observation!r}")
-        allowed = self._allowed[state] if mask is None else np.asarray(mask, np.bool_)
-        if allowed.shape != self._allowed[state].shape or not allowed.any():
-            raise EhqError(f"a mask has an entry for each action and allows one, unlike {allowed}")
+        translation = self._translation
+        state = translation.state(observation, self.hierarchy.space, self._decode)
+        if mask is None:
+            allowed = [(state, at) not in self._masked for at in range(translation.actions.count)]
+        else:
+            allowed = translation.allowed(mask)
+        if not any(allowed):
+            raise EhqError(f"the mask allows no action at the observation {shown(observation)}")
         action = self._policy.act_index(state)
-        return int(self._translation.actions[action if allowed[action] else allowed.argmax()])
+        return translation.actions.value(action if allowed[action] else allowed.index(True))
 
 
-def policy_for(hierarchy: Hierarchy, strategy: Strategy) -> Policy | GymPolicy:
+def policy_for(
+    hierarchy: Hierarchy, strategy: Strategy, decode: Decoder | None = None
+) -> Policy | GymPolicy:
     """The strategy in play, in the terms in which its domain was given."""
     policy, space = Policy(hierarchy, strategy), hierarchy.space
-    return GymPolicy(policy, space.translation) if isinstance(space, ObservedSpace) else policy
+    if isinstance(space, ObservedSpace):
+        return GymPolicy(policy, space.translation, decode)
+    if decode is not None:
+        raise EhqError("decode is for a run of a Gymnasium task: this policy takes states")
+    return policy

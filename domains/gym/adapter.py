@@ -1,7 +1,6 @@
 """A Gymnasium environment as a domain."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
@@ -12,24 +11,32 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from domains.arrays import Ints
 from domains.domain import Domain, Grid
 from domains.errors import DomainError
+from domains.forms import Form, values_of
 from domains.gym.listing import Scout, require_same_listing, true_listing
-from domains.gym.live import Decoder, Env, GymSimulator, decoded, hushed
-from domains.gym.spaces import action_range, observations, ranges
+from domains.gym.live import Env, GymSimulator, hushed
+from domains.gym.naming import actions_of, variables_of
+from domains.gym.spaces import FormlessError, form_of
 from domains.space import MAX_LISTED, StateSpace
 from domains.subtask import Subtask
 from domains.table import blame
-from domains.translation import NO_STATE, Translation, parts
+from domains.translation import NO_STATE, Decoder, Translation
 
 Variables = Mapping[str, int | Sequence[str]]
 Actions = Sequence[str] | Mapping[str, Sequence[str] | None]
+
+MAX_ACTIONS = 4_096
+MAX_VALUES = 100_000  # of one part of an observation
+GIVE_DECODE = "give from_gymnasium variables, and a function decode that finds their values"
 
 
 def from_gymnasium(
     env: str | Callable[..., Env],
     *,
     options: Mapping[str, Any] | None = None,
+    reset_options: Mapping[str, Any] | None = None,
     variables: Variables | None = None,
     decode: Decoder | None = None,
     actions: Actions | None = None,
@@ -44,8 +51,10 @@ def from_gymnasium(
     Args:
         env: An id, or a function that makes a new environment each time it is called.
         options: Keywords for `gymnasium.make`, or for that function.
+        reset_options: The `options` of every call to `reset`.
         variables: As in `Domain`. By default there is one for each number in an observation.
-        decode: Turns an observation into a value for each of `variables`.
+        decode: Turns an observation into a value for each of `variables`. With it, observations
+            may be of any kind.
         actions: As in `Domain`, in the environment's order. By default, their numbers as text.
         trust_p: Measure on `env.unwrapped.P`, if a trial finds it true. Otherwise by roll-outs.
     """
@@ -53,13 +62,22 @@ def from_gymnasium(
     try:
         with ExitStack() as made:
             make, sample = _maker(env, options or {}, made)
-            space, simulator = _simulator(make, sample, variables, decode)
-            names = _action_names(actions, simulator.translation)
+            if not isinstance(reset_options, Mapping | None):
+                raise DomainError(f"reset_options must be a mapping, not {reset_options!r}")
+            action_form = _action_form(sample)
+            names = _action_names(actions, action_form)
+            form = _observation_form(sample, decode)
+            variables = _variables(variables, form, decode)
+            space = StateSpace.of(variables)
     except Exception as error:
         raise blame(label, error) from error
+    translation = Translation(
+        form, _listed(form, decode, space), action_form, np.zeros((0, 2), int)
+    )
+    simulator = GymSimulator(make, decode, translation, reset_options)
     domain = Domain(
         name=name or (sample.spec.id if sample.spec else type(sample.unwrapped).__name__),
-        variables=variables or _plain_variables(ranges(sample.observation_space)),
+        variables=variables,
         actions=names,
         root=root,
         simulator=simulator,
@@ -69,18 +87,18 @@ def from_gymnasium(
     )
     scout = Scout(simulator.open(space, list(names)))
     with closing(scout.episode):
-        listing = true_listing(scout, observations(sample.observation_space)) if trust_p else None
+        listing = true_listing(scout) if trust_p else None
         if listing is None:
             scout.wander()
     if listing is not None:
         with closing(simulator.open(space, list(names))) as other:
-            require_same_listing(listing, Scout(other), observations(sample.observation_space))
-    masked = np.array(scout.masked(), np.int32).reshape(-1, 2)
+            require_same_listing(listing, Scout(other))
+    masked = np.array(scout.masked(), np.int64).reshape(-1, 2)
     return dataclasses.replace(
         domain,
         step=listing.step if listing else None,
         start=listing.start if listing else None,
-        translation=simulator.translation._replace(masked=masked),
+        translation=translation._replace(masked=masked),
     )
 
 
@@ -129,42 +147,57 @@ def _registered(env: str | EnvSpec, options: Mapping[str, Any]) -> Env:
         raise DomainError(f"Gymnasium does not offer it: {error}") from error
 
 
-def _simulator(
-    make: Callable[[], Env], sample: Env, variables: Variables | None, decode: Decoder | None
-) -> tuple[StateSpace, GymSimulator]:
-    values = ranges(sample.observation_space)
-    lows, sizes = [each.start for each in values], [len(each) for each in values]
-    count = math.prod(sizes)
-    if count > MAX_LISTED:
-        raise DomainError(f"it has {count:,} observations; the limit is {MAX_LISTED:,}")
-    if decode is not None and variables is None:
-        raise DomainError("decode needs variables, to name the values that it returns")
-    space = StateSpace.of(variables or _plain_variables(values))
-    if decode is None and list(space.sizes) != sizes:
-        raise DomainError(f"without decode, variables must have the observation's sizes, {sizes}")
-    state_of = np.arange(count, dtype=np.int32)
-    if decode is not None:
-        state_of[:] = NO_STATE
-        for number, observation in enumerate(observations(sample.observation_space)):
-            with suppress(DomainError):  # a fault only if the environment ever gives it
-                state_of[number] = decoded(decode, observation, space)
-    actions = np.array(action_range(sample.action_space))
-    nothing_masked = np.zeros((0, 2), np.int32)
-    translation = Translation(np.array(lows), np.array(sizes), state_of, actions, nothing_masked)
-    return space, GymSimulator(make, decode or parts, translation)
+def _action_form(env: Env) -> Form:
+    remedy = "wrap the environment so that it offers a few to choose from"
+    try:
+        form = form_of(env.action_space)
+    except FormlessError as reason:
+        raise DomainError(f"its actions are {reason}: {remedy}") from None
+    if form.count > MAX_ACTIONS:
+        raise DomainError(f"it has {form.count:,} actions; the limit is {MAX_ACTIONS:,}: {remedy}")
+    return form
 
 
-def _plain_variables(values: list[range]) -> Variables:
-    names = ["observation"] if len(values) == 1 else [f"x{part}" for part in range(len(values))]
-    return {
-        name: [str(value) for value in each] if each.start else len(each)
-        for name, each in zip(names, values, strict=True)
-    }
-
-
-def _action_names(actions: Actions | None, translation: Translation) -> Actions:
+def _action_names(actions: Actions | None, form: Form) -> Actions:
     if actions is None:
-        return [str(action) for action in translation.actions]
-    if len(actions) != len(translation.actions):
-        raise DomainError(f"it has {len(translation.actions)} actions, not {len(actions)}")
+        return actions_of(form)
+    if len(actions) != form.count:
+        raise DomainError(f"it has {form.count} actions, not {len(actions)}")
     return actions
+
+
+def _observation_form(env: Env, decode: Decoder | None) -> Form | None:
+    """None if each observation must go to the decoder as it is met."""
+    try:
+        form = form_of(env.observation_space)
+    except FormlessError as reason:
+        if decode is None:
+            raise DomainError(f"its observations are {reason}: {GIVE_DECODE}") from None
+        return None
+    return form if decode is None or form.count <= MAX_LISTED else None
+
+
+def _variables(given: Variables | None, form: Form | None, decode: Decoder | None) -> Variables:
+    if decode is not None or form is None:
+        if not callable(decode):
+            raise DomainError(f"decode must be a function of an observation, not {decode!r}")
+        if given is None:
+            raise DomainError("decode needs variables, to name the values that it returns")
+        return given
+    sizes = [len(part.values) for part in form.parts()]
+    if max(sizes) > MAX_VALUES:
+        raise DomainError(f"one number of an observation has {max(sizes):,} values: {GIVE_DECODE}")
+    if given is not None and list(StateSpace.of(given).sizes) != sizes:
+        raise DomainError(f"without decode, variables must have the observation's sizes, {sizes}")
+    return given or variables_of(form)
+
+
+def _listed(form: Form | None, decode: Decoder | None, space: StateSpace) -> Ints | None:
+    """What the decoder makes of every observation, so that a stored policy can do without it."""
+    if form is None or decode is None:
+        return None
+    state_of = np.full(form.count, NO_STATE)
+    for number, observation in enumerate(values_of(form)):
+        with suppress(Exception):  # a fault only if the environment ever gives it
+            state_of[number] = space.index(decode(observation))
+    return state_of

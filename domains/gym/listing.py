@@ -14,9 +14,10 @@ from typing import Any
 
 from domains.control import dead_end_reward
 from domains.errors import DomainError
+from domains.forms import values_of
 from domains.gym.live import GymEpisode
 from domains.sampling.replay import FIXED_LAYOUT
-from domains.space import State
+from domains.space import MAX_LISTED, State
 from domains.table import END, ENDED, Outcome
 from domains.translation import NO_STATE
 
@@ -78,22 +79,26 @@ class Listing:
     """`P` and `initial_state_distrib` over a domain's states. Repeated outcomes are merged, and
     one that terminates leads to END, whatever `P` lists for the state that it names."""
 
-    def __init__(self, scout: Scout, observations: Iterable[Any]) -> None:
+    def __init__(self, scout: Scout) -> None:
         """Raises whatever reading them does, if the environment has no such attributes."""
         self.scout, self.space = scout, scout.episode.space
         env: Any = scout.episode.env.unwrapped
         listed, weights = env.P, env.initial_state_distrib
         translation = scout.episode.translation
+        form = translation.observations
+        if form is None or form.count > MAX_LISTED:
+            raise ValueError("the observations cannot be listed")
+        actions = list(values_of(translation.actions))
         self.starts: Chances = {}
         self.outcomes: dict[int, list[Chances]] = {}
-        for number, observation in enumerate(observations):
-            state = int(translation.state_of[number])
+        for number, observation in enumerate(values_of(form)):
+            state = translation.listed_state(observation)
             if state == NO_STATE:
                 continue
             if state in self.outcomes:
                 raise ValueError("the decoder merges observations, which P tells apart")
             row = listed[observation]
-            self.outcomes[state] = [self._merged(row[each]) for each in translation.actions]
+            self.outcomes[state] = [self._merged(row[each]) for each in actions]
             if weights[number] > 0:
                 self.starts[state, 0.0] = float(weights[number])
         every = (chances for row in self.outcomes.values() for chances in row)
@@ -104,8 +109,8 @@ class Listing:
         chances: Chances = defaultdict(float)
         for chance, after, reward, terminated in outcomes:
             if chance > 0:
-                state = ENDED if terminated else translation.state_of[translation.number(after)]
-                chances[int(state), float(reward)] += chance
+                state = ENDED if terminated else translation.listed_state(after)
+                chances[state, float(reward)] += chance
         if not math.isclose(sum(chances.values()), 1, abs_tol=1e-6):
             raise ValueError("the probabilities do not sum to 1")
         return dict(chances)
@@ -206,22 +211,22 @@ def _plausible(samples: list[tuple[Chances, Counter[Arrival]]]) -> bool:
     return excess <= DEVIATIONS * math.sqrt(max(variance, 1))
 
 
-def true_listing(scout: Scout, observations: Iterable[Any]) -> Listing | None:
-    listing = _read(scout, observations)
+def true_listing(scout: Scout) -> Listing | None:
+    listing = _read(scout)
     return listing if listing and Trial(listing).confirms() else None
 
 
-def require_same_listing(listing: Listing, other: Scout, observations: Iterable[Any]) -> None:
+def require_same_listing(listing: Listing, other: Scout) -> None:
     """An exact value must be that of every copy. Random play could miss a distant difference."""
-    again = _read(other, observations)
+    again = _read(other)
     if again is None or (again.starts, again.outcomes) != (listing.starts, listing.outcomes):
         raise DomainError(
             f"copies of the environment differ: two of them list other transitions; {FIXED_LAYOUT}"
         )
 
 
-def _read(scout: Scout, observations: Iterable[Any]) -> Listing | None:
+def _read(scout: Scout) -> Listing | None:
     try:
-        return Listing(scout, observations)
+        return Listing(scout)
     except AttributeError, LookupError, TypeError, ValueError:
         return None

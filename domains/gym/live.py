@@ -2,22 +2,21 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from domains.errors import DomainError
 from domains.gym.answers import diagnosed, of_reset, of_step
 from domains.simulator import REFUSED, ImportPath, Transition
-from domains.space import State, StateSpace
+from domains.space import StateSpace
 from domains.table import ENDED, blame
-from domains.translation import NO_STATE, Translation
+from domains.translation import NO_STATE, Decoder, Translation
 
 Env = gymnasium.Env[Any, Any]
-Decoder = Callable[[Any], State]
 
 
 @contextmanager
@@ -33,8 +32,9 @@ class GymSimulator:
     """It holds the means to make an environment, so it pickles even if the environment cannot."""
 
     make: Callable[[], Env]
-    decode: Decoder
+    decode: Decoder | None
     translation: Translation
+    reset_options: Mapping[str, Any] | None = None
     imports: ImportPath = field(default_factory=ImportPath, repr=False)
 
     def open(self, space: StateSpace, actions: Sequence[str]) -> GymEpisode:
@@ -55,11 +55,25 @@ class GymEpisode:
     ) -> None:
         self.env, self.space, self.actions = env, space, actions
         self.decode, self.translation = simulator.decode, simulator.translation
+        options = simulator.reset_options
+        self._reset_keywords = {} if options is None else {"options": dict(options)}
+        self._final: list[Any] = []  # the observation at which the episode terminated, if it has
+
+    @property
+    def final_state(self) -> int:
+        """The state at which the episode terminated. NO_STATE if it has not, or if that last
+        observation cannot be decoded, as is common: a pole has fallen, or a hand is bust."""
+        for observation in self._final:
+            with suppress(DomainError):
+                return self.translation.state(observation, self.space, self.decode)
+        return NO_STATE
 
     def reset(self, seed: int) -> int:
+        self._final = []
         try:
             with hushed():
-                self._observe(*of_reset(self.env.reset(seed=seed)))
+                keywords = deepcopy(self._reset_keywords)  # in case it changes them
+                self._observe(*of_reset(self.env.reset(seed=seed, **keywords)))
         except Exception as error:
             raise blame("the environment's reset", diagnosed(error)) from error
         return self.state
@@ -69,9 +83,10 @@ class GymEpisode:
             return Transition(REFUSED, 0.0)
         try:
             with hushed():
-                answer = self.env.step(int(self.translation.actions[action]))
+                answer = self.env.step(self.translation.actions.value(int(action)))
             observation, reward, terminated, truncated, info = of_step(answer)
             if terminated:  # even if it is truncated too: nothing follows
+                self._final = [observation]
                 return Transition(ENDED, reward)
             self._observe(observation, info)
         except Exception as error:
@@ -86,17 +101,6 @@ class GymEpisode:
             raise blame("closing the environment", error) from error
 
     def _observe(self, observation: Any, info: Mapping[str, Any]) -> None:
-        state = int(self.translation.state_of[self.translation.number(observation)])
-        if state == NO_STATE:  # decoding it again raises the reason
-            state = decoded(self.decode, observation, self.space)
+        state = self.translation.state(observation, self.space, self.decode)
         mask = info.get("action_mask")
-        if mask is not None and np.shape(mask) != (len(self.actions),):
-            raise DomainError(f"action_mask needs one entry for each action, not {mask!r}")
-        self.state, self.mask = state, None if mask is None else np.asarray(mask, bool).tolist()
-
-
-def decoded(decode: Decoder, observation: Any, space: StateSpace) -> int:
-    try:
-        return space.index(decode(observation))
-    except Exception as error:
-        raise blame(f"decoding the observation {observation!r}", error) from error
+        self.state, self.mask = state, None if mask is None else self.translation.allowed(mask)

@@ -21,7 +21,8 @@ MOVES = ("south", "north", "east", "west")
 CELLS = dict(zip(STANDS, [(0, 0), (0, 4), (4, 0), (4, 3)], strict=True))
 
 
-def gym_taxi(options: Mapping[str, Any]) -> Domain:
+def gym_taxi(options: Mapping[str, Any], **others: Any) -> Domain:
+    """The others are keywords of `from_gymnasium`."""
     fickle = bool(options.get("fickle_passenger"))
     walls = [((row, col), (row, col + 1)) for row, col in WALL_TO_THE_EAST]
     return from_gymnasium(
@@ -42,6 +43,7 @@ def gym_taxi(options: Mapping[str, Any]) -> Domain:
         root=_root(fickle),
         grid=Grid(walls=walls, marks=CELLS),
         trust_p=not fickle,  # a trial could miss a passenger who is seldom fickle
+        **others,
     )
 
 

@@ -50,7 +50,7 @@ def _with_wide_shifts(outcomes: Records) -> Records:
     return wide
 
 
-def fingerprint(domain: Domain, header: bytes) -> str | None:
+def fingerprint(domain: Domain, header: bytes, gym: Arrays) -> str | None:
     """None for a domain that those formats could not have held."""
     hierarchy, space = domain.hierarchy, domain.space
     if len(space) > MAX_LISTED or not (domain.start is None or callable(domain.start)):
@@ -59,7 +59,7 @@ def fingerprint(domain: Domain, header: bytes) -> str | None:
     for table in (hierarchy.done, hierarchy.child, hierarchy.exits):
         for job in range(hierarchy.jobs):
             digest.update(table(job, states).tobytes())
-    for array in domain.translation or ():
+    for array in gym.values():
         digest.update(array.tobytes())
     if domain.step is not None and domain.start is not None:
         columns = tabulate(space, hierarchy.actions, domain.step)

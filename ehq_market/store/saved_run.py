@@ -7,6 +7,7 @@ import numpy as np
 
 from domains.arrays import Floats, Records
 from domains.errors import EhqError
+from domains.translation import Decoder
 from economy.protocol.accounting import RECKONING, UNIT
 from ehq_market.ledger import statements
 from ehq_market.ledger.episode import Episode, replay, typical_episode
@@ -204,15 +205,20 @@ class SavedRun:
             node.slots,
         )
 
-    def policy(self) -> "Policy | GymPolicy":  # noqa: UP037 - `inspect.signature` evaluates it
-        """The learned market with exploration off."""
+    # The annotation is text, since `inspect.signature` evaluates it.
+    def policy(self, decode: Decoder | None = None) -> "Policy | GymPolicy":  # noqa: UP037
+        """The learned market with exploration off.
+
+        Args:
+            decode: The one that `from_gymnasium` was given, if it could not list the observations.
+        """
         from domains.policy import policy_for
         from domains.strategy import Strategy
 
         hierarchy, saved = self.domain.hierarchy, self.results("strategy/")
         if "views" in saved:
             saved = format_2.strategy(hierarchy.space, saved)
-        return policy_for(hierarchy, Strategy(**saved))
+        return policy_for(hierarchy, Strategy(**saved), decode)
 
     def results(self, prefix: str) -> Arrays:
         """Arrays of the results file: this commit's, or that of a later one which replaced it."""

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from domains.domain import Domain, Grid
+from domains.forms import Form
 from domains.hierarchy import Conditions, Hierarchy, Node
 from domains.space import StateSpace, View
 from domains.translation import ObservedSpace, Translation
-from ehq_market.store import format_2
+from ehq_market.store import format_2, format_3
 from ehq_market.store.folder import Arrays
 
 
@@ -26,6 +27,11 @@ class _Header(BaseModel):
     grid: Grid | None
 
 
+class _Forms(BaseModel):
+    observations: Form | None
+    actions: Form
+
+
 class StoredDomain(NamedTuple):
     hierarchy: Hierarchy
     grid: Grid | None
@@ -35,7 +41,7 @@ def to_arrays(hierarchy: Hierarchy, grid: Grid | None) -> Arrays:
     fields = {field.name: getattr(hierarchy, field.name) for field in dataclasses.fields(hierarchy)}
     tables = fields.pop("conditions")._asdict()
     if isinstance(space := hierarchy.space, ObservedSpace):
-        tables |= {f"gym/{name}": array for name, array in space.translation._asdict().items()}
+        tables |= _translation_arrays(space.translation)
         fields["space"] = StateSpace(space.names, space.sizes, space.labels)
     return {"header": np.array(_Header(**fields, grid=grid).model_dump_json()), **tables}
 
@@ -43,9 +49,8 @@ def to_arrays(hierarchy: Hierarchy, grid: Grid | None) -> Arrays:
 def from_arrays(arrays: Arrays) -> StoredDomain:
     fields = dict(_Header.model_validate(json.loads(str(arrays["header"]))))
     grid = fields.pop("grid")
-    if "gym/state_of" in arrays:
-        translation = Translation(*(arrays[f"gym/{name}"] for name in Translation._fields))
-        fields["space"] = ObservedSpace.over(fields["space"], translation)
+    if "gym/masked" in arrays:
+        fields["space"] = ObservedSpace.over(fields["space"], _translation(arrays))
     if "nodes" in arrays:
         fields["conditions"] = Conditions(*(arrays[name] for name in Conditions._fields))
     else:
@@ -53,18 +58,44 @@ def from_arrays(arrays: Arrays) -> StoredDomain:
     return StoredDomain(Hierarchy(**fields), grid)
 
 
+def _translation_arrays(translation: Translation) -> Arrays:
+    forms = _Forms(observations=translation.observations, actions=translation.actions)
+    arrays = {"gym/forms": np.array(forms.model_dump_json()), "gym/masked": translation.masked}
+    return arrays | ({} if translation.state_of is None else {"gym/state_of": translation.state_of})
+
+
+def _translation(arrays: Arrays) -> Translation:
+    if "gym/forms" not in arrays:
+        return format_3.translation(arrays)
+    forms, state_of = (
+        _Forms.model_validate_json(str(arrays["gym/forms"])),
+        arrays.get("gym/state_of"),
+    )
+    return Translation(forms.observations, state_of, forms.actions, arrays["gym/masked"])
+
+
 def fingerprint(domain: Domain) -> str:
     """It changes if the hierarchy or the starts do, or the dynamics as far as they are sampled."""
-    from domains.sampling.sites import sample_of
-
-    digest, table = hashlib.sha256(), domain.table
-    dynamics = () if table is None else (*table.starts, sample_of(table))
-    for array in (*to_arrays(domain.hierarchy, None).values(), *dynamics):
-        digest.update(array.tobytes())
-    return digest.hexdigest()
+    return _digest(domain, to_arrays(domain.hierarchy, None))
 
 
 def has_fingerprint(domain: Domain, recorded: str) -> bool:
     """A run keeps the fingerprint of the format in which it began."""
-    header = to_arrays(domain.hierarchy, None)["header"].tobytes()
-    return recorded == fingerprint(domain) or recorded == format_2.fingerprint(domain, header)
+    arrays = to_arrays(domain.hierarchy, None)
+    if recorded == _digest(domain, arrays):
+        return True
+    gym = format_3.translation_arrays(domain.translation)
+    others = {name: array for name, array in arrays.items() if not name.startswith("gym/")}
+    if gym and recorded == _digest(domain, others | gym):
+        return True
+    return recorded == format_2.fingerprint(domain, arrays["header"].tobytes(), gym)
+
+
+def _digest(domain: Domain, arrays: Arrays) -> str:
+    from domains.sampling.sites import sample_of
+
+    digest, table = hashlib.sha256(), domain.table
+    dynamics = () if table is None else (*table.starts, sample_of(table))
+    for array in (*arrays.values(), *dynamics):
+        digest.update(array.tobytes())
+    return digest.hexdigest()
