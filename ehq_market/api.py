@@ -9,7 +9,7 @@ from typing import Any
 from domains.domain import Domain
 from domains.errors import EhqError
 from economy.protocol.extensions import Extensions
-from ehq_market.config.loading import anchored, find_domain, find_in_file
+from ehq_market.config.loading import anchored, domain_for, find_in_file, refuse_gym_keywords
 from ehq_market.config.settings import Settings, merged, read_config
 from ehq_market.results import Run, load
 from ehq_market.running.driver import drive
@@ -141,11 +141,12 @@ def _spec(given: object) -> str:
 
 def resolve_domain(domain: object, settings: Settings) -> Domain:
     if isinstance(domain, str):
-        return find_domain(domain, settings.options)
+        return domain_for(domain, settings)
     if not isinstance(domain, Domain):
         raise EhqError(f"give a Domain or the name of one to run, not {domain!r}")
     if settings.option:
         raise EhqError("options are for a domain that is given by name")
+    refuse_gym_keywords(settings.gym_keywords, "a Domain object")
     return domain
 
 

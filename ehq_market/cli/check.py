@@ -21,6 +21,8 @@ def check(
     *,
     algorithm: Algorithm = "planner",
     option: list[str] | None = None,
+    reset_option: list[str] | None = None,
+    discount: float | None = None,
     json: bool = False,
 ) -> int:
     """Look for faults and unsafe views in a domain. The exit status is 1 if there is an error.
@@ -33,19 +35,23 @@ def check(
         The learner for which the views must be safe.
     option
         An option of the domain, as KEY=VALUE. Repeatable.
+    reset_option
+        For gym:ID, an option of the environment's reset, as KEY=VALUE. Repeatable.
+    discount
+        For gym:ID, the discount for each step; 1 by default.
     json
         Print the findings as one JSON object.
     """
     from domains.check import Finding, Severity, all_findings
     from domains.errors import DomainError
     from ehq_market.cli.display import watching
-    from ehq_market.config.loading import find_domain
+    from ehq_market.config.loading import domain_for
     from ehq_market.running.safety import learner_for
 
-    settings = Settings.of({"algorithm": algorithm, "option": option or []})
+    settings = Settings.of_task(option, reset_option, discount, algorithm=algorithm)
     with watching(json):
         try:
-            task = find_domain(domain, settings.options)
+            task = domain_for(domain, settings)
         except DomainError as error:
             subject, findings = domain, [Finding(Severity.ERROR, "definition", str(error))]
         else:

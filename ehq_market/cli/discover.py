@@ -13,6 +13,8 @@ def discover(
     /,
     *,
     option: list[str] | None = None,
+    reset_option: list[str] | None = None,
+    discount: float | None = None,
     seed: int = 0,
     steps: str | None = None,
     search_depth: int | None = None,
@@ -29,6 +31,10 @@ def discover(
         A built-in name, FILE.py:NAME or gym:ID. Its own hierarchy plays no part.
     option
         An option of the domain, as KEY=VALUE. Repeatable.
+    reset_option
+        For gym:ID, an option of the environment's reset, as KEY=VALUE. Repeatable.
+    discount
+        For gym:ID, the discount for each step; 1 by default.
     seed
         Decides every random draw.
     steps
@@ -45,7 +51,7 @@ def discover(
         Print the figures as one JSON object.
     """
     from ehq_market.cli.display import users_output_to_stderr
-    from ehq_market.config.loading import anchored, find_domain
+    from ehq_market.config.loading import anchored, domain_for
     from ehq_market.learners.hexq import discovery, text
     from ehq_market.learners.hexq.layers import Coarseness
     from ehq_market.ledger.storage import explained
@@ -53,16 +59,17 @@ def discover(
 
     coarseness = Coarseness(search_depth, merge_depth, combine_depth)
     depths = {name: depth for name, depth in coarseness._asdict().items() if name.endswith("depth")}
-    settings = Settings.of({"option": option or [], "seed": seed, "steps": steps} | depths)
+    settings = Settings.of_task(option, reset_option, discount, seed=seed, steps=steps, **depths)
     if out is not None and (out.suffix != ".py" or out.exists()):
         raise EhqError(f"out must name a new file that ends in .py, unlike {out}")
     with users_output_to_stderr():
-        task = find_domain(domain, settings.options)
+        task = domain_for(domain, settings)
         found = discovery.discover(task, seed, settings.steps or discovery.MOST_STEPS)
     path = out or _vacant_path(task.name)
     with explained(f"write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.source(found, anchored(domain), settings.options), encoding="utf-8")
+        source = text.source(found, anchored(domain), settings.options, **settings.gym_keywords)
+        path.write_text(source, encoding="utf-8")
     figures = text.figures(found, coarseness)
     if json:
         print(json_module.dumps(figures | {"file": str(path)}))

@@ -18,6 +18,8 @@ def solve(
     *,
     method: Literal["joint", "decomposition"] = "joint",
     option: list[str] | None = None,
+    reset_option: list[str] | None = None,
+    discount: float | None = None,
     json: bool = False,
 ) -> None:
     """Compute a domain's flat, hierarchical and recursive optima exactly.
@@ -31,14 +33,18 @@ def solve(
         subtasks and exit prices, showing the value after each.
     option
         An option of the domain, as KEY=VALUE. Repeatable.
+    reset_option
+        For gym:ID, an option of the environment's reset, as KEY=VALUE. Repeatable.
+    discount
+        For gym:ID, the discount for each step; 1 by default.
     json
         Print the result as one JSON object.
     """
     from ehq_market.cli.display import watching
-    from ehq_market.config.loading import find_domain
+    from ehq_market.config.loading import domain_for
 
     with watching(json):
-        task = find_domain(domain, Settings.of({"option": option or []}).options)
+        task = domain_for(domain, Settings.of_task(option, reset_option, discount))
         if task.table is None:
             raise EhqError(f"{domain} can only be sampled, so it cannot be solved exactly")
         values, rounds = _optima(task, by_rounds=method == "decomposition")

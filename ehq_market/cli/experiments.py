@@ -37,6 +37,8 @@ def compare(
     steps: str | None = None,
     thin: int = 4,
     option: list[str] | None = None,
+    reset_option: list[str] | None = None,
+    discount: float | None = None,
     runtime: Runtime = "ray",
     address: str | None = None,
     out: Path | None = None,
@@ -61,6 +63,10 @@ def compare(
         Curves show one check in so many. More saves measuring, and changes no result.
     option
         An option of the domain, as KEY=VALUE. Repeatable.
+    reset_option
+        For gym:ID, an option of the environment's reset, as KEY=VALUE. Repeatable.
+    discount
+        For gym:ID, the discount for each step; 1 by default.
     runtime
         Spread the trials over Ray tasks, or run them one by one in this process.
     address
@@ -81,6 +87,8 @@ def compare(
             steps=steps,
             thin=thin,
             option=option or [],
+            reset_option=reset_option or [],
+            discount=discount,
             runtime=runtime,
             address=address,
             out=out,

@@ -77,6 +77,8 @@ def compare(
     steps: int | str | None = None,
     thin: int = 4,
     option: Mapping[str, Any] | Sequence[str] = (),
+    reset_option: Mapping[str, Any] | Sequence[str] = (),
+    discount: float | None = None,
     runtime: Runtime = "ray",
     address: str | None = None,
     out: str | PathLike[str] | None = None,
@@ -95,7 +97,8 @@ def compare(
         draw: Whether to draw the curves, which the result's `draw` can also do later.
     """
     axes = list(vary.items() if isinstance(vary, Mapping) else vary)
-    common = {"steps": steps, "option": option, "runtime": "local"}
+    common: dict[str, Any] = {"steps": steps, "runtime": "local"}
+    common |= {"option": option, "reset_option": reset_option, "discount": discount}
     names = [algorithms] if isinstance(algorithms, str) else algorithms
     entrants = entrants_of(names, axes, common)
     if not 1 <= seeds <= MAX_TRIALS // len(entrants):

@@ -7,11 +7,11 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from domains.errors import EhqError
-from ehq_market.config.settings import Settings
+from ehq_market.config.settings import OF_THE_TASK, Settings
 
 MAX_ENTRANTS = 1000
 # These say what is compared and where, so they are the same for all.
-FIXED = {"algorithm", "seed", "option", "runtime", "address", "agents_per_actor", "timeout"}
+FIXED = {"algorithm", "seed", "runtime", "address", "agents_per_actor", "timeout"} | OF_THE_TASK
 REPEATABLE = {"agents", "pseudo_reward"}
 
 Axis = tuple[str, Sequence[Any]]  # a setting, and the values to try

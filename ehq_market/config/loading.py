@@ -14,22 +14,52 @@ from typing import Any
 from domains.builtin import BUILTIN
 from domains.domain import Domain
 from domains.errors import DomainError, EhqError
+from ehq_market.config.settings import Settings
 
 GYM = "gym:"
 
 
-def find_domain(spec: str, options: Mapping[str, Any] = {}) -> Domain:
-    """The domain that the command would take this name and these options for."""
+def find_domain(
+    spec: str,
+    options: Mapping[str, Any] = {},
+    *,
+    discount: float | None = None,
+    reset_options: Mapping[str, Any] | None = None,
+) -> Domain:
+    """The domain that the command would take this name and these options for.
+
+    The keywords are those of `from_gymnasium`, and are only for `gym:ID`.
+    """
+    given = {"discount": discount, "reset_options": reset_options}
+    keywords = {name: value for name, value in given.items() if value is not None}
+    if spec.startswith(GYM):
+        return _from_registry(spec.removeprefix(GYM), options, keywords)
+    refuse_gym_keywords(keywords, spec)
     file, _, name = spec.rpartition(":")
     if (listed := _listed(spec)) in BUILTIN:
         return _build(listed, BUILTIN[listed], options)
-    if spec.startswith(GYM):
-        return _from_registry(spec.removeprefix(GYM), options)
     if file.endswith(".py"):
         return _from_file(Path(file), name, lambda found: _build(name, found, options))
     if spec.endswith(".py"):
         raise EhqError(f"name the domain in the file too, as in {spec}:domain")
     raise EhqError(f"unknown domain {spec!r}: use {', '.join(BUILTIN)}, FILE.py:NAME or gym:ID")
+
+
+def domain_for(spec: str, settings: Settings) -> Domain:
+    return find_domain(spec, settings.options, **settings.gym_keywords)
+
+
+def refuse_gym_keywords(keywords: Mapping[str, Any], name: str) -> None:
+    if "discount" in keywords:
+        raise EhqError(
+            f"discount is only for a domain named gym:ID, and {name} has its own: set it where a "
+            "domain is defined, as Domain(discount=...) or from_gymnasium(discount=...)"
+        )
+    if keywords:
+        raise EhqError(
+            f"reset options are only for a domain named gym:ID, unlike {name}: for your own "
+            "environment, write from_gymnasium(reset_options=...)"
+        )
 
 
 def builtin(name: str, **options: Any) -> Domain:
@@ -57,13 +87,15 @@ def _listed(name: str) -> str:
     return str(name).lower().replace("_", "-")
 
 
-def _from_registry(env_id: str, options: Mapping[str, Any]) -> Domain:
+def _from_registry(env_id: str, options: Mapping[str, Any], keywords: Mapping[str, Any]) -> Domain:
     from domains.gym.adapter import from_gymnasium
     from domains.gym.taxi import TAXI_ID, gym_taxi
 
     if ":" in env_id:  # MODULE:ID, where the module registers the id
         _let_import_from(Path.cwd())
-    return gym_taxi(options) if env_id == TAXI_ID else from_gymnasium(env_id, options=options)
+    if env_id == TAXI_ID:
+        return gym_taxi(options, **keywords)
+    return from_gymnasium(env_id, options=options, **keywords)
 
 
 def _let_import_from(folder: Path) -> None:

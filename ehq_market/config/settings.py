@@ -22,7 +22,8 @@ Algorithm = Literal[
 Runtime = Literal["ray", "local"]
 MARKETS = ("planner", "ehq", "rehq")
 
-_EVERYONE = {"algorithm", "discover", "steps", "seed", "option", "runtime", "allow_unsafe"}
+OF_THE_TASK = {"option", "reset_option", "discount"}
+_EVERYONE = {"algorithm", "discover", "steps", "seed", "runtime", "allow_unsafe"} | OF_THE_TASK
 _EVERYONE |= {"tolerance", "measure_every", "measure_episodes", "pauses"}
 # These name subtasks or change who is in the market, so they need the domain's own hierarchy.
 OPEN_ECONOMY = {"population", "endowment", "rent", "competing_views", "reuse"}
@@ -165,6 +166,12 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     seed: Count = Field(0, ge=0, lt=2**63, description="Decides every random draw.")
     option: Words = Field([], description="An option of the domain, as KEY=VALUE. Repeatable.")
+    reset_option: Words = Field(
+        [], description="gym: an option of the environment's reset, as KEY=VALUE. Repeatable."
+    )
+    discount: float | None = Field(
+        None, gt=0, le=1, description="gym: the discount for each step; 1 by default."
+    )
     runtime: Runtime = Field(
         "ray", description="Run each agent as a Ray actor, or all in this process."
     )
@@ -220,6 +227,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         except ValidationError as error:
             raise EhqError(explain(error)) from None
 
+    @classmethod
+    def of_task(
+        cls,
+        option: list[str] | None,
+        reset_option: list[str] | None,
+        discount: float | None,
+        **others: Any,
+    ) -> Self:
+        """From the flags that say what the task is, which every command on a domain has."""
+        words = {"option": option or [], "reset_option": reset_option or []}
+        return cls.of({**words, "discount": discount, **others})
+
     @property
     def reads(self) -> set[str]:
         """The settings that have an effect on this algorithm."""
@@ -245,18 +264,25 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @property
     def options(self) -> dict[str, Any]:
-        """The domain's options. A value is read as JSON if it can be, else as text."""
-        options: dict[str, Any] = {}
-        for word in self.option:
-            key, equals, text = word.partition("=")
-            if not (key and equals):
-                raise EhqError(f"an option is written KEY=VALUE, not {word!r}")
-            try:
-                value = json.loads(text.lower() if text in ("True", "False") else text)
-            except json.JSONDecodeError:
-                value = text
-            options[key.strip().replace("-", "_")] = value
-        return options
+        """The domain's options."""
+        return {key.replace("-", "_"): value for key, value in map(_pair, self.option)}
+
+    @property
+    def gym_keywords(self) -> dict[str, Any]:
+        """Those of `find_domain` that are for a `gym:` task, if they were given."""
+        given = {"discount": self.discount, "reset_options": dict(map(_pair, self.reset_option))}
+        return {name: value for name, value in given.items() if value}
+
+
+def _pair(word: str) -> tuple[str, Any]:
+    """An option's key and value. The value is read as JSON if it can be, else as text."""
+    key, equals, text = word.partition("=")
+    if not (key and equals):
+        raise EhqError(f"an option is written KEY=VALUE, not {word!r}")
+    try:
+        return key.strip(), json.loads(text.lower() if text in ("True", "False") else text)
+    except json.JSONDecodeError:
+        return key.strip(), text
 
 
 def explain(error: ValidationError) -> str:
@@ -294,7 +320,7 @@ def merged(config: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
     """Settings from a file with others on top. Populations and options are merged name by name."""
     lists = {
         key: _words([config[key], given[key]])
-        for key in ("agents", "option")
+        for key in ("agents", "option", "reset_option")
         if key in config and key in given
     }
     populations = [each["population"] for each in (config, given) if "population" in each]

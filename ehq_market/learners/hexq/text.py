@@ -70,8 +70,9 @@ def verdict(found: Mapping[str, Any], file: str) -> Iterator[str]:
     yield f"Next: ehq run {shlex.quote(f'{file}:domain')}"
 
 
-def source(discovery: Discovery, spec: str, options: Mapping[str, Any]) -> str:
+def source(discovery: Discovery, spec: str, options: Mapping[str, Any], **keywords: Any) -> str:
     """A module whose `domain` is the one that `spec` names, under the discovered hierarchy."""
+    others = "".join(f", {name}={value!r}" for name, value in keywords.items())
     lines = [
         '"""A hierarchy found by `ehq discover`. Edit it freely, and run it as FILE.py:domain."""',
         "",
@@ -79,7 +80,7 @@ def source(discovery: Discovery, spec: str, options: Mapping[str, Any]) -> str:
         "",
         "from ehq_market import Child, Subtask, find_domain",
         "",
-        f"task = find_domain({spec!r}, {dict(options)!r})",
+        f"task = find_domain({spec!r}, {dict(options)!r}{others})",
         *([_LEVEL] if len(discovery.levels) > 1 else []),
         "options = {(action,): action for action in task.actions}",
     ]
