@@ -22,7 +22,19 @@ from domains.errors import DomainError
 from domains.lookup import digit
 from domains.pairs import empty_pairs, number
 from domains.space import State, StateSpace, View
-from domains.table import CALLS, END, ENDED, SITES, Memo, Starts, Step, Table, blame, merged
+from domains.table import (
+    CALLS,
+    END,
+    ENDED,
+    SITES,
+    Columns,
+    Memo,
+    Starts,
+    Step,
+    Table,
+    blame,
+    merged,
+)
 from domains.tracing import TRACED_COST, Tracer
 
 CAPACITY = 1 << 22  # of nodes of the tree, and of outcomes
@@ -71,13 +83,12 @@ class Unlisted:
         return table._replace(memo=memo._replace(fill=np.frombuffer(address, np.int64)))
 
 
-def listed_table(columns: Sequence[Any], starts: Starts, actions: int) -> Table:
+def listed_table(columns: Columns, starts: Starts, actions: int) -> Table:
     """One that has every outcome already, and so an empty memo."""
     nothing = np.zeros(0, np.int64)
     tests, variables = nothing.astype(np.int32), nothing.reshape(3, 0)
     memo = Memo(empty_pairs(0), tests, nothing, variables, np.zeros(2, np.int64), nothing)
-    first, probability, next_state, reward = map(np.array, columns)
-    return Table(first, probability, next_state, reward, starts, actions, memo)
+    return Table(*columns, starts, actions, memo)
 
 
 @helper

@@ -88,6 +88,10 @@ class StateSpace:
             self.number(place, value) * self.strides[place] for place, value in enumerate(values)
         )
 
+    def position(self, state: State) -> int:
+        """The index of a state that is known to be one. It checks nothing, and so is quick."""
+        return int(math.sumprod(state, self.strides))
+
     def number(self, place: int, value: int | str) -> int:
         """One variable's value, given as a number or a label."""
         name, size = self.names[place], self.sizes[place]

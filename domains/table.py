@@ -5,7 +5,10 @@ import enum
 import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from domains.activity import report
 from domains.arrays import Floats, Ints
@@ -27,6 +30,7 @@ END = End.END
 """The next state of an outcome that ends the episode."""
 ENDED = -1
 """The index of END."""
+SUM_TOLERANCE = 1e-6  # by which the probabilities of one action may miss 1
 
 Outcome = tuple[float, State, float]
 Step = Callable[[State, str], Iterable[Outcome]]
@@ -83,8 +87,37 @@ class Table(NamedTuple):
         return bool(self.first[sites] == sites)
 
 
-def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> list[Sequence[float]]:
-    """Call `step` for every state and action, and check it. Returns the columns of a table."""
+class Columns(NamedTuple):
+    """The outcomes of a listed `Table`."""
+
+    first: Ints
+    probability: Floats
+    next_state: Ints
+    reward: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ListedStep:
+    """A `step` whose outcomes are listed already, so that a table can be had without calling it."""
+
+    space: StateSpace
+    actions: list[str]
+    columns: Columns
+
+    def __call__(self, state: State, action: str) -> list[Outcome]:
+        site = self.space.position(state) * len(self.actions) + self.actions.index(action)
+        first, *columns = self.columns
+        outcomes = (column[first[site] : first[site + 1]].tolist() for column in columns)
+        return [
+            (chance, END if after == ENDED else self.space.state(after), reward)
+            for chance, after, reward in zip(*outcomes, strict=True)
+        ]
+
+
+def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> Columns:
+    """Call `step` for every state and action, and check it."""
+    if isinstance(step, ListedStep) and (step.space, step.actions) == (space, list(actions)):
+        return step.columns
     index_of: dict[Any, int] = {state: index for index, state in enumerate(space.states)}
     index_of[END] = ENDED
     first, next_states = array("q", [0]), array("q")
@@ -101,7 +134,9 @@ def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> list[Sequ
             except Exception as error:
                 raise blame(f"step at ({space.describe(index)}) with {action}", error) from error
             first.append(len(rewards))
-    return [first, probabilities, next_states, rewards]
+    return Columns(
+        np.array(first), np.array(probabilities), np.array(next_states), np.array(rewards)
+    )
 
 
 def blame(culprit: str, error: Exception) -> DomainError:
@@ -133,6 +168,6 @@ def merged(outcomes: Iterable[Outcome]) -> dict[tuple[State, float], float]:
             total += chance
     if total == 1:
         return chances
-    if abs(total - 1) > 1e-6:
+    if abs(total - 1) > SUM_TOLERANCE:
         raise DomainError(f"the probabilities sum to {total:g}, not 1")
     return {key: chance / total for key, chance in chances.items()}

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from domains.errors import DomainError, EhqError
     from domains.gym.adapter import from_gymnasium
     from domains.gym.view import to_gymnasium
+    from domains.plain.adapter import from_arrays
     from domains.simulator import Sampler
     from domains.subtask import Child, Subtask
     from domains.table import END
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from ehq_market.manual import ManualMarket
     from ehq_market.results import Run, load
     from ehq_market.running.anytime import anytime_policy
+    from ehq_market.running.solution import ExactSolution, solve
     from ehq_market.running.watcher import Watcher
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "Domain",
     "DomainError",
     "EhqError",
+    "ExactSolution",
     "Experience",
     "Extensions",
     "Grid",
@@ -47,10 +50,12 @@ __all__ = [
     "anytime_policy",
     "builtin",
     "find_domain",
+    "from_arrays",
     "from_gymnasium",
     "load",
     "resume",
     "run",
+    "solve",
     "to_gymnasium",
 ]
 
@@ -59,6 +64,7 @@ _HOMES = {
     "domains.errors": ("DomainError", "EhqError"),
     "domains.gym.adapter": ("from_gymnasium",),
     "domains.gym.view": ("to_gymnasium",),
+    "domains.plain.adapter": ("from_arrays",),
     "domains.simulator": ("Sampler",),
     "domains.subtask": ("Child", "Subtask"),
     "domains.table": ("END",),
@@ -70,6 +76,7 @@ _HOMES = {
     "ehq_market.manual": ("ManualMarket",),
     "ehq_market.results": ("Run", "load"),
     "ehq_market.config.settings": ("Cohort", "Settings"),
+    "ehq_market.running.solution": ("ExactSolution", "solve"),
     "ehq_market.running.watcher": ("Watcher",),
 }
 

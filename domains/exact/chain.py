@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 NEGLIGIBLE = 1e-18  # a probability too small to show in a sum of doubles
 STANDING = 1e-12  # a probability: what may yet move, in all
 FOREVER = 2**64
+WIDE = 1000  # a bandwidth, past which factors may fill in: their cost is about its cube
+REFINEMENTS, ITERATIONS = 3, 300
+RESIDUAL = 4e-15  # as a share of the largest value: about what factors would leave
 
 
 def total_values(moves: csr_array[np.float64], rewards: Floats) -> Floats:
@@ -24,8 +27,13 @@ def total_values(moves: csr_array[np.float64], rewards: Floats) -> Floats:
 
     if _never_branches(moves):
         return _by_doubling(moves, rewards, FOREVER)
+    system = (eye_array(len(rewards)) - moves).tocsr()
+    if _is_wide(moves):
+        columns = [_by_iteration(system, each) for each in np.atleast_2d(rewards.T)]
+        if np.isfinite(columns).all():
+            return np.transpose(columns).reshape(rewards.shape)
     try:
-        factors = splu((eye_array(len(rewards)) - moves).tocsc())
+        factors = splu(system.tocsc())
     except RuntimeError:
         return np.full_like(rewards, np.nan)
     return np.asarray(factors.solve(rewards), np.float64)
@@ -42,6 +50,34 @@ def value_within(moves: csr_array[np.float64], rewards: Floats, start: Floats, s
 
 def _never_branches(moves: csr_array[np.float64]) -> bool:
     return bool(np.diff(moves.indptr).max(initial=0) <= 1)
+
+
+def _is_wide(moves: csr_array[np.float64]) -> bool:
+    """As a random graph is, unlike a map. Such a chain mixes fast, so iterating on it is quick."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    if moves.shape[0] <= WIDE:
+        return False
+    rank = np.argsort(reverse_cuthill_mckee(moves))
+    return bool(np.abs(np.repeat(rank, np.diff(moves.indptr)) - rank[moves.indices]).max() > WIDE)
+
+
+def _by_iteration(system: csr_array[np.float64], rewards: Floats) -> Floats:
+    """NaN unless it soon comes within rounding of the solution."""
+    from scipy.sparse.linalg import bicgstab
+
+    values, residual = np.zeros(len(rewards)), rewards
+    with np.errstate(all="ignore"):
+        for _ in range(REFINEMENTS):
+            scale = np.abs(residual).max() or 1.0  # its tests for a breakdown are absolute
+            correction, status = bicgstab(system, residual / scale, rtol=1e-8, maxiter=ITERATIONS)
+            values += scale * correction
+            residual = rewards - system @ values
+            if np.abs(residual).max() <= RESIDUAL * np.abs(values).max():
+                return values
+            if status > 0:
+                break
+    return np.full_like(values, np.nan)
 
 
 def _by_doubling(moves: csr_array[np.float64], rewards: Floats, steps: int) -> Floats:

@@ -16,7 +16,7 @@ from domains.errors import DomainError
 from domains.exact.budget import USUAL, Effort
 from domains.exact.optima import Optimum, weighed
 from domains.exact.process import Process
-from domains.exact.solve import TIE, Solution, made_to_finish, solve, taken_choices
+from domains.exact.solve import TIE, Solution, by_length, made_to_finish, solve, taken_choices
 from domains.exact.unfold import unfolder_for_optimum
 from domains.hierarchy import Hierarchy
 from domains.table import ENDED, Table
@@ -32,7 +32,7 @@ def decompose(hierarchy: Hierarchy, table: Table, effort: Effort = USUAL) -> Dec
     process = unfolder.unfold(0, unfolder.states)
     region = hierarchy.subtask_of[process.job]
     # Where the first guess leads subtasks round in a circle, they take the quickest way out.
-    quickest = solve(_paying(process, np.where(_rewards(process) > -np.inf, -1.0, -np.inf)))
+    quickest = solve(by_length(process, _rewards(process) > -np.inf))
     guess = np.where(np.isfinite(quickest.values), 0.0, -np.inf)
     policy = _round(process, region, Solution(guess, quickest.policy), keep_ties=False).policy
     best = _follow(process, made_to_finish(process, policy, quickest.policy))
@@ -73,20 +73,14 @@ def _alone(process: Process, region: Ints, subtask: int, policy: Ints, prices: F
     rewards[priced] = prices[process.owner[priced]]
     moves.data[np.repeat(priced, np.diff(moves.indptr))] = 0
     moves.eliminate_zeros()
-    alone = dataclasses.replace(_paying(process, rewards), moves=moves)
+    alone = dataclasses.replace(process.paying(rewards), moves=moves)
     alone.choices["exit"][priced] = ENDED
     return alone
 
 
 def _follow(process: Process, policy: Ints) -> Solution:
     rewards = np.where(taken_choices(process, policy), _rewards(process), -np.inf)
-    return Solution(solve(_paying(process, rewards)).values, policy)
-
-
-def _paying(process: Process, rewards: Floats) -> Process:
-    choices = process.choices.copy()
-    choices["reward"] = rewards
-    return dataclasses.replace(process, choices=choices)
+    return Solution(solve(process.paying(rewards)).values, policy)
 
 
 def _rewards(process: Process) -> Floats:

@@ -54,6 +54,13 @@ def values_within(process: Process, steps: int) -> Floats:
     return np.asarray(values)
 
 
+def worth_within(process: Process, values: Floats, steps: int) -> Floats:
+    """The most that each choice can earn in so many steps, given the nodes' `values_within`."""
+    choices, moves, later = process.choices, process.moves, values_within(process, steps - 1)
+    onward = np.where(choices["taker"] != NONE, moves @ later, moves @ values)
+    return np.asarray(choices["reward"] + onward)
+
+
 @kernel
 def _induct(
     first_choice: Ints,

@@ -13,7 +13,7 @@ from domains.arrays import Floats
 from domains.errors import DomainError
 from domains.exact.budget import USUAL, Effort
 from domains.exact.limits import values_within
-from domains.exact.process import NONE
+from domains.exact.process import NONE, Process
 from domains.exact.reach import exits_reached
 from domains.exact.solve import best_choices, made_to_finish, solve, taken_choices
 from domains.exact.unfold import Scoped, Unfolder, unfolder_for_optimum
@@ -54,8 +54,7 @@ def hierarchical_values(
     hierarchy: Hierarchy, table: Table, within: int | None = None, effort: Effort = USUAL
 ) -> Floats:
     """The `values` of the hierarchical optimum, even if a start state's is infinite."""
-    prepare = unfolder_for_optimum if within is None else Unfolder
-    return _root_values(prepare(hierarchy, table, effort), within)
+    return _root_values(unfolder_for_optimum(hierarchy, table, effort, within), within)
 
 
 def recursive_optimum(
@@ -98,8 +97,11 @@ def _commit(unfolder: Unfolder, scoped: Scoped) -> None:
 
 def _root_values(unfolder: Unfolder, within: int | None) -> Floats:
     process = unfolder.unfold(0, unfolder.states)
-    values = solve(process).values if within is None else values_within(process, within)
-    return values[: len(unfolder.states)]
+    return best_values(process, within)[: len(unfolder.states)]
+
+
+def best_values(process: Process, within: int | None) -> Floats:
+    return solve(process).values if within is None else values_within(process, within)
 
 
 def at_starts(table: Table, values: Floats) -> Floats:

@@ -5,7 +5,7 @@ expected reward, leads to other nodes, and may leave the process by an *exit*.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -81,6 +81,12 @@ class Process:
         """The choices that may leave. Discounting is as good as a chance of leaving."""
         ends: Bools = (self.choices["exit"] != NOWHERE) | self.discounted
         return ends
+
+    def paying(self, rewards: Floats) -> Process:
+        """The same, with these rewards for its choices."""
+        choices = self.choices.copy()
+        choices["reward"] = rewards
+        return replace(self, choices=choices)
 
     def count(self, choices: Bools) -> Ints:
         """How many of these choices each node has."""

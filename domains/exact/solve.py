@@ -16,9 +16,8 @@ from domains.exact.process import NONE, Process
 from domains.exact.reach import movers, safe_choices, search_back
 
 SWEEPS = 100  # between two exact evaluations
-# As shares of the largest value: a gain that is more than rounding, and a gap that is a tie.
-GAIN = 1e-13
-TIE = 1e-10
+GAIN = 1e-13  # as a share of the largest value: a gain that is more than rounding
+TIE = 1e-11  # as a share of the values compared: a gap that is a tie
 FLOOR_STEPS = 1000
 
 
@@ -46,14 +45,24 @@ def solve(process: Process, among: Bools | None = None) -> Solution:
             return Solution(values, iteration.policy)
 
 
-def best_choices(process: Process, values: Floats) -> Bools:
-    """The choices that are worth as much as their node, where that is finite."""
+def best_choices(process: Process, values: Floats, worth: Floats | None = None) -> Bools:
+    """The choices that are worth as much as their node, where that is finite.
+
+    A tie is judged by the size of the values at hand, so a huge one elsewhere makes none.
+    """
     finite = np.isfinite(values)
-    slack = TIE * np.abs(values[finite]).max(initial=0)
-    with np.errstate(invalid="ignore"):
-        worth = process.choices["reward"] + process.moves @ values
+    sizes = np.where(finite, np.abs(values), 0.0)
+    slack = TIE * (sizes[process.owner] + process.moves @ sizes) + GAIN * sizes.max(initial=0)
+    if worth is None:
+        with np.errstate(invalid="ignore"):
+            worth = process.choices["reward"] + process.moves @ values
     best: Bools = finite[process.owner] & (worth >= values[process.owner] - slack)
     return best
+
+
+def by_length(process: Process, allowed: Bools) -> Process:
+    """One whose best policy finishes soonest, by the allowed choices."""
+    return process.paying(np.where(allowed, -1.0, -np.inf))
 
 
 def made_to_finish(process: Process, policy: Ints, fallback: Ints) -> Ints:

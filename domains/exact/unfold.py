@@ -157,10 +157,13 @@ class Unfolder:
             yield job, state[is_collapsed & (callee == job)]
 
 
-def unfolder_for_optimum(hierarchy: Hierarchy, table: Table, effort: Effort = USUAL) -> Unfolder:
-    """One whose processes have the values of the hierarchical optimum."""
+def unfolder_for_optimum(
+    hierarchy: Hierarchy, table: Table, effort: Effort = USUAL, within: int | None = None
+) -> Unfolder:
+    """One whose processes have the values of the hierarchical optimum, `within` any time limit."""
     unfolder = Unfolder(hierarchy, table, effort)
-    if hierarchy.discount == 1 and (_stacks(hierarchy) > FEW_STACKS or not table.is_listed):
+    is_timeless = hierarchy.discount == 1 and within is None
+    if is_timeless and (_stacks(hierarchy) > FEW_STACKS or not table.is_listed):
         for job in unfolder.callees_first:
             unfolder.collapse(job)
     return unfolder

@@ -1,15 +1,15 @@
 """Commands that examine a domain without learning it."""
 
 import json as json_module
-import math
-from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+import sys
+from pathlib import Path
+from typing import Literal
 
-from domains.errors import EhqError, TooLarge
+from ehq_market.cli.console import while_read
 from ehq_market.config.settings import Settings
+from ehq_market.ledger.text import plain, write_table
 
-if TYPE_CHECKING:
-    from domains.domain import Domain
+LACKS = {"flat": "too large to solve", "recursive": "never finishes"}
 
 
 def solve(
@@ -20,9 +20,12 @@ def solve(
     option: list[str] | None = None,
     reset_option: list[str] | None = None,
     discount: float | None = None,
+    policy: bool = False,
+    root: bool = False,
+    out: Path | None = None,
     json: bool = False,
 ) -> None:
-    """Compute a domain's flat, hierarchical and recursive optima exactly.
+    """Compute a domain's optima exactly, and its optimal policy and values by state.
 
     Parameters
     ----------
@@ -37,50 +40,45 @@ def solve(
         For gym:ID, an option of the environment's reset, as KEY=VALUE. Repeatable.
     discount
         For gym:ID, the discount for each step; 1 by default.
+    policy
+        Print each state's value and best actions too.
+    root
+        By state, give the root's choices under the hierarchy in place of the flat optimum.
+    out
+        Save each state's value and best actions in this CSV file.
     json
         Print the result as one JSON object.
     """
     from ehq_market.cli.display import watching
     from ehq_market.config.loading import domain_for
+    from ehq_market.running import solution
 
     with watching(json):
         task = domain_for(domain, Settings.of_task(option, reset_option, discount))
-        if task.table is None:
-            raise EhqError(f"{domain} can only be sampled, so it cannot be solved exactly")
-        values, rounds = _optima(task, by_rounds=method == "decomposition")
+        solved = solution.solve(task, method=method)
+        states = solved.by_state(root=root) if policy or (root and not out) else None
+        if out is not None:
+            solved.save(out, root=root)
+    optima = {
+        "flat": solved.flat,
+        "hierarchical": solved.hierarchical,
+        "recursive": solved.recursive,
+    }
     if json:
-        known = {name: value if math.isfinite(value) else None for name, value in values.items()}
-        print(json_module.dumps(known | ({"rounds": rounds} if rounds else {})))
+        extras = {"rounds": solved.rounds, "policy": states and plain(states.records())}
+        print(json_module.dumps(optima | {key: each for key, each in extras.items() if each}))
         return
-    steps = {f"round {number}": value for number, value in enumerate(rounds, 1)}
-    for name, value in (steps | values).items():
-        lack = "too large to solve" if math.isnan(value) else "never finishes"
-        print(f"{name:<13}", f"{value:12.6f}" if math.isfinite(value) else lack)
+    steps = {f"round {number}": value for number, value in enumerate(solved.rounds, 1)}
+    for name, value in (steps | optima).items():
+        print(f"{name:<13}", LACKS[name] if value is None else f"{value:12.6f}")
     if (limit := task.time_limit) is not None:
         print(f"The optima are what can be earned within the time limit of {limit:,} steps.")
-
-
-def _optima(task: Domain, by_rounds: bool) -> tuple[dict[str, float], list[float]]:
-    """The flat one is NaN if it alone is too large, as without the hierarchy more is reached."""
-    from domains.exact.budget import effort_when_asked
-    from domains.exact.decomposition import decompose
-    from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
-    from ehq_market.running.optima import Optima
-
-    hierarchy, table, limit = task.hierarchy, Optima(task).table, task.time_limit
-    assert table is not None
-    effort = effort_when_asked(hierarchy)
-    problem = hierarchy, table, limit, effort
-    rounds = decompose(hierarchy, table, effort).rounds if by_rounds else []
-    is_decomposed = rounds and limit is None  # the rounds look past a time limit
-    values = {
-        "flat": math.nan,
-        "hierarchical": rounds[-1] if is_decomposed else hierarchical_optimum(*problem).value,
-        "recursive": recursive_optimum(*problem).value,
-    }
-    with suppress(TooLarge):
-        values["flat"] = flat_optimum(*problem).value
-    return values, rounds
+    if states is not None:
+        rows = solution.as_text(states)
+        print(
+            "" if limit is None else "These choices are for the first step, with all of it left.\n"
+        )
+        write_table(rows._replace(values=while_read(rows.values)), sys.stdout)
 
 
 COMMANDS = (solve,)

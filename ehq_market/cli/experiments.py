@@ -126,10 +126,9 @@ def reproduce(
     out
         A new folder for the figures and their data; or that of an earlier try, to carry it on.
     """
-    from ehq_market.compare.comparison import write_rows
     from ehq_market.compare.journal import require_journal_or_vacant
     from ehq_market.compare.trial import require_runtime
-    from ehq_market.ledger.text import Rows, write_table
+    from ehq_market.ledger.text import Rows, write_rows, write_table
     from ehq_market.report.style import Chart, save
     from ehq_market.store.folder import RunFolder
 

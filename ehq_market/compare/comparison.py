@@ -15,8 +15,7 @@ from ehq_market.compare.journal import complete, key_of, require_journal_or_vaca
 from ehq_market.compare.statistics import Median, median_of
 from ehq_market.compare.trial import Point, Trial, each_result, require_runtime, run_trial
 from ehq_market.config.settings import Runtime, Settings
-from ehq_market.ledger.storage import explained
-from ehq_market.ledger.text import Rows, write_csv
+from ehq_market.ledger.text import write_rows
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.safety import unsafe_views
 from ehq_market.running.setups import setup_for
@@ -130,11 +129,6 @@ def compare(
     if draw:
         comparison.draw()
     return comparison
-
-
-def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    with explained(f"write {path}"), path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(Rows(columns, rows), file)
 
 
 def _key(fingerprint: str, thin: int, settings: Settings) -> str:

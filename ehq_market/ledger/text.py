@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 SIZING_ROWS = 1000  # the columns of a table are as wide as these need
@@ -86,6 +87,14 @@ def write_csv(rows: Rows, out: TextIO) -> None:
         ]
         for row in chain([rows.columns], rows.values)
     )
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Save them as a CSV file."""
+    from ehq_market.ledger.storage import explained  # `ehq --help` must not load DuckDB
+
+    with explained(f"write {path}"), path.open("w", encoding="utf-8", newline="") as file:
+        write_csv(Rows(columns, rows), file)
 
 
 def write_json(rows: Rows, out: TextIO) -> None:

@@ -15,10 +15,9 @@ import altair as alt
 
 from domains.domain import Domain
 from ehq_market.api import run
-from ehq_market.compare.comparison import write_rows
 from ehq_market.compare.statistics import median_of
 from ehq_market.config.loading import builtin
-from ehq_market.ledger.text import Rows
+from ehq_market.ledger.text import Rows, write_rows
 from ehq_market.report.style import SHORT_NUMBERS, chart_of
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.market_cases import Case, cases

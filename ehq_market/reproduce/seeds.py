@@ -7,9 +7,9 @@ from typing import NamedTuple
 import altair as alt
 import numpy as np
 
-from ehq_market.compare.comparison import write_rows
 from ehq_market.compare.journal import complete, key_of
 from ehq_market.compare.trial import each_result
+from ehq_market.ledger.text import write_rows
 from ehq_market.report.style import MUTED, chart_of
 from ehq_market.reproduce import Bench
 

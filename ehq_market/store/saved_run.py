@@ -70,7 +70,7 @@ class SavedRun:
         discovered = self.results("domain/") if self.manifest.commit else {}
         arrays = discovered or self.files.read_arrays(DOMAIN)
         try:
-            return stored_domain.from_arrays(arrays)
+            return stored_domain.restored(arrays)
         except KeyError, ValueError:
             raise EhqError(f"the domain stored in {self.folder} is damaged") from None
 

@@ -46,7 +46,7 @@ def to_arrays(hierarchy: Hierarchy, grid: Grid | None) -> Arrays:
     return {"header": np.array(_Header(**fields, grid=grid).model_dump_json()), **tables}
 
 
-def from_arrays(arrays: Arrays) -> StoredDomain:
+def restored(arrays: Arrays) -> StoredDomain:
     fields = dict(_Header.model_validate(json.loads(str(arrays["header"]))))
     grid = fields.pop("grid")
     if "gym/masked" in arrays:

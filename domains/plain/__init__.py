@@ -1,0 +1,1 @@
+"""A plain Markov decision process, given as arrays."""
