@@ -39,6 +39,7 @@ class Comparison:
     trials: dict[str, list[Trial]]  # by entrant, and then by seed
     unsafe: dict[str, list[str]]  # what is wrong with the views of entrants that ran regardless
     folder: Path
+    discount: float = 1.0  # the domain's
 
     def summary(self) -> dict[str, dict[str, Median]]:
         """For each entrant, the median of each figure."""
@@ -64,7 +65,8 @@ class Comparison:
         from ehq_market.compare.curves import curves
         from ehq_market.report.style import save_all
 
-        save_all(curves(self.name, self.optimum, self.trials), self.folder / "curves")
+        chart = curves(self.name, self.optimum, self.trials, self.discount)
+        save_all(chart, self.folder / "curves")
 
 
 def compare(
@@ -124,7 +126,9 @@ def compare(
         done = complete(folder.path, wanted, Trial, run_all, on_progress)
         trials = {label: [done[key(each)] for each in own] for label, own in cells.items()}
         faults = {label: found for label, found in unsafe.items() if found}
-        comparison = Comparison(task.name, *optima, trials, faults, folder.path)
+        comparison = Comparison(
+            task.name, *optima, trials, faults, folder.path, task.hierarchy.discount
+        )
         comparison.write()
     if draw:
         comparison.draw()

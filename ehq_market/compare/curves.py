@@ -30,7 +30,7 @@ ROUNDING = 1e-9  # of the optimum
 MOST_POWERS = 12  # of ten, on an axis
 
 
-def curves(name: str, optimum: float | None, trials: Trials) -> style.Chart:
+def curves(name: str, optimum: float | None, trials: Trials, discount: float = 1) -> style.Chart:
     values = _curves(trials, "value")
     steps = [step for curve in values.values() for step in curve]
     x, names = log_steps(min(steps, default=1), max(steps, default=1)), list(values)
@@ -45,7 +45,10 @@ def curves(name: str, optimum: float | None, trials: Trials) -> style.Chart:
         regrets = _curves(with_regret, "regret")
         panels.append(_logarithmic(regrets, "Regret while learning", x, names))
     seeds = counted(max(map(len, trials.values())), "seed")
-    title = alt.Title(shorten(name, 34), subtitle=f"Medians of {seeds}, with 95% intervals")
+    notes = [f"Medians of {seeds}, with 95% intervals"]
+    if discount < 1:
+        notes.append(f"Rewards are discounted by {discount:g} a step")
+    title = alt.Title(shorten(name, 34), subtitle=notes)
     return alt.vconcat(*panels, title=title, spacing=14)
 
 
@@ -107,7 +110,6 @@ def _panel(
         orient="bottom",
         columns=2 if max(map(len, names)) < 20 else 1,
         symbolOpacity=1,
-        symbolDash=DASHES[0],
         symbolSize=60,
         symbolLimit=0,
         labelExpr=style.LINES,
@@ -116,8 +118,10 @@ def _panel(
     y = alt.Y("median:Q", title=title, **axis)
     floor, ceiling = axis["scale"]["domain"]
     deepest = 2 * floor - ceiling  # what is clipped takes as long to draw as what is shown
+    # Dashes have no scale, since the legend would then draw its symbols' outlines with them.
+    dashes = dict(zip(names, cycle(DASHES)))
     rows = [
-        {"entrant": label, "steps": steps}
+        {"entrant": label, "dashes": dashes[label], "steps": steps}
         | {name: max(each, deepest) for name, each in median._asdict().items()}
         for label, curve in curves.items()
         for steps, median in curve.items()
@@ -128,9 +132,9 @@ def _panel(
             y=alt.Y("low:Q", title=title, **axis), y2="high:Q"
         ),
         lines.mark_line(strokeWidth=1.4, clip=True).encode(
-            y=y, strokeDash=alt.StrokeDash("entrant:N", scale=scale(DASHES), legend=None)
+            y=y, strokeDash=alt.StrokeDash("dashes:N", scale=None)
         ),
-        style.chart_of([row for row in symbols(curves, names) if row["median"] >= floor])
+        style.chart_of([row for row in _symbols(curves) if row["median"] >= floor])
         .mark_point(filled=True, size=36, opacity=1)
         .encode(
             x=x, y=y, color=colour, shape=alt.Shape("entrant:N", scale=scale(SHAPES), legend=legend)
@@ -139,16 +143,21 @@ def _panel(
     return alt.LayerChart(layer=layers, width=style.NARROW, height=HEIGHT)
 
 
-def symbols(curves: Curves, names: list[str]) -> list[dict[str, Any]]:
-    """Entrants take turns along the axis. A symbol sits on a check, so it is a measured value."""
-    steps = [step for curve in curves.values() for step in curve]
-    if not steps:
+def _symbols(curves: Curves) -> list[dict[str, Any]]:
+    """Entrants take turns along the axis. A symbol sits on a check, so it is a measured value, and
+    beyond the one before, so that none hides another where checks are few."""
+    checks = {label: np.array(list(curve)) for label, curve in curves.items() if curve}
+    if not checks:
         return []
-    turns = np.geomspace(min(steps), max(steps), max(SYMBOLS, 2 * len(names)))
-    rows = []
-    for label, curve in curves.items():
-        own = np.array(list(curve))
-        for turn in turns[names.index(label) :: len(names)] if curve else ():
-            nearest = int(own[np.abs(np.log(own / turn)).argmin()])
-            rows.append({"entrant": label, "steps": nearest, "median": curve[nearest].median})
+    steps = np.concatenate([*checks.values()])
+    turns = np.geomspace(steps.min(), steps.max(), max(SYMBOLS, 2 * len(checks)))
+    rows: list[dict[str, Any]] = []
+    last = 0
+    for turn, (label, own) in zip(turns, cycle(checks.items())):
+        free = own[own > last]
+        if not len(free) and len(rows) < len(checks):  # everyone gets at least one
+            free = own
+        if len(free):
+            last = int(free[np.abs(np.log(free / turn)).argmin()])
+            rows.append({"entrant": label, "steps": last, "median": curves[label][last].median})
     return rows

@@ -52,11 +52,10 @@ def test_settings_vary_only_for_the_algorithms_that_read_them():
 
 def test_a_trial_is_the_run_with_the_same_settings(tmp_path):
     algorithms, domain = ["planner", "ehq", "hocq"], builtin("ho-fuel")
-    found = compare(
-        domain, algorithms, seeds=2, steps=8000, runtime="local", out=tmp_path / "c", draw=False
-    )
+    same = {"steps": 4000, "runtime": "local"}
+    found = compare(domain, algorithms, seeds=2, out=tmp_path / "c", draw=False, **same)
     for name in algorithms:
-        own = run(domain, algorithm=name, seed=1, steps=8000, runtime="local", out=tmp_path / name)
+        own = run(domain, algorithm=name, seed=1, out=tmp_path / name, **same)
         trial = found.trials[name][1]
         assert (trial.value, trial.steps_to_optimum) == (own.value, own.steps_to_optimum)
         over = own.ledger.rows("SELECT reward FROM episodes WHERE ending != 'open'")
@@ -82,19 +81,24 @@ def test_regret_and_entries_are_those_worked_by_hand(tmp_path):
 
 def test_curves_that_coincide_or_barely_differ_can_be_told_apart():
     def trial(last):
-        curve = [Point(steps, -9000.0 if steps < 4 else last, None) for steps in range(1, 1000, 3)]
+        checks = [3**power for power in range(12)]  # fewer than there is room for symbols
+        curve = [Point(steps, -9000.0 if steps < 4 else last, None) for steps in checks]
         return Trial.model_construct(curve=curve, regret=None)
 
     trials = {"a": [trial(0.5)], "b": [trial(0.5)], "c": [trial(0.498)]}
-    svg = ElementTree.fromstring(style.to_svg(curves("task", 0.5, trials)))
-    assert {"Return with exploration off", "optimum, 0.5"} <= set(svg.itertext())
+    svg = ElementTree.fromstring(style.to_svg(curves("task", 0.5, trials, discount=0.9)))
+    words = {"Return with exploration off", "optimum, 0.5", "Rewards are discounted by 0.9 a step"}
+    assert words <= set(svg.itertext())
+    keys = [g[0] for g in svg.iter() if "role-legend-symbol" in g.get("class", "")]
+    assert [each.get("stroke-dasharray") for each in keys] == [None] * 3
+    assert {"1,0", "6,3", "2,2"} <= {each.get("stroke-dasharray") for each in svg.iter()}
     *_, gaps = (g for g in svg.iter() if "mark-symbol role-mark" in g.get("class", ""))
     places = defaultdict(set)
     for symbol in gaps:
         x, y = map(float, re.findall(r"[\d.]+", symbol.get("transform")))
         if x > style.NARROW / 2:
             places[symbol.get("fill")].add((x, y))
-    a, b, c = places.values()
+    a, b, c = (places[colour] for colour in style.PALETTE[:3])
     assert len({y for _, y in a | b}) == 1 and not a & b
     assert min(a)[1] - min(c)[1] > 5  # pixels
 
@@ -114,7 +118,7 @@ def test_regret_under_a_discount_compares_discounted_returns(tmp_path, algorithm
     [entrant] = entrants_of([algorithm], [], {})
     own = run(domain, out=tmp_path / "r", **entrant.settings.model_dump(exclude_unset=True), **same)
     [(missed,)] = own.ledger.rows("SELECT count(*) FROM episodes WHERE reward = 8")
-    assert found.optimum == 1 + 8 / 4 and missed > 0
+    assert (found.optimum, found.discount) == (1 + 8 / 4, 0.5) and missed > 0
     assert found.trials[algorithm][0].regret == pytest.approx(missed)
 
 
