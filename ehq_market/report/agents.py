@@ -44,7 +44,7 @@ def agent_sections(agents: Sequence[AgentRecord], taken: Periods, made: Periods)
     panels = [_shares(each, steps, taken.contracts) for each in shown]
     caption = (
         "Who won a subtask's auctions. A solid block is a stretch in which one agent outbids the "
-        "rest, or is given every contract so that it can explore."
+        "rest, or is given every contract so that it can explore. A blank one had no auction."
     )
     sections.append(Section("share", "Share of contracts", caption + note, panels))
     panels = _profits(shown, made)

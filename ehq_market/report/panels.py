@@ -111,13 +111,20 @@ def lines(
         ]
         band = style.chart_of(spans).mark_area(opacity=0.5, stroke=style.FAINT)
         layers.append(band.encode(x=steps_axis(), y=y, y2="high:Q", color=colour))
-    gaps = np.pad(np.isnan([*own.values()]), [(0, 0), (1, 1)], constant_values=True)
-    is_lone = gaps[:, :-2] & ~gaps[:, 1:-1] & gaps[:, 2:]  # such a value makes no line
-    if pooled is not None or is_lone.any():
-        layers.append(series(own).mark_point(size=1, strokeWidth=1.6, opacity=1, aria=False))
+    dots, size = own, 1
+    if pooled is None:
+        dots, size = {agent: _lone(column) for agent, column in own.items()}, 14
+    if not np.isnan([*dots.values()]).all():
+        layers.append(series(dots).mark_point(size=size, strokeWidth=1.6, opacity=1, aria=False))
     layers.append(series(own if pooled is None else {POOLED: pooled}).mark_line(strokeWidth=1.4))
     chart = alt.LayerChart(layer=layers, title=shorten(population.subtask, 30))
     return figure_of(name, population, chart, by_step(steps, columns))
+
+
+def _lone(values: Floats) -> Floats:
+    """Only those with a gap on both sides, which make no line."""
+    gaps = np.pad(np.isnan(values), 1, constant_values=True)
+    return np.where(gaps[:-2] & gaps[2:], values, np.nan)
 
 
 def agent_colour(population: Population, symbol: str, pooled: bool = False) -> alt.Color:

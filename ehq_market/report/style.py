@@ -84,15 +84,12 @@ def chart_of(rows: Sequence[Mapping[str, Any]]) -> alt.Chart:
     return alt.Chart({"values": tuple(rows)})  # Altair copies a list at every turn
 
 
-def styled(chart: Chart) -> Chart:
-    configured: Chart = chart.configure(**THEME)
-    return configured
-
-
 def to_svg(chart: Chart) -> str:
     """Draw a chart, in this style unless it has been configured."""
-    chart = styled(chart) if chart.config is alt.Undefined else chart
-    return str(convert("vegalite_to_svg", chart.to_dict(validate=False), allowed_base_urls=[]))
+    spec = chart.to_dict(validate=False)
+    if chart.config is alt.Undefined:
+        spec["config"] = THEME  # `configure` would copy and validate the whole chart
+    return str(convert("vegalite_to_svg", spec, allowed_base_urls=[]))
 
 
 def save(chart: Chart | str, path: str | PathLike[str]) -> None:

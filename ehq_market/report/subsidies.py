@@ -1,7 +1,7 @@
 """Subsidies over time, with a panel for each subtask (as in the thesis's Figures 5.3 and 5.7).
 
-The root's whole schedules are saved at each check, and are drawn as lines. Payments are dots, and
-are all that is known of deeper prices.
+The root's first schedules are saved whole at each check, and are drawn as lines. Payments are dots,
+and are all that is known of other prices.
 """
 
 from functools import partial
@@ -29,8 +29,8 @@ OTHERS = "some other exits"
 CAPTION = (
     "An exit is a state in which a child stops, and a subsidy is what its parent pays for that "
     "exit. Lines are the root's offers at each check, with a gap where it had no price. Dots are "
-    "a sample of the payments, which are all that is recorded below the root's children. Colours "
-    "are the most used exits with different prices, and a triangle is a price above the axis."
+    "a sample of the payments; an exit with no line has no offers on record. Colours are the most "
+    "used exits with different prices, and a triangle is a price above the axis."
 )
 
 USED_EXITS = f"""
@@ -97,9 +97,9 @@ def _named_exits(run: SavedRun, offered: dict[Exit, Series]) -> dict[str, list[E
     for node in run.domain.hierarchy.subtasks:
         own = {Exit(row["job"], row["state"]): row for row in used if row["job"] in node.jobs}
         watched = {each: offered[each].amounts[-1] for each in own if each in offered}
-        paid = {each: row["latest"] for each, row in own.items()}
+        paid = {each: row["latest"] for each, row in own.items() if each not in watched}
         if any(row["priced"] for row in own.values()) and len(named) < MOST_PANELS:
-            named[node.name] = _varied(watched or paid)
+            named[node.name] = _varied(watched | paid)
     return named
 
 

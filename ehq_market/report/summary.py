@@ -40,8 +40,8 @@ def facts_of(manifest: Manifest) -> list[Fact]:
             if solved
             else Fact("Solved", "no", "the last check fell short")
         )
-        if target := manifest.describe_target():
-            facts.append(Fact("Target", *target))
+        if manifest.tolerance and (target := manifest.describe_target()):
+            facts.append(Fact("Counts as solved", *target))
     label, reason = STATUSES[manifest.status]
     facts.append(Fact(label, f"{manifest.steps:,}", reason))
     if manifest.agents:

@@ -59,7 +59,7 @@ function setUpPlayer(player) {
     const { offsetTop, offsetHeight } = lines[position];
     tree.scrollTop = offsetTop - Math.max(tree.clientHeight - offsetHeight, 0) / 2;
     drawMap(frames.slice(0, position));
-    if (position === frames.length) pause();
+    if (position === frames.length || player.hidden) pause();
   }
 
   function pause() {
@@ -84,8 +84,8 @@ function setUpPlayer(player) {
   }
   // On the section, so that keys also work just after an episode's tab has been chosen.
   player.closest("section").addEventListener("keydown", (event) => {
-    const isTaken = event.target === slider || event.altKey || event.ctrlKey || event.metaKey;
-    if (player.hidden || isTaken || !(event.key in KEY_MOVES)) return;
+    const isShortcut = event.altKey || event.ctrlKey || event.metaKey;
+    if (player.hidden || isShortcut || !(event.key in KEY_MOVES)) return;
     event.preventDefault();
     move(KEY_MOVES[event.key]);
   });
