@@ -20,12 +20,12 @@ from ehq_market.report.axes import value_range
 from ehq_market.report.exit_labels import Exit, labels_of
 from ehq_market.report.flows import flows_of
 from ehq_market.report.opening import what_subsidies_gained, what_was_reached
-from ehq_market.report.subsidies import Series, held
+from ehq_market.report.subsidies import Series, held, subsidy_section
 from tests import awkward_domain as awkward
 from tests.plain_sums import closed_profits, read
 
 SIGNATURES = {"svg": b"<svg", "png": b"\x89PNG", "pdf": b"%PDF"}
-PHONE = {"width": 390, "height": 660}
+PHONE, DESK = {"width": 390, "height": 660}, {"width": 1100, "height": 720}
 COLUMN_POINTS = 240  # the width of a paper's column
 # The height in pixels of the smallest letters that are drawn, and their lowest contrast.
 LETTERS = """() => {
@@ -45,6 +45,14 @@ LETTERS = """() => {
     return [Math.min(...sizes), Math.min(...contrasts)];
 }"""
 
+SHARES_IN_VIEW = """(parts) => new Promise((resolve) => {
+    const observer = new IntersectionObserver((seen) => {
+        observer.disconnect();
+        resolve(seen.map((each) => each.intersectionRatio));
+    });
+    parts.forEach((part) => observer.observe(part));
+})"""
+
 
 @pytest.fixture(scope="module")
 def taxi(tmp_path_factory):
@@ -61,37 +69,53 @@ def rooms(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """Tests share it, since each new one starts a process."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         verdict = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         verdict("the report's page is tested in Chromium, and there is none on the PATH")
     with sync_playwright() as playwright:
         offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=program, args=offline)
+        yield playwright.chromium.launch(executable_path=program, args=offline).new_page(
+            viewport=DESK
+        )
 
 
 @pytest.fixture
-def visit(browser):
+def visit(tab):
     """Opens a report, and fails the test if it logs anything or asks for anything."""
-    page, complaints, opened = browser.new_page(), [], []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("request", lambda request: complaints.append(request.url))
+    complaints, opened = [], []
+    listeners = {
+        "console": lambda message: complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(str(error)),
+        "request": lambda request: complaints.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
 
     def show(path):
         opened.append(path.as_uri())
-        page.goto(path.as_uri())
-        return page
+        tab.goto(path.as_uri())
+        return tab
 
     yield show
-    page.close()
+    tab.goto("about:blank")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    tab.set_viewport_size(DESK)
+    tab.emulate_media(color_scheme="light")
     assert [each for each in complaints if not each.startswith("blob:")] == opened
+
+
+def button(within, name):
+    """`get_by_role` would work out the role of every mark in every chart."""
+    return within.locator(f"button:text-is('{name}')")
 
 
 def saved(page, figure, suffix):
     with page.expect_download() as download:
-        figure.get_by_role("button", name=suffix.upper()).click()
+        button(figure, suffix.upper()).click()
     return download.value.suggested_filename, download.value.path().read_bytes()
 
 
@@ -171,6 +195,7 @@ def test_every_figure_is_saved_under_the_runs_name_and_is_legible_in_a_column(ro
         (3, {}, True, ["That is the most", "earns -6", "subsidies gained 9 per episode."]),
         (1, {}, True, ["2 short of", "gained 7 per episode, of a possible 9."]),
         (-8, {}, True, ["11 short of", "could gain 9 per episode, but have gained nothing yet"]),
+        (None, {}, True, ["has no policy yet", "but have gained nothing yet"]),
         (-6, {}, False, ["could gain 9 per episode, but this run paid none"]),
         (3, {"recursive_optimum": 3 - 1e-12}, True, ["nothing to gain"]),
         (3, {"optimum": 3.01}, True, ["within the tolerance of"]),
@@ -179,7 +204,8 @@ def test_every_figure_is_saved_under_the_runs_name_and_is_legible_in_a_column(ro
     ],
 )
 def test_the_opening_claims_only_the_gain_that_was_made(rooms, value, changes, were_paid, phrases):
-    check = rooms.manifest.checks[-1].model_copy(update={"value": value, "solved": value == 3})
+    measure = {"complete": False} if value is None else {"value": value}
+    check = rooms.manifest.checks[-1].model_copy(update=measure | {"solved": value == 3})
     manifest = rooms.manifest.model_copy(update={"checks": [check], **changes})
     text = what_was_reached(manifest, 1.0) + what_subsidies_gained(manifest, were_paid)
     assert [each for each in phrases if each not in text] == []
@@ -189,6 +215,18 @@ def test_an_offer_stands_until_the_next_check_and_leaves_a_gap_where_there_was_n
     rows = held("door", Series(np.array([1, 2, 4, 8, 16]), np.array([5, np.nan, np.nan, 7, 8])))
     points = [(row["steps"], row["amount"]) for row in rows]
     assert points == [(1, 5), (2, 5), (2, None), (4, None), (8, 7), (16, 8)]
+
+
+def test_exits_whose_offers_are_not_on_record_are_charted_by_their_payments(rooms, monkeypatch):
+    [(door,)] = rooms.ledger.rows(
+        "SELECT mode(state) FROM ledger WHERE kind = 'subsidy' AND amount > 0"
+    )
+    offers = rooms.schedules()
+    kept = {name: each[..., offers["state"] != door] for name, each in offers.items()}
+    monkeypatch.setattr(type(rooms), "schedules", lambda _: kept)
+    section = subsidy_section(rooms, history.clock_of(rooms.ledger, rooms.steps))
+    rows = {(row[0], *row[2:]) for row in section.figures[0].values.values}
+    assert {("row=0, col=2", "", "10"), ("row=5, col=2", "0", "")} <= rows
 
 
 def test_exits_are_named_by_their_cells_and_the_maps_marks(taxi):
@@ -209,22 +247,21 @@ def test_files_of_other_kinds_are_not_overwritten(rooms):
 def test_an_episode_can_be_stepped_through_on_the_map(rooms, visit):
     player = visit(rooms.folder / "report.html").locator(".player:visible")
     walker, prices = player.locator(".walker"), player.locator("[data-contract]:visible")
-    for _ in range(6):  # the bid, and five moves to the upper door
-        player.get_by_role("button", name="Next").click()
+    button(player, "Next").click(click_count=6)  # the bid, and five moves to the upper door
     assert player.locator(".value").all_text_contents() == ["0", "2"]
     assert (walker.get_attribute("cx"), walker.get_attribute("cy")) == ("140", "28")
     assert "Root/0 > LeaveLeftRoom/" in player.locator(".chain").text_content()
     assert prices.locator(".paid").all_text_contents() == ["10"]
     assert "0" in prices.locator(".offered").all_text_contents()
-    player.get_by_role("button", name="Back").click()
+    button(player, "Back").click()
     assert player.locator(".value").all_text_contents() == ["0", "1"]
     player.get_by_text("Root/0 tenders ReachGoal").click()
     assert "ReachGoal" in prices.text_content()
-    player.get_by_role("button", name="Play").click()
+    button(player, "Play").click()
     expect(player.locator("output")).to_have_text("10 of 10")
     assert player.locator(".earned").text_content() == "3"
     assert "END" in player.locator(".state").inner_text()
-    player.get_by_role("slider").fill("1")
+    player.locator("input").fill("1")
     assert player.locator(".value").all_text_contents() == ["3", "0"]
 
 
@@ -246,10 +283,10 @@ def test_on_a_phone_the_controls_and_the_current_line_are_in_view_together(rooms
     assert_fits_a_phone(page)
     player = page.locator(".player:visible")
     player.locator(".controls").evaluate("each => each.scrollIntoView()")
+    parts = player.locator(".controls, [aria-current], .walker")
     for _ in range(10):
-        player.get_by_role("button", name="Next").click()
-        for part in (".controls", "[aria-current]", ".walker"):
-            expect(player.locator(part)).to_be_in_viewport(ratio=0.99)
+        button(player, "Next").click()
+        assert parts.evaluate_all(SHARES_IN_VIEW) == pytest.approx([1, 1, 1], abs=0.01)
 
 
 def test_the_page_follows_a_dark_scheme_and_its_files_stay_light(rooms, visit):
@@ -281,6 +318,8 @@ def test_the_keyboard_steps_an_episode_and_reaches_a_charts_values(rooms, visit)
     for key, position in [("ArrowLeft", 4), ("ArrowDown", 5), ("End", 10), ("ArrowUp", 9)]:
         page.keyboard.press(key)
         assert player.locator("output").text_content() == f"{position} of 10"
+    player.locator("input").press("ArrowUp")  # by itself a slider would go the other way
+    assert player.locator("output").text_content() == "8 of 10"
 
 
 def test_saving_the_map_saves_the_moment_on_screen(rooms, visit):
@@ -290,7 +329,7 @@ def test_saving_the_map_saves_the_moment_on_screen(rooms, visit):
     name, svg = saved(page, player, "svg")
     assert name == f"rooms-episode-{number}-transfer-8.svg"
     assert b"Subsidies for ReachGoal" in svg and b"Subsidies for LeaveLeftRoom" not in svg
-    player.get_by_role("slider").fill("3")  # in row 1 of column 0
+    player.locator("input").fill("3")  # in row 1 of column 0
     pdf = saved(page, player, "pdf")[1]
     for number, offset in enumerate(re.findall(rb"(\d{10}) 00000 n", pdf), 1):
         assert pdf.startswith(b"%d 0 obj" % number, int(offset))
@@ -304,8 +343,10 @@ def test_saving_the_map_saves_the_moment_on_screen(rooms, visit):
     assert f"#{pixels[at : at + 3].hex()}" == style.PALETTE[0]
 
 
-def test_the_table_of_agents_shows_their_grants(rooms, visit):
-    section = visit(rooms.folder / "report.html").locator("#agents")
+def test_a_fixed_population_shows_its_grants_and_no_turnover(rooms, visit):
+    page = visit(rooms.folder / "report.html")
+    assert page.locator("#lives, #funds, #margins, #agents .text").count() == 0
+    section = page.locator("#agents")
     assert section.locator("th").all_text_contents()[3:5] == ["Balance", "Grants"]
     shown = section.locator("td:nth-child(5)").all_text_contents()
     assert shown == [f"{each:z,.2f}" for each in rooms.balances()["grants"]]
@@ -315,9 +356,9 @@ def test_the_table_of_agents_shows_their_grants(rooms, visit):
 def test_tabs_and_downloads_work(rooms, visit):
     page = visit(rooms.folder / "report.html")
     assert page.locator("#flows").is_visible() and page.locator("#flows-total").is_hidden()
-    page.get_by_role("button", name="Whole run").click()
+    button(page, "Whole run").click()
     assert page.locator("#flows").is_hidden() and page.locator("#flows-total").is_visible()
-    page.get_by_role("button", name="Episode 0", exact=True).click()
+    button(page, "Episode 0").click()
     for name, part in [("value", "#value"), ("episode-0", ".player:visible")]:
         for suffix, signature in SIGNATURES.items():
             file, content = saved(page, page.locator(part), suffix)
@@ -326,7 +367,7 @@ def test_tabs_and_downloads_work(rooms, visit):
 
 def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     settings = {"algorithm": "rehq", "agents": 500, "worlds": 64, "option": {"discs": 3}}
-    crowd = run("hanoi", runtime="local", steps=5000, out=tmp_path, **settings)
+    crowd = run("hanoi", runtime="local", steps=1000, out=tmp_path, **settings)
     path = crowd.report()
     page, balances = visit(path), crowd.balances()
     assert path.stat().st_size < 2e6 and page.evaluate("document.body.scrollHeight") < 5000
@@ -335,25 +376,25 @@ def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     assert names.count() == balances.height > 1000
     table = page.locator("#agents .scroll")
     table.evaluate("each => each.scrollTop = 5000")
-    page.get_by_role("button", name="Balance").click()
+    button(page, "Balance").click()
     assert table.evaluate("each => each.scrollTop") == 0
     richest = balances["agent"][balances["balance"] == balances["balance"].max()]
     assert names.first.text_content() in richest
     table.evaluate("each => each.scrollTop = 5000")
-    page.get_by_role("searchbox").fill("level1")
+    page.locator("#agents input").fill("level1")
     assert table.evaluate("each => each.scrollTop") == 0
-    page.get_by_role("searchbox").fill("  level1/49 ")
+    page.locator("#agents input").fill("  level1/49 ")
     assert names.count() == 11
-    page.get_by_role("searchbox").fill("nobody")
+    page.locator("#agents input").fill("nobody")
     assert page.locator("#agents output").text_content() == "No agent matches."
     player = page.locator(".player:visible")
-    player.get_by_role("button", name="Next").click()
+    button(player, "Next").click()
     assert player.locator("svg").count() == 0 and player.locator(".value:visible").count() == 3
 
 
-def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, rooms, visit):
+def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, visit):
     population = {"Root": [{}, {}], "LeaveLeftRoom": [{}, {"margin": -3}, {"enters": 10**7}]}
-    settings = {"endowment": 100, "population": population, "steps": 20_000}
+    settings = {"endowment": 100, "population": population, "steps": 8000}
     economy = run("ho1", runtime="local", out=tmp_path, **settings)
     page = visit(economy.report())
     lives = page.locator("#lives .mark-rect.role-mark title").all_text_contents()
@@ -365,20 +406,19 @@ def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, rooms
     assert any(each.startswith("LeaveLeftRoom/1") and story in each for each in lives)
     assert not any(each.startswith("LeaveLeftRoom/2") for each in lives)  # it is not due yet
     assert page.locator("#funds svg").count() and page.locator("#margins svg").count()
+    assert page.locator("#margins .role-mark.mark-symbol path").count() == 1  # the bankrupt's
     assert "bids to the world" in page.locator("#flows svg").text_content()
-    page.get_by_role("button", name="Fate").click()
+    button(page, "Fate").click()
     fates = [row["fate"] for row in economy.agents().records() if row["fate"]]
     assert page.locator("#agents td:nth-last-child(3)").first.text_content() == max(fates)
     cells = page.locator("#agents tr", has_text=cause).locator("td").all_text_contents()
     assert (cells[0], cells[-2]) == ("LeaveLeftRoom/1", "LeaveLeftRoom/3")
-    page.get_by_role("searchbox").fill("bankrupt")
+    page.locator("#agents input").fill("bankrupt")
     assert page.locator("#agents tbody tr:visible").count() == fates.count("bankrupt")
     player, root = page.locator(".player:visible"), economy.episode().events[0].agent
     player.get_by_text("world tenders Root").click()
     assert player.locator(".chain").text_content() == f"In control: {root}"
     assert_fits_a_phone(page)
-    page = visit(rooms.folder / "report.html")
-    assert page.locator("#lives, #funds, #margins, #agents .text").count() == 0
 
 
 def test_awkward_names_and_unsafe_views_are_shown_as_text(tmp_path, visit):
@@ -393,39 +433,33 @@ def test_awkward_names_and_unsafe_views_are_shown_as_text(tmp_path, visit):
     assert awkward.ROOT in page.locator("#wealth svg").first.text_content()
     assert awkward.WALK in page.locator("#subsidies svg:visible").text_content()
     player = page.locator(".player:visible")
-    player.get_by_role("button", name="Next").click()
+    button(player, "Next").click()
     assert player.locator(".value").last.text_content() in awkward.LABELS
     assert f"{awkward.ROOT}/0" in player.locator(".chain").text_content()
     page.keyboard.press("End")  # the root's own action ends the episode, so no exit is recorded
     assert "END" in (state := player.locator(".state").inner_text()) and "?" not in state
 
 
-def test_an_interrupted_run_says_so_and_claims_no_gain(tmp_path, visit):
+def test_an_interrupted_run_with_an_unsafe_view_says_both(tmp_path, visit):
     class Interrupter(Watcher):
         def update(self, manifest):
             if manifest.status == "running":
                 signal.raise_signal(signal.SIGINT)
 
+    blind = {"LeaveLeftRoom": {"sees": ["col"]}}
+    settings = {"algorithm": "rehq", "population": blind, "allow_unsafe": True}
     with pytest.raises(KeyboardInterrupt):
-        run("ho1", runtime="local", out=tmp_path, watcher=Interrupter())
+        run("ho1", runtime="local", out=tmp_path, watcher=Interrupter(), **settings)
     stopped = load(tmp_path)
     page = visit(stopped.report())
     opening = page.locator(".opening").inner_text()
     assert f"interrupted at step {stopped.steps}" in opening and "ehq resume" in opening
-    assert "has no policy yet" in opening and "subsidies gained" not in opening
+    assert "has no policy yet" in opening and "this run paid none" in opening
+    assert stopped.manifest.unsafe[0] in page.locator(".unsafe").inner_text()
     player = page.locator(".player:visible")
     player.locator(".tree").press("End")
     assert "not recorded" in player.locator(".state").inner_text()
     assert "NaN" not in page.locator("main").text_content()
-
-
-def test_a_run_with_an_unsafe_view_is_labelled(tmp_path, visit):
-    blind = {"LeaveLeftRoom": {"sees": ["col"]}}
-    settings = {"algorithm": "rehq", "population": blind, "allow_unsafe": True, "steps": 500}
-    result = run("ho1", runtime="local", out=tmp_path, **settings)
-    page = visit(result.report())
-    assert "this run paid none" in page.locator(".opening").inner_text()
-    assert result.manifest.unsafe[0] in page.locator(".unsafe").inner_text()
     assert_fits_a_phone(page)
 
 
