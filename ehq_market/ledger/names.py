@@ -84,12 +84,11 @@ def state_name(space: StateSpace, state: int) -> str:
 
 def variables_of(space: StateSpace, view: View, seen: Ints | None = None) -> Frame:
     """A row for each state of a view or each of these, and a column for each of its variables."""
-    values = np.unravel_index(space.embed(view, seen), space.sizes)
-    columns = Frame()
+    states, columns = space.embed(view, seen), Frame()
     for place in view:
-        name = space.names[place]
+        name, values = space.names[place], states // space.strides[place] % space.sizes[place]
         labels = space.labels.get(name)
-        columns[name] = np.array(labels, object)[values[place]] if labels else values[place]
+        columns[name] = np.array(labels, object)[values] if labels else values
     return columns
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ehq_market import load, resume
+from ehq_market import from_gymnasium, load, resume
 from ehq_market.ledger.audit import audit
 from ehq_market.store.manifest import FORMAT
+from ehq_market.store.stored_domain import has_fingerprint
 from tests.traders import Learner, joined_by
 
 FORMATS = Path(__file__).parents[1] / "formats"
@@ -72,6 +73,12 @@ def test_a_run_of_format_2_is_played_and_resumed(tmp_path, name, state, action):
         later = resume(old.folder, steps=old.steps + steps)
         assert (later.value, later.policy().act(state)) == (pytest.approx(old.value), action)
     assert (later.manifest.format, audit(later.ledger)) == (FORMAT, [])
+
+
+def test_a_gymnasium_task_keeps_the_fingerprint_that_it_had_before_forms():
+    recorded = "e08ca1c2a6037a06169918f5390568b76fab6ad45e3dbdfe86fdcc722b576ef0"
+    assert has_fingerprint(from_gymnasium("Blackjack-v1"), recorded)
+    assert not has_fingerprint(from_gymnasium("Blackjack-v1", discount=0.9), recorded)
 
 
 def test_a_ledger_may_mix_segments_with_and_without_awards(released):
