@@ -1,7 +1,7 @@
 """How a user writes a task."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from domains.compiler import compile_hierarchy
 from domains.errors import DomainError
 from domains.hierarchy import Hierarchy
+from domains.machine_table import MachineTable
 from domains.simulator import Simulator
 from domains.space import MAX_LISTED, StateSpace, View
 from domains.starts import Start, starts_of
@@ -57,6 +58,7 @@ class Domain:
             serve only to measure.
         step_limit: Cuts episodes short. It does not end them: values look past it.
         translation: Set by `from_gymnasium`, so that a policy speaks the environment's terms.
+        machine: Set by `RewardMachine.on`, so that learners are told of it.
     """
 
     _: KW_ONLY
@@ -71,6 +73,7 @@ class Domain:
     grid: Grid | None = None
     name: str = "domain"
     translation: Translation | None = None
+    machine: MachineTable | None = None
 
     def __post_init__(self) -> None:
         self.space  # noqa: B018 - building it checks the variables
@@ -117,7 +120,8 @@ class Domain:
     def hierarchy(self) -> Hierarchy:
         root = self.root or Subtask("Root", list(self.actions))
         views = dict(zip(self.actions, self.action_views, strict=True))
-        return compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
+        hierarchy = compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
+        return replace(hierarchy, machine=self.machine)
 
     @property
     def source(self) -> Table | Unlisted | Simulator:

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from domains.arrays import Bools, Ints
 from domains.diagrams import Diagram, Diagrams, states_where, values_in, variables_in
+from domains.machine_table import MachineTable
 from domains.space import StateSpace, View
 
 FORBIDDEN = -1
@@ -99,6 +100,7 @@ class Hierarchy:
     conditions: Conditions
     discount: float
     step_limit: int | None
+    machine: MachineTable | None = None
 
     @cached_property
     def subtask_of(self) -> Ints:

@@ -8,6 +8,7 @@ from domains.control import EMPTY, NO_ACTION, decide, rules_for, vetted
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
 from domains.pairs import empty_pairs, number
+from domains.space import StateSpace
 from domains.strategy import Strategy
 from domains.translation import Decoder, ObservedSpace, Translation, shown
 
@@ -84,9 +85,14 @@ class GymPolicy:
         self.hierarchy = policy.hierarchy
         self._policy, self._translation, self._decode = policy, translation, decode
         self._masked = set(map(tuple, translation.masked.tolist()))
+        # A reward machine adds two variables that no observation shows.
+        space, observed = self.hierarchy.space, slice(-2 if self.hierarchy.machine else None)
+        self._observed = StateSpace(space.names[observed], space.sizes[observed], space.labels)
+        self._last: int | None = None
 
     def reset(self) -> None:
         self._policy.reset()
+        self._last = None
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """If the learned action is masked, the first allowed one takes its place.
@@ -95,15 +101,25 @@ class GymPolicy:
             mask: `info["action_mask"]`. By default, the mask that the run stored for the state.
         """
         translation = self._translation
-        state = translation.state(observation, self.hierarchy.space, self._decode)
+        state = translation.state(observation, self._observed, self._decode)
         if mask is None:
             allowed = [(state, at) not in self._masked for at in range(translation.actions.count)]
         else:
             allowed = translation.allowed(mask)
         if not any(allowed):
             raise EhqError(f"the mask allows no action at the observation {shown(observation)}")
-        action = self._policy.act_index(state)
+        action = self._policy.act_index(self._with_machine(state))
         return translation.actions.value(action if allowed[action] else allowed.index(True))
+
+    def _with_machine(self, observed: int) -> int:
+        """The whole state. A machine reads every observation but an episode's first."""
+        if (machine := self.hierarchy.machine) is None:
+            return observed
+        state = observed * 2 * machine.size
+        if self._last is not None:
+            state = int(machine.read(state + self._last % machine.size)[0])
+        self._last = state
+        return state
 
 
 def policy_for(

@@ -20,6 +20,7 @@ from domains.space import State, StateSpace
 from domains.table import blame
 
 NO_STATE = -1
+TERMINATED = "terminated"  # the variable that a reward machine adds, before its own
 
 Decoder = Callable[[Any], State]
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from domains.errors import DomainError, EhqError
     from domains.gym.adapter import from_gymnasium
     from domains.gym.view import to_gymnasium
+    from domains.machines.machine import RewardMachine
     from domains.plain.adapter import from_arrays
     from domains.simulator import Sampler
     from domains.subtask import Child, Subtask
@@ -41,6 +42,7 @@ __all__ = [
     "Extensions",
     "Grid",
     "ManualMarket",
+    "RewardMachine",
     "Run",
     "Sampler",
     "Settings",
@@ -65,6 +67,7 @@ _HOMES = {
     "domains.gym.adapter": ("from_gymnasium",),
     "domains.gym.view": ("to_gymnasium",),
     "domains.plain.adapter": ("from_arrays",),
+    "domains.machines.machine": ("RewardMachine",),
     "domains.simulator": ("Sampler",),
     "domains.subtask": ("Child", "Subtask"),
     "domains.table": ("END",),

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from domains.builtin.building import building
+from domains.builtin.craft import craft
 from domains.builtin.deliveries import deliveries
 from domains.builtin.hanoi import hanoi
+from domains.builtin.office import office
 from domains.builtin.rooms import ho1, ho_fuel, two_room
 from domains.builtin.taxi import taxi, taxi_fuel
 from domains.domain import Domain
@@ -18,4 +20,6 @@ BUILTIN: dict[str, Callable[..., Domain]] = {
     "building": building,
     "hanoi": hanoi,
     "deliveries": deliveries,
+    "office": office,
+    "craft": craft,
 }

@@ -96,7 +96,7 @@ def from_gymnasium(
     masked = np.array(scout.masked(), np.int64).reshape(-1, 2)
     return dataclasses.replace(
         domain,
-        step=listing.step if listing else None,
+        step=listing,
         start=listing.start if listing else None,
         translation=translation._replace(masked=masked),
     )

@@ -10,6 +10,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from domains.control import dead_end_reward
@@ -91,6 +92,8 @@ class Listing:
         actions = list(values_of(translation.actions))
         self.starts: Chances = {}
         self.outcomes: dict[int, list[Chances]] = {}
+        self.ends: dict[int, list[Chances]] = {}  # those that terminate, by the state that P names
+        self.has_true_ends = True  # until a trial finds otherwise
         for number, observation in enumerate(values_of(form)):
             state = translation.listed_state(observation)
             if state == NO_STATE:
@@ -99,6 +102,7 @@ class Listing:
                 raise ValueError("the decoder merges observations, which P tells apart")
             row = listed[observation]
             self.outcomes[state] = [self._merged(row[each]) for each in actions]
+            self.ends[state] = [self._ends(row[each]) for each in actions]
             if weights[number] > 0:
                 self.starts[state, 0.0] = float(weights[number])
         every = (chances for row in self.outcomes.values() for chances in row)
@@ -115,10 +119,32 @@ class Listing:
             raise ValueError("the probabilities do not sum to 1")
         return dict(chances)
 
+    def _ends(self, outcomes: Iterable[tuple[float, Any, float, bool]]) -> Chances:
+        chances: Chances = defaultdict(float)
+        for chance, after, reward, terminated in outcomes:
+            if terminated and chance > 0:
+                state = NO_STATE
+                with suppress(DomainError):
+                    state = self.scout.episode.translation.listed_state(after)
+                chances[state, float(reward)] += chance
+        return dict(chances)
+
+    def with_ends(self, s: State, name: str) -> list[Outcome]:
+        """The outcomes, with one more value in each state: whether the episode has terminated."""
+        listed, space, state = self(s, name), self.space, self.space.index(s)
+        onward = [(p, (*after, 0), reward) for p, after, reward in listed if after is not END]
+        if state not in self.ends or len(onward) == len(listed):
+            return onward or listed
+        ends = self.ends[state][self.scout.episode.actions.index(name)]
+        return onward + [
+            (p, END if final == NO_STATE else (*space.state(final), 1), reward)
+            for (final, reward), p in ends.items()
+        ]
+
     def start(self, s: State) -> float:
         return self.starts.get((self.space.index(s), 0.0), 0.0)
 
-    def step(self, s: State, name: str) -> list[Outcome]:
+    def __call__(self, s: State, name: str) -> list[Outcome]:
         state, action = self.space.index(s), self.scout.episode.actions.index(name)
         if state not in self.outcomes:  # no observation stands for it
             return [(1.0, END, 0.0)]
@@ -171,6 +197,9 @@ class Trial:
             self.steps += 1
             if arrival not in self.listing.outcomes[state][action]:
                 return False
+            if arrival[0] == ENDED:
+                end = self.scout.episode.final_state, arrival[1]
+                self.listing.has_true_ends &= end in self.listing.ends[state][action]
             self.counts[state, action][arrival] += 1
             self.witnessed.add(arrival)
             self.awaited.discard(arrival)

@@ -7,7 +7,7 @@ best. That error is taken to be the range of what it can lead to, over the root 
 import numpy as np
 
 from domains.arrays import Bools, Floats, Records, helper, kernel
-from economy.agents.entries import ENDS, NONE, position_after
+from economy.agents.entries import ENDS, NONE, machine_reward, position_after
 from economy.agents.valuing import Beliefs, choice_value, is_price
 from economy.protocol.messages import ACT
 
@@ -38,6 +38,7 @@ def _range(greedy: Beliefs, values: Floats, position: int, entry: int) -> float:
         value = prospect.reward
         if prospect.shift != ENDS:
             reached = position_after(greedy.terms, position, prospect.shift)
+            value += machine_reward(greedy.terms, position, prospect.shift)
             value += greedy.terms.discount * (
                 greedy.valuation.floor if reached == NONE else values[reached]
             )

@@ -39,6 +39,7 @@ class Curiosity(NamedTuple):
     wanted: Ints  # by entry: how many more tries
     reason: Ints  # by entry: its first projection that may still want any
     is_close: Bools  # by entry: whether more tries might change the greedy plan
+    is_shortcut: Bools  # by entry: whether a first try might
 
 
 def projections_of(entries: Entries) -> Projections:
@@ -66,8 +67,8 @@ def no_curiosity(projections: Projections) -> Curiosity:
     counted, wanted = np.zeros((2, len(projections.cell)), np.int64)
     reason = np.zeros(len(wanted), np.int8)
     tries = np.zeros(projections.cells.sum(), np.int64)
-    is_close = np.zeros(len(wanted), np.bool_)
-    return Curiosity(np.zeros(2, np.int64), counted, tries, wanted, reason, is_close)
+    flags = np.zeros((2, len(wanted)), np.bool_)
+    return Curiosity(np.zeros(2, np.int64), counted, tries, wanted, reason, *flags)
 
 
 class Wants(NamedTuple):

@@ -2,7 +2,8 @@
 
 An *entry* is an action together with the values of the variables that it declares, so one entry
 serves many positions, in every context. An outcome is kept as a *shift* of the view's index, which
-is the same for all of them.
+is the same for all of them. A reward machine's moves are known, so they are no part of an outcome,
+and one entry serves all its states.
 """
 
 from typing import Any, NamedTuple
@@ -103,7 +104,16 @@ def restricted(seen: Any, sizes: Ints, is_kept: Bools) -> Any:
 def position_after(terms: Terms, position: int, shift: int) -> int:
     """Where an outcome that does not end the episode leads; NONE if that has no position."""
     seen: int = terms.seen[position] + shift
+    if len(terms.machine.landing):
+        return int(terms.machine.landing[seen])
     return seen if terms.listed == ALL else rank(terms.seen, 0, terms.listed, seen)
+
+
+@helper
+def machine_reward(terms: Terms, position: int, shift: int) -> float:
+    """What a reward machine adds to an outcome that does not end the episode."""
+    rewards = terms.machine.reward
+    return float(rewards[terms.seen[position] + shift]) if len(rewards) else 0.0
 
 
 @helper

@@ -61,6 +61,20 @@ def with_room(experience: Experience, outcomes: int) -> Experience:
     return experience._replace(outcomes=np.resize(experience.outcomes, 2 * needed))
 
 
+def without_machine(terms: Terms, reports: Records) -> Records:
+    """The reports with only the world's part of each reward."""
+    machine = terms.machine
+    if not (len(reports) and len(machine.reward)):
+        return reports
+    reports, has_state = reports.copy(), reports["reached"] != NOWHERE
+    before, after = terms.seen[reports["line"] % terms.width], reports["reached"]
+    earned = machine.reward[after - after % machine.size + before % machine.size] * has_state
+    # Adding and taking away again changes the last digits, which must not pass for chance.
+    rewards, which = np.unique(reports["income"] - earned, return_inverse=True)
+    reports["income"] = np.array([float(f"{each:.10g}") for each in rewards])[which]
+    return reports
+
+
 @helper
 def located(terms: Terms, entries: Entries, report: Record) -> tuple[int, int]:
     """The entry that a report is about, and the shift that it gave."""

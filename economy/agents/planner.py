@@ -21,7 +21,7 @@ from economy.agents.curiosity import (
     update_wants,
 )
 from economy.agents.entries import Entries, entries_of
-from economy.agents.experience import as_steps
+from economy.agents.experience import as_steps, without_machine
 from economy.agents.iteration import Agenda, empty_agenda
 from economy.agents.links import Dependents, dependents_of
 from economy.agents.model import Model
@@ -35,7 +35,8 @@ from economy.agents.planning import (
     take_in,
 )
 from economy.agents.sharing import Retelling
-from economy.agents.valuing import Beliefs, Valuation, choice_value, is_price
+from economy.agents.shortcuts import shortcuts
+from economy.agents.valuing import Beliefs, Valuation, choice_value, expected_reward, is_price
 from economy.learning.snapshots import Saved, Snapshot, Stateful, nest, unnest
 from economy.protocol.messages import (
     ACT,
@@ -67,6 +68,7 @@ class Charter(NamedTuple):
     @classmethod
     def of(cls, terms: Terms, old: Charter | None = None) -> Charter:
         """It saves work if the `old` one, of a smaller layout, had the same choices."""
+        terms = terms._replace(declares=terms.declares & terms.machine.declares)
         if old and all(
             np.array_equal(getattr(terms, each), getattr(old.terms, each))
             for each in ("seen", "listed", "quotes", "choices")
@@ -109,7 +111,8 @@ class Planner:
         if not ("knowledge" in vars(self) or notice.outlook or len(notice.reports)):
             return Posting()
         own = self.knowledge
-        tries, firsts, surprises = own.model.learn(notice.reports, own.curiosity.wanted)
+        reports = without_machine(self.terms, notice.reports)
+        tries, firsts, surprises = own.model.learn(reports, own.curiosity.wanted)
         if notice.outlook is None:
             orders = np.empty(len(notice.reports), ORDER)
             posting = Posting(orders[: confirm(own.greedy, notice.reports, orders)])
@@ -210,10 +213,13 @@ class Planner:
 
     def _update_wants(self, outlook: Outlook) -> None:
         own, experience = self.knowledge, self.knowledge.model.experience
-        if outlook.revises and own.valuation and own.model.has_seen_chance and not self.terms.stock:
+        if outlook.revises and own.valuation and not self.terms.stock:
             greedy = self._beliefs(own.greedy, own.valuation), own.greedy.value
-            mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
-            own.curiosity.asked[:] = 0  # so that every entry is looked at again
+            found, marked = shortcuts(*greedy, experience), own.curiosity.is_shortcut
+            own.exploring.stale[found != marked], marked[:] = True, found
+            if own.model.has_seen_chance:
+                mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
+                own.curiosity.asked[:] = 0  # so that every entry is looked at again
         known = self.charter.entries, self.charter.projections, experience.entries
         wants = Wants(
             *known, own.model.forecast.spans, own.curiosity, outlook.budget, outlook.repeats
@@ -227,7 +233,12 @@ class Planner:
 
     def _beliefs(self, plan: Plan, valuation: Valuation) -> Beliefs:
         own = self.knowledge
-        known = own.model.experience.entries, own.curiosity.wanted, own.model.forecast
+        known = (
+            own.model.experience.entries,
+            own.curiosity.wanted,
+            own.curiosity.is_shortcut,
+            own.model.forecast,
+        )
         return Beliefs(self.terms, self.charter.entries, *known, plan.quotes, valuation)
 
     def _fewest_tries(self) -> int:
@@ -257,7 +268,9 @@ def _tabulate(beliefs: Beliefs, values: Floats, q_v: Floats, q_c: Floats, cells:
                 continue
             own = worth = choice_value(beliefs, values[first:], first, position, slot)
             if choice.kind == ACT:
-                own = beliefs.forecast.spans[beliefs.entries.at[position, choice.target]].reward
+                own = expected_reward(
+                    beliefs, position, beliefs.entries.at[position, choice.target]
+                )
             if is_price(beliefs.valuation, worth):
                 q_v[count], q_c[count] = own, worth - own
                 cells[count], count = line * terms.choices.shape[1] + slot, count + 1

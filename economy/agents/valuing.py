@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, Records, helper
-from economy.agents.entries import ENDS, NONE, Entries, position_after
+from domains.arrays import Bools, Floats, Ints, Records, helper
+from economy.agents.entries import ENDS, NONE, Entries, machine_reward, position_after
 from economy.agents.experience import own_tries
 from economy.agents.forecast import Forecast
 from economy.protocol.messages import (
@@ -53,6 +53,7 @@ class Beliefs(NamedTuple):
     entries: Entries
     tries: Records  # by entry
     wanted: Ints
+    is_shortcut: Bools
     forecast: Forecast
     quotes: Floats
     valuation: Valuation
@@ -86,6 +87,7 @@ def choice_value(beliefs: Beliefs, values: Floats, first: int, position: int, sl
     worth = _nearness(beliefs, values, position, entry)
     if beliefs.wanted[entry]:
         novelty = 1 / (1 + own_tries(beliefs.tries[entry]))
+        novelty += beliefs.is_shortcut[entry]
         return max(worth, WANTED + DETOUR * (novelty - _is_fatal(beliefs.forecast, entry)))
     return worth
 
@@ -95,6 +97,17 @@ def mean_reward(beliefs: Beliefs, entry: int) -> float:
     reward: float = beliefs.forecast.spans[entry].reward
     caution = beliefs.valuation.caution
     return reward if beliefs.valuation.guesses else reward - caution / beliefs.tries[entry].tries
+
+
+@helper
+def expected_reward(beliefs: Beliefs, position: int, entry: int) -> float:
+    """With a reward machine's, and no caution."""
+    span = beliefs.forecast.spans[entry]
+    reward: float = span.reward
+    for prospect in beliefs.forecast.prospects[span.first : span.stop]:
+        if prospect.shift != ENDS:
+            reward += prospect.chance * machine_reward(beliefs.terms, position, prospect.shift)
+    return reward
 
 
 @helper
@@ -114,21 +127,41 @@ def _return(beliefs: Beliefs, values: Floats, position: int, entry: int) -> floa
     if not valuation.guesses and beliefs.tries[entry].tries == 0:
         return valuation.floor
     reward, onward, stays = mean_reward(beliefs, entry), 0.0, 0.0
+    most = _most_shown(beliefs, values, position, entry) if valuation.has_chance else np.inf
     for place in range(span.first, span.stop):
         prospect = beliefs.forecast.prospects[place]
         if prospect.shift != ENDS:
             reached = position_after(beliefs.terms, position, prospect.shift)
+            reward += prospect.chance * machine_reward(beliefs.terms, position, prospect.shift)
             if reached == position:
                 stays = prospect.chance
             else:
-                onward += prospect.chance * (
-                    valuation.floor if reached == NONE else values[reached]
-                )
+                value = valuation.floor if reached == NONE else values[reached]
+                onward += prospect.chance * min(value, most)
     # The action is valued as repeated until it moves, which spares iterating on that loop.
     moves, worth = 1 - discount * stays, reward + discount * onward
     if moves <= 0 or span.first == span.stop:
         return valuation.floor
     return charged(valuation, reward, worth / moves if stays else worth)
+
+
+@helper
+def _most_shown(beliefs: Beliefs, values: Floats, position: int, entry: int) -> float:
+    """The best value that an action has led to from here, or is likely to. No other outcome counts
+    for more, or the plan would bank on slipping through a wall that is guessed to be open."""
+    span, most = beliefs.forecast.spans[entry], -np.inf
+    if span.sure == span.stop and beliefs.tries[entry].tries:
+        return np.inf
+    for place in range(span.first, span.stop):
+        prospect = beliefs.forecast.prospects[place]
+        is_likely = prospect.chance * (span.stop - span.first) > 0.999
+        if (place < span.sure and beliefs.tries[entry].tries > 0) or is_likely:
+            if prospect.shift == ENDS:
+                return np.inf
+            reached = position_after(beliefs.terms, position, prospect.shift)
+            if reached != position and reached != NONE:
+                most = max(most, values[reached])
+    return max(most, beliefs.valuation.floor)
 
 
 @helper

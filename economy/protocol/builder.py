@@ -97,7 +97,7 @@ class LayoutBuilder:
         exits = max(len(positions.exits[job]) for job in node.jobs) + 1
         plans = max(PLANS_PER_EXIT * exits, FEWEST_PLANS)
         # A plan is judged by where it ends, which a subtask knows only of its own actions.
-        can_stock = self.may_stock and not node.callees
+        can_stock = self.may_stock and not node.callees and self.hierarchy.machine is None
         can_stock &= len(node.slots) <= np.iinfo(MOVE).max and plans <= np.iinfo(PLAN).max
         is_large = len(contexts) * span["positions"] > STOCK_ABOVE_ROWS
         # Where the layout can grow, contexts are about to multiply.

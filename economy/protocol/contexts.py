@@ -20,7 +20,7 @@ from domains.space import ALL
 from economy.protocol.builder import LayoutBuilder
 from economy.protocol.layout import Layout
 from economy.protocol.lines import Labels
-from economy.protocol.messages import PLANS_PER_EXIT, Terms
+from economy.protocol.messages import PLANS_PER_EXIT, MachineTerms, Terms
 from economy.protocol.positions import Positions
 from economy.protocol.reach import MAX_CHOICES, Met
 
@@ -100,6 +100,7 @@ class Contexts:
         view, sheets = hierarchy.subtasks[subtask].view, self.sheets(subtask, contextual)
         choices = self.choices(subtask)
         places = sheets["first_place"][:, None] + np.arange(span["positions"], dtype=np.int32)
+        declares = np.array([np.isin(view, own) for own in hierarchy.action_views], np.bool_)
         return Terms(
             choices=(choices if contextual else choices[sheets["sheet"]]).reshape(
                 -1, span["slots"]
@@ -110,13 +111,27 @@ class Contexts:
             sizes=np.array(hierarchy.space.sizes)[list(view)],
             seen=self.positions.places(subtask).seen,
             listed=ALL if self.positions.is_whole[subtask] else int(span["seen"]),
-            declares=np.array([np.isin(view, own) for own in hierarchy.action_views], np.bool_),
+            declares=declares,
             quotes=int(span["quotes"]),
             discount=hierarchy.discount,
             gates=self.gates(subtask),
             sheet_of=self.of(subtask)["sheet"].astype(np.int64),
             stock=int(span["stock"]),
+            machine=self._machine_terms(subtask, declares),
         )
+
+    def _machine_terms(self, subtask: int, declares: Bools) -> MachineTerms:
+        """It is told to a subtask that takes actions, and has a position for every state."""
+        machine, space, node = (
+            self.hierarchy.machine,
+            self.hierarchy.space,
+            self.hierarchy.subtasks[subtask],
+        )
+        if machine and not node.callees and self.positions.is_whole[subtask]:
+            return MachineTerms(
+                machine.declares, *machine.read(np.arange(len(space))), machine.size
+            )
+        return MachineTerms(declares, np.zeros(0, np.int64), np.zeros(0), 1)
 
 
 def _firsts(contexts: Records, field: str) -> Records:

@@ -28,6 +28,17 @@ CHOICE = np.dtype(
 )
 
 
+class MachineTerms(NamedTuple):
+    """What a reward machine adds to every step. Its state is the last variable of the view."""
+
+    declares: Bools  # as in `Terms`, but for the world alone
+    # By the view state that the world's move reaches: where the machine's own then leads, and what
+    # that pays. Both are empty if the agent is told of no machine.
+    landing: Ints
+    reward: Floats
+    size: int  # how many states it has
+
+
 class Terms(NamedTuple):
     """What an agent may do and where it is finished. It says nothing of what actions do."""
 
@@ -45,6 +56,7 @@ class Terms(NamedTuple):
     gates: Ints  # the positions that have rows
     sheet_of: Ints  # by context
     stock: int  # the room for plans, by sheet; 0 if it is not stocked
+    machine: MachineTerms
 
 
 # One decision and what came of it.

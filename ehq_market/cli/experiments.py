@@ -118,7 +118,7 @@ def reproduce(
     Parameters
     ----------
     name
-        The experiment: thesis, hexq or markets.
+        The experiment: thesis, hexq, markets or machines.
     runtime
         Spread the runs over Ray tasks, or do them one by one in this process.
     address

@@ -8,7 +8,6 @@ import numpy as np
 
 from economy.market import Progress
 from economy.protocol.accounting import REWARD, UNIT
-from ehq_market.learners.baselines.learner import BaselineLearner
 from ehq_market.running.central import CentralEngine
 from ehq_market.running.engines import Engine
 
@@ -27,9 +26,7 @@ class Regret:
             self.total += float((self.optimum - over["reward"]).sum())
             return self.total
         if isinstance(self.engine, CentralEngine):
-            learner = self.engine.learner
-            assert isinstance(learner, BaselineLearner)
-            earned = learner.discounted_returns - self._counted
+            earned = self.engine.learner.discounted_returns - self._counted
             self._counted += earned
         else:
             self._follow(progress)

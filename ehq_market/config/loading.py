@@ -88,8 +88,8 @@ def _listed(name: str) -> str:
 
 
 def _from_registry(env_id: str, options: Mapping[str, Any], keywords: Mapping[str, Any]) -> Domain:
+    from domains.builtin.gym_taxi import TAXI_ID, gym_taxi
     from domains.gym.adapter import from_gymnasium
-    from domains.gym.taxi import TAXI_ID, gym_taxi
 
     if ":" in env_id:  # MODULE:ID, where the module registers the id
         _let_import_from(Path.cwd())

@@ -17,10 +17,23 @@ MAX_MONEY = 10**12  # a transfer holds 4.6 times as much
 STEP_CAP = 20_000_000  # for a run with no budget that does not settle
 
 Algorithm = Literal[
-    "planner", "ehq", "rehq", "q", "rmax", "hsmq", "maxq", "hamq", "alisp", "hocq", "hexq"
+    "planner",
+    "ehq",
+    "rehq",
+    "q",
+    "rmax",
+    "hsmq",
+    "maxq",
+    "hamq",
+    "alisp",
+    "hocq",
+    "hexq",
+    "crm",
+    "hrm",
 ]
 Runtime = Literal["ray", "local"]
 MARKETS = ("planner", "ehq", "rehq")
+FOR_MACHINES = ("crm", "hrm")
 
 OF_THE_TASK = {"option", "reset_option", "discount"}
 _EVERYONE = {"algorithm", "discover", "steps", "seed", "runtime", "allow_unsafe"} | OF_THE_TASK
@@ -45,6 +58,8 @@ _READS: dict[str, set[str]] = {
     "hamq": _CENTRAL,
     "alisp": _CENTRAL,
     "hocq": _CENTRAL,
+    "crm": _CENTRAL,
+    "hrm": _CENTRAL,
     "hexq": _CENTRAL | _DEPTHS | {"greedy_execution"},
 }
 

@@ -7,6 +7,10 @@ from domains.hierarchy import Hierarchy
 from domains.strategy import Strategy
 from economy.learning.snapshots import Stateful
 
+BURST = 20_000  # steps between looks at the clock
+JOURNAL = 1 << 14  # episodes held before they are handed over
+MAX_ENTRIES = 40_000_000  # in its tables, which may then take 5 GB
+
 
 class Learner(Stateful, ABC):
     hierarchy: Hierarchy  # that its strategy follows
@@ -15,6 +19,11 @@ class Learner(Stateful, ABC):
     @property
     @abstractmethod
     def steps(self) -> int: ...
+
+    @property
+    def discounted_returns(self) -> float:
+        """Their sum over the episodes that are over. It is asked for only under a discount."""
+        raise NotImplementedError
 
     @property
     @abstractmethod

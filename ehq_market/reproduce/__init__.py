@@ -36,6 +36,7 @@ EXPERIMENTS = {
     "thesis": "ehq_market.reproduce.thesis:reproduce",
     "hexq": "ehq_market.reproduce.hexq:reproduce",
     "markets": "ehq_market.reproduce.markets:reproduce",
+    "machines": "ehq_market.reproduce.machines:reproduce",
 }
 
 

@@ -13,7 +13,7 @@ from ehq_market.config.settings import Settings
 from ehq_market.running.evaluator import Evaluator, Measure, Reading
 from ehq_market.store.manifest import MAY_NEVER_FINISH, Status
 
-FLAT = ("q", "rmax")
+FLAT = ("q", "rmax", "crm")
 RECURSIVE = ("rehq", "hsmq", "maxq", "hexq")
 
 
@@ -34,6 +34,9 @@ class Review:
         if flaw and self.own_causes:
             causes = " and ".join(self.own_causes)
             return Verdict("stalled", f"{flaw} Try it without {causes}, which can cause that.")
+        if flaw and measure.complete and self.settings.algorithm == "hrm":
+            cause = "Its options take no account of what follows them."
+            return Verdict("stalled", f"hrm has levelled off. {cause} Try the algorithm planner.")
         if progress.capped:
             return Verdict(
                 "running" if flaw else "stalled",

@@ -3,7 +3,7 @@
 from domains.domain import Domain
 from domains.errors import EhqError
 from economy.protocol.extensions import Extensions
-from ehq_market.config.settings import MARKETS, OPEN_ECONOMY, Settings
+from ehq_market.config.settings import FOR_MACHINES, MARKETS, OPEN_ECONOMY, Settings
 from ehq_market.running.engines import Setup
 
 
@@ -31,9 +31,16 @@ def setup_for(
         from ehq_market.running.market_setup import MarketSetup
 
         return MarketSetup(domain, settings, extensions, is_under_way)
+    from ehq_market.running.central import CentralSetup
+
+    if settings.algorithm in FOR_MACHINES:
+        from ehq_market.learners.machines.learner import C_EPSILON, MachineLearner, task_of
+
+        settings = settings.with_defaults(cooling="visits", c_epsilon=C_EPSILON)
+        task = task_of(domain.hierarchy, settings)
+        return CentralSetup(settings, lambda: MachineLearner(task, domain, settings))
     from ehq_market.learners.baselines.learner import BaselineLearner
     from ehq_market.learners.baselines.methods import Baseline
-    from ehq_market.running.central import CentralSetup
 
     baseline = Baseline(domain.hierarchy, settings)
     return CentralSetup(baseline.settings, lambda: BaselineLearner(baseline, domain))

@@ -11,8 +11,10 @@ from pydantic import BaseModel
 from domains.domain import Domain, Grid
 from domains.forms import Form
 from domains.hierarchy import Conditions, Hierarchy, Node
+from domains.machine_table import MachineTable
 from domains.space import StateSpace, View
 from domains.translation import ObservedSpace, Translation
+from economy.learning.snapshots import nest, unnest
 from ehq_market.store import format_2, format_3
 from ehq_market.store.folder import Arrays
 
@@ -40,6 +42,8 @@ class StoredDomain(NamedTuple):
 def to_arrays(hierarchy: Hierarchy, grid: Grid | None) -> Arrays:
     fields = {field.name: getattr(hierarchy, field.name) for field in dataclasses.fields(hierarchy)}
     tables = fields.pop("conditions")._asdict()
+    if machine := fields.pop("machine"):
+        tables |= nest("machine", machine._asdict())
     if isinstance(space := hierarchy.space, ObservedSpace):
         tables |= _translation_arrays(space.translation)
         fields["space"] = StateSpace(space.names, space.sizes, space.labels)
@@ -51,6 +55,8 @@ def restored(arrays: Arrays) -> StoredDomain:
     grid = fields.pop("grid")
     if "gym/masked" in arrays:
         fields["space"] = ObservedSpace.over(fields["space"], _translation(arrays))
+    if machine := unnest("machine", arrays):
+        fields["machine"] = MachineTable(**machine)
     if "nodes" in arrays:
         fields["conditions"] = Conditions(*(arrays[name] for name in Conditions._fields))
     else:

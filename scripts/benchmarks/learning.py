@@ -18,7 +18,6 @@ from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.setups import setup_for
 from scripts.benchmarks.bench import Bench, median, say
-from scripts.benchmarks.craft import craft
 from scripts.benchmarks.random_domains import random_domain
 from scripts.benchmarks.rare_domains import as_simulator, door, shortcut, ticket, toll
 
@@ -52,7 +51,10 @@ def _optima(bench: Bench, worlds: int | None) -> None:
     for name, (make, steps) in TASKS.items():
         trials = bench.trials(make(), 20, steps=steps, worlds=worlds)
         _report(name, [each.steps_to_optimum for each in trials])
-    steps, maps = 20_000 if worlds else 60_000, map(craft, bench.seeds(20))
+    steps, maps = (
+        20_000 if worlds else 60_000,
+        (builtin("craft", seed=seed) for seed in bench.seeds(20)),
+    )
     trials = [bench.trials(each, 1, steps=steps, worlds=worlds)[0] for each in maps]
     _report("craft, on a map for each seed", [each.steps_to_optimum for each in trials])
 

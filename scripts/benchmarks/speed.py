@@ -9,7 +9,6 @@ import gymnasium
 
 from actors.cluster import connect, disconnect, ray
 from ehq_market import builtin, to_gymnasium
-from scripts.benchmarks import craft
 from scripts.benchmarks.bench import EHQ, Bench, median, say
 from scripts.benchmarks.peers import BEST, PEERS, PlainLoop, Tuning, race
 
@@ -105,7 +104,7 @@ def commands(bench: Bench) -> None:
 
     for words in ("--help", "solve taxi-fuel", "solve hanoi"):
         say(f"ehq {words}", f"{median(timed(words) for _ in bench.seeds(3)):.2f} s")
-    local = ["taxi-fuel", "taxi-fuel --option slip=0.2", "building", f"{craft.__file__}:craft"]
+    local = ["taxi-fuel", "taxi-fuel --option slip=0.2", "building", "craft"]
     local.append("taxi --option slip=0.2 --discover")
     for words in ("ho1", "taxi-fuel", *(f"{each} --runtime local" for each in local)):
         seconds = median(bench.launch(f"{words} --seed {seed}").seconds for seed in bench.seeds(3))

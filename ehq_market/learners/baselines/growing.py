@@ -7,8 +7,7 @@ from domains.errors import TooLarge
 from ehq_market.learners.baselines.lines import Growth, Room, add_line
 from ehq_market.learners.baselines.memory import MODEL, Memory, Model
 from ehq_market.learners.baselines.schema import NONE, Schema
-
-MAX_CHOICES = 40_000_000  # which take about 5 GB
+from ehq_market.learners.learner import MAX_ENTRIES
 
 
 @kernel
@@ -39,9 +38,9 @@ def room_of(memory: Memory) -> Room:
 
 def more_room(schema: Schema, growth: Growth, memory: Memory) -> Room:
     """Half as much again of whatever is running short."""
-    if growth.choices[0] > MAX_CHOICES:
+    if growth.choices[0] > MAX_ENTRIES:
         raise TooLarge(
-            f"the tables have grown to over {MAX_CHOICES:,} entries: give fewer steps, or use an "
+            f"the tables have grown to over {MAX_ENTRIES:,} entries: give fewer steps, or use an "
             "algorithm that shares more among states, such as maxq or planner"
         )
     used = schema.numbers.used, growth.choices, growth.entries.used, growth.leaves.used

@@ -30,9 +30,7 @@ from ehq_market.learners.baselines.play import compile_for, play
 from ehq_market.learners.baselines.rmax import greedy_plan
 from ehq_market.learners.baselines.schema import NONE, Schema, grows, lines_in
 from ehq_market.learners.baselines.values import greedy_choices
-from ehq_market.learners.learner import Learner
-
-BURST = 20_000  # steps between looks at the clock
+from ehq_market.learners.learner import BURST, Learner
 
 
 class BaselineLearner(Learner):
@@ -62,7 +60,6 @@ class BaselineLearner(Learner):
 
     @property
     def discounted_returns(self) -> float:
-        """Their sum over the episodes that are over; 0 without a discount."""
         return float(self.memory.status["returns"][0])
 
     @property

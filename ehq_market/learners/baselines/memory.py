@@ -10,6 +10,7 @@ from economy.learning.cooling import cooled
 from economy.learning.episodes import EPISODE
 from economy.learning.exploring import EFFORT, TRACK
 from ehq_market.learners.baselines.schema import NONE, Schema
+from ehq_market.learners.learner import JOURNAL
 
 # The update rules.
 SEMI_MARKOV, DECOMPOSED, CHOICE_POINTS, MODEL = range(4)
@@ -17,7 +18,6 @@ SEMI_MARKOV, DECOMPOSED, CHOICE_POINTS, MODEL = range(4)
 BETWEEN_EPISODES = -1  # in place of a depth
 TRAIL = 1 << 14  # the latest steps, from which a finished call is learned for every state
 SIGHTED = 65_521  # states: a prime, since those that are alike modulo this share a place
-JOURNAL = 1 << 14  # episodes held before they are handed over
 C_ALPHA_UNDER_CHANCE = 15.0
 
 STATUS = np.dtype(

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
 
+from domains.builtin.gym_taxi import gym_taxi
 from domains.errors import DomainError, EhqError
 from domains.exact import flat_optimum
 from domains.gym.adapter import from_gymnasium
-from domains.gym.taxi import gym_taxi
 from domains.policy import policy_for
 from domains.rollouts import rollout_value
 from domains.simulator import REFUSED

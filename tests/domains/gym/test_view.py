@@ -4,7 +4,7 @@ import gymnasium
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from domains.gym.taxi import gym_taxi
+from domains.builtin.gym_taxi import gym_taxi
 from domains.gym.view import to_gymnasium
 from domains.subtask import Subtask
 from domains.table import END
