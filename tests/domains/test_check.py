@@ -48,8 +48,8 @@ def corridor(walk, finish=None, *, sees=("x",), until=None, children=("walk",), 
 
 
 @pytest.mark.parametrize("name", BUILTIN)
-def test_builtins_pass_except_those_with_a_tank_with_one_table_a_job(name):
-    context_free = ["context_dependent_choices"] if name in ("taxi-fuel", "deliveries") else []
+def test_builtins_pass_unless_one_table_for_a_job_cannot_see_the_next_journey(name):
+    context_free = ["context_dependent_choices"] if name in ("taxi-fuel", "deliveries", "craft") else []
     assert faults(builtin(name)) == [[], context_free, []]
 
 
