@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from domains.compiler import compile_hierarchy
 from domains.errors import DomainError
-from domains.hierarchy import Hierarchy
+from domains.hierarchy import Feature, Hierarchy
 from domains.machine_table import MachineTable
 from domains.simulator import Simulator
 from domains.space import MAX_LISTED, StateSpace, View
@@ -33,12 +33,18 @@ class Grid:
         row, col: The variables that hold the position.
         walls: Pairs of neighbouring cells with a wall between them.
         marks: A cell for each short label, such as `{"G": (0, 4)}`.
+        upward: Whether rows count from the bottom.
+        scenes, scene: For a map that varies: rows of text for each value of this variable, in
+            which `#` is a wall, `.` is nothing, and any other character is a mark.
     """
 
     row: str = "row"
     col: str = "col"
     walls: Sequence[tuple[Cell, Cell]] = ()
     marks: Mapping[str, Cell] = field(default_factory=dict)
+    upward: bool = False
+    scenes: Sequence[Sequence[str]] = ()
+    scene: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,7 @@ class Domain:
         step_limit: Cuts episodes short. It does not end them: values look past it.
         translation: Set by `from_gymnasium`, so that a policy speaks the environment's terms.
         machine: Set by `RewardMachine.on`, so that learners are told of it.
+        feature, measured_on: Set by `from_minigrid`. The second pays the environment's own rewards.
     """
 
     _: KW_ONLY
@@ -74,6 +81,8 @@ class Domain:
     name: str = "domain"
     translation: Translation | None = None
     machine: MachineTable | None = None
+    feature: Feature | None = None
+    measured_on: Simulator | None = None
 
     def __post_init__(self) -> None:
         self.space  # noqa: B018 - building it checks the variables
@@ -97,6 +106,14 @@ class Domain:
             raise DomainError(f"step_limit must be a positive whole number, not {limit!r}")
         if self.grid is not None:
             self.space.view([self.grid.row, self.grid.col], "the grid")
+            self._require_scenes(self.grid)
+
+    def _require_scenes(self, grid: Grid) -> None:
+        wanted = self.space.size(self.space.view(grid.scene, "the grid")) if grid.scene else 0
+        if len(grid.scenes) != wanted:
+            raise DomainError(
+                "the grid needs one of its scenes for each value of the variable scene"
+            )
 
     def __repr__(self) -> str:
         return f"Domain({self.name!r}, {len(self.space):,} states, {len(self.actions)} actions)"
@@ -121,7 +138,7 @@ class Domain:
         root = self.root or Subtask("Root", list(self.actions))
         views = dict(zip(self.actions, self.action_views, strict=True))
         hierarchy = compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
-        return replace(hierarchy, machine=self.machine)
+        return replace(hierarchy, machine=self.machine, feature=self.feature)
 
     @property
     def source(self) -> Table | Unlisted | Simulator:

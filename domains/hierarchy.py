@@ -84,6 +84,15 @@ class Conditions(NamedTuple):
         return cls.of(diagrams, *parts)
 
 
+class Feature(NamedTuple):
+    """A known function of the state, such as what lies ahead. An action that reads it depends on
+    the variables that it does not declare here through that alone."""
+
+    values: Ints  # by state
+    is_read: Bools  # by action
+    declares: Bools  # (actions, variables)
+
+
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """All that a learner may know of a domain in advance.
@@ -101,6 +110,7 @@ class Hierarchy:
     discount: float
     step_limit: int | None
     machine: MachineTable | None = None
+    feature: Feature | None = None
 
     @cached_property
     def subtask_of(self) -> Ints:

@@ -50,7 +50,7 @@ def rollout_value(
     refused gives way to the first that is not, as in `GymPolicy`. The strategy follows `hierarchy`,
     which by default is the domain's own.
     """
-    simulator = domain.simulator
+    simulator = domain.measured_on or domain.simulator
     if simulator is None:
         assert domain.table is not None
         simulator = TableSimulator(domain.table)

@@ -30,6 +30,7 @@ class Translation(NamedTuple):
     state_of: Ints | None  # a state or NO_STATE by number; none if the number is the state
     actions: Form
     masked: Ints  # (pairs, 2) a state, and an action that was seen to be masked in it
+    layouts: tuple[tuple[str, ...], ...] = ()  # of a MiniGrid task, whose grid is read directly
 
     def state(self, observation: Any, space: StateSpace, decode: Decoder | None = None) -> int:
         """The state that an observation stands for. `decode` is called only if it is not listed."""

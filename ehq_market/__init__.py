@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from domains.gym.adapter import from_gymnasium
     from domains.gym.view import to_gymnasium
     from domains.machines.machine import RewardMachine
+    from domains.minigrid.adapter import from_minigrid
     from domains.plain.adapter import from_arrays
     from domains.simulator import Sampler
     from domains.subtask import Child, Subtask
@@ -54,6 +55,7 @@ __all__ = [
     "find_domain",
     "from_arrays",
     "from_gymnasium",
+    "from_minigrid",
     "load",
     "resume",
     "run",
@@ -66,6 +68,7 @@ _HOMES = {
     "domains.errors": ("DomainError", "EhqError"),
     "domains.gym.adapter": ("from_gymnasium",),
     "domains.gym.view": ("to_gymnasium",),
+    "domains.minigrid.adapter": ("from_minigrid",),
     "domains.plain.adapter": ("from_arrays",),
     "domains.machines.machine": ("RewardMachine",),
     "domains.simulator": ("Sampler",),

@@ -2,7 +2,9 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from domains.translation import Decoder, ObservedSpace
 from ehq_market.store.folder import RunFolder
 from ehq_market.store.saved_run import SavedRun
 
@@ -14,6 +16,24 @@ def load(folder: str | PathLike[str]) -> Run:
 
 class Run(SavedRun):
     """A run as of one commit. Its tables are `Frame`s, with money in units of reward."""
+
+    def policy(self, decode: Decoder | None = None) -> Any:
+        """The learned market with exploration off, in the terms in which its task was given.
+
+        Args:
+            decode: The one that `from_gymnasium` was given, if it could not list the observations.
+        """
+        from domains.policy import Policy, policy_for
+
+        hierarchy, strategy = self.domain.hierarchy, self._strategy()
+        if not (isinstance(space := hierarchy.space, ObservedSpace) and space.translation.layouts):
+            return policy_for(hierarchy, strategy, decode)
+        from domains.minigrid.policy import MiniGridPolicy
+        from domains.minigrid.reader import Reader
+        from ehq_market.running.new_layouts import NewLayouts
+
+        reader = Reader.of(space.translation.layouts)
+        return MiniGridPolicy(reader, Policy(hierarchy, strategy), NewLayouts(self).policy)
 
     def report(
         self, out: str | PathLike[str] | None = None, *, figures: str | PathLike[str] | None = None

@@ -113,4 +113,4 @@ def _grid() -> Grid:
         for name, cells in PLACES.items()
         for number, (x, y) in enumerate(cells, 1)
     }
-    return Grid(row="y", col="x", walls=walls, marks=marks)
+    return Grid(row="y", col="x", walls=walls, marks=marks, upward=True)

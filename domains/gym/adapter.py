@@ -61,7 +61,7 @@ def from_gymnasium(
     label = env if isinstance(env, str) else "the environment"
     try:
         with ExitStack() as made:
-            make, sample = _maker(env, options or {}, made)
+            make, sample = maker_of(env, options or {}, made)
             if not isinstance(reset_options, Mapping | None):
                 raise DomainError(f"reset_options must be a mapping, not {reset_options!r}")
             action_form = _action_form(sample)
@@ -110,7 +110,7 @@ def _time_limits(env: Env) -> Iterator[int]:
         env = env.env
 
 
-def _maker(
+def maker_of(
     env: object, options: Mapping[str, Any], made: ExitStack
 ) -> tuple[Callable[[], Env], Env]:
     """A function that makes the environment in any process, and one that `made` will close."""

@@ -33,6 +33,8 @@ def product(machine: Automaton, world: Domain, labels: Labelling) -> Domain:
         raise DomainError(f"a machine goes on a Domain, not {world!r}: see from_gymnasium")
     for name in {VARIABLE, world.translation and TERMINATED} & {*world.space.names}:
         raise DomainError(f"the domain has a variable named {name} already")
+    if world.feature is not None:
+        raise DomainError("from_minigrid brings its own task: use from_gymnasium, with decode")
     if not callable(labels):
         raise DomainError(f"labels must be a function of the state, not {labels!r}")
     if world.translation is None:

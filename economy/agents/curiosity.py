@@ -44,13 +44,15 @@ class Curiosity(NamedTuple):
 
 def projections_of(entries: Entries) -> Projections:
     first, cells, columns = [0], list[int](), []
+    values = np.column_stack([entries.values, entries.features[:, -1]])
+    strides = np.append(entries.strides, entries.sizes.prod())
     for action, declares in enumerate(entries.declares):
         own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]
-        variables = np.flatnonzero(declares).tolist()
+        variables = np.flatnonzero([*declares, entries.features[own, -1].any()]).tolist()
         subsets = (itertools.combinations(variables, size) for size in range(len(variables)))
         numberings = [np.arange(len(own))]
         for subset in map(list, itertools.islice(itertools.chain(*subsets), MAX_PROJECTIONS)):
-            states = entries.values[own][:, subset] @ entries.strides[subset]
+            states = values[own][:, subset] @ strides[subset]
             numberings.append(np.unique(states, return_inverse=True)[1])
         numberings.sort(key=lambda numbers: numbers.max(initial=0))
         for place, numbers in enumerate(numberings if len(own) else ()):

@@ -3,7 +3,7 @@
 An *entry* is an action together with the values of the variables that it declares, so one entry
 serves many positions, in every context. An outcome is kept as a *shift* of the view's index, which
 is the same for all of them. A reward machine's moves are known, so they are no part of an outcome,
-and one entry serves all its states.
+and one entry serves all its states. If the task has a feature, its value is part of the entry.
 """
 
 from typing import Any, NamedTuple
@@ -46,7 +46,8 @@ class Entries(NamedTuple):
     action: Ints  # by entry
     state: Ints  # by entry: a view state, with 0 in the variables that the action does not declare
     values: Ints  # the same, by variable
-    features: Ints  # those, or their ranks where a variable has too many to count by
+    # Those, or their ranks where a variable has too many to count by; and last, the task's own.
+    features: Ints
     feature_sizes: Ints
     declares: Bools  # (actions, variables)
     slots: Ints  # by action: the set of those in which it can be taken
@@ -63,13 +64,15 @@ def entries_of(terms: Terms) -> Entries:
     _mark_actions(terms, at, slots)
     positions, actions = (each.astype(np.int32) for each in np.nonzero(at != NONE))
     states = restricted(terms.seen[positions], sizes, declares.T[:, actions])
-    keys = states * len(declares) + actions
+    given = features_of(terms, positions, actions)
+    keys = (states * (int(given.max(initial=0)) + 1) + given) * len(declares) + actions
     _, firsts, entry = np.unique(keys, return_index=True, return_inverse=True)
     at[positions, actions] = entry
     state, action = states[firsts], actions[firsts].astype(np.int64)
     strides = sizes.prod() // np.cumprod(sizes)
     values = state[:, None] // strides % sizes
-    features, feature_sizes = values.astype(np.int32), sizes.copy()
+    features = np.column_stack([values, given[firsts]]).astype(np.int32)
+    feature_sizes = np.append(sizes, given.max(initial=0) + 1 if len(terms.given.feature) else 0)
     for variable in np.flatnonzero(sizes > MOST_VALUES):
         met, features[:, variable] = np.unique(values[:, variable], return_inverse=True)
         feature_sizes[variable] = max(len(met), 1)
@@ -89,6 +92,15 @@ def entries_of(terms: Terms) -> Entries:
     )
 
 
+def features_of(terms: Terms, positions: Ints, actions: Ints) -> Ints:
+    """The task's own feature, as these actions read it there; or 0."""
+    feature = terms.given.feature
+    if not len(feature):
+        return np.zeros(len(positions), np.int8)
+    read: Ints = feature[terms.seen[positions]] * terms.given.reads_feature[actions]
+    return read
+
+
 @helper
 def restricted(seen: Any, sizes: Ints, is_kept: Bools) -> Any:
     """View states, or one, with 0 in the variables that are not kept."""
@@ -104,15 +116,15 @@ def restricted(seen: Any, sizes: Ints, is_kept: Bools) -> Any:
 def position_after(terms: Terms, position: int, shift: int) -> int:
     """Where an outcome that does not end the episode leads; NONE if that has no position."""
     seen: int = terms.seen[position] + shift
-    if len(terms.machine.landing):
-        return int(terms.machine.landing[seen])
+    if len(terms.given.landing):
+        return int(terms.given.landing[seen])
     return seen if terms.listed == ALL else rank(terms.seen, 0, terms.listed, seen)
 
 
 @helper
 def machine_reward(terms: Terms, position: int, shift: int) -> float:
     """What a reward machine adds to an outcome that does not end the episode."""
-    rewards = terms.machine.reward
+    rewards = terms.given.reward
     return float(rewards[terms.seen[position] + shift]) if len(rewards) else 0.0
 
 

@@ -63,12 +63,15 @@ def with_room(experience: Experience, outcomes: int) -> Experience:
 
 def without_machine(terms: Terms, reports: Records) -> Records:
     """The reports with only the world's part of each reward."""
-    machine = terms.machine
+    machine = terms.given
     if not (len(reports) and len(machine.reward)):
         return reports
     reports, has_state = reports.copy(), reports["reached"] != NOWHERE
     before, after = terms.seen[reports["line"] % terms.width], reports["reached"]
-    earned = machine.reward[after - after % machine.size + before % machine.size] * has_state
+    earned = (
+        machine.reward[after - after % machine.machine_states + before % machine.machine_states]
+        * has_state
+    )
     # Adding and taking away again changes the last digits, which must not pass for chance.
     rewards, which = np.unique(reports["income"] - earned, return_inverse=True)
     reports["income"] = np.array([float(f"{each:.10g}") for each in rewards])[which]
@@ -154,6 +157,7 @@ def as_steps(entries: Entries, experience: Experience) -> Records:
     while len(known):
         outcomes, steps = experience.outcomes[places], np.zeros(len(known), STEP)
         steps["state"], steps["action"] = entries.state[known], entries.action[known]
+        steps["feature"] = entries.features[known, -1]
         has_ended = outcomes["shift"] == ENDS
         steps["next_state"] = np.where(has_ended, NOWHERE, steps["state"] + outcomes["shift"])
         steps["reward"] = outcomes["reward"]

@@ -68,7 +68,7 @@ class Charter(NamedTuple):
     @classmethod
     def of(cls, terms: Terms, old: Charter | None = None) -> Charter:
         """It saves work if the `old` one, of a smaller layout, had the same choices."""
-        terms = terms._replace(declares=terms.declares & terms.machine.declares)
+        terms = terms._replace(declares=terms.declares & terms.given.declares)
         if old and all(
             np.array_equal(getattr(terms, each), getattr(old.terms, each))
             for each in ("seen", "listed", "quotes", "choices")
@@ -160,7 +160,9 @@ class Planner:
         return {"steps": steps, "doubted": np.array(False)}
 
     def inherit(self, warm_start: Snapshot) -> None:
-        reports = Retelling(self.terms, on_every_line=False).reports(warm_start["steps"])
+        reports = Retelling(self.terms, on_every_line=False, by_feature=True).reports(
+            warm_start["steps"]
+        )
         model = self.knowledge.model
         model.learn(reports, self.knowledge.curiosity.wanted)
         if warm_start["doubted"]:

@@ -81,7 +81,7 @@ def _parts(
     has_chance: bool,
 ) -> list[Part]:
     rows, count = len(places), len(variables)
-    features, sizes = np.zeros((rows, 2 * count + 2), np.int64), np.ones(2 * count + 2, np.int64)
+    features, sizes = np.zeros((rows, 2 * count + 3), np.int64), np.ones(2 * count + 3, np.int64)
     # By part: the labels if effects are shifts, and if they are new values.
     labels, weights = np.zeros((count + 2, 2, rows)), np.zeros((count + 2, rows), np.int64)
     for row in range(rows):
@@ -97,6 +97,10 @@ def _parts(
             labels[1 + number, 0, row] = value - values[variable] if is_changed else UNCHANGED
             labels[1 + number, 1, row] = value if is_changed else UNCHANGED
             weights[1 + number, row] = weight * (outcome.shift != ENDS)
+        features[row, count], sizes[count] = (
+            entries.features[origins[row], -1],
+            entries.feature_sizes[-1],
+        )
         for form in range(2):
             labels[0, form, row], labels[-1, form, row] = outcome.shift == ENDS, outcome.reward
         weights[0, row] = weights[-1, row] = weight
@@ -108,11 +112,11 @@ def _parts(
             as_values, values_named, other = _classify(labels[part, 1], weights[part])
             if other < entropy - 1e-9:
                 classes, names, is_shift = as_values, values_named, False
-        tree = fit(features, sizes[: count + part], classes, weights[part], has_chance)
+        tree = fit(features, sizes[: count + 1 + part], classes, weights[part], has_chance)
         parts.append(Part(tree, names, is_shift))
-        sizes[count + part] = len(names)
+        sizes[count + 1 + part] = len(names)
         for row in range(rows):
-            features[row, count + part] = classes[row]
+            features[row, count + 1 + part] = classes[row]
     return parts
 
 
@@ -140,16 +144,17 @@ def _predict(
 ) -> tuple[Ints, Ints, Floats]:
     """Each outcome is built a part at a time, depth first. Without chance, only the likeliest."""
     count, first = len(variables), np.zeros(len(own) + 1, np.int64)
-    features = np.zeros(2 * count + 2, np.int64)
+    features = np.zeros(2 * count + 3, np.int64)
     found, stack = [(0, 0.0, 0.0)][:0], [(0, 0, 0, 0.0)][:0]
     for number, entry in enumerate(own):
         for place, variable in enumerate(variables):
             features[place] = entries.features[entry, variable]
+        features[count] = entries.features[entry, -1]
         stack.append((0, 0, 0, 1.0))
         while stack:
             part, previous, shift, chance = stack.pop()
             if part:
-                features[count + part - 1] = previous
+                features[count + part] = previous
             tree, labels, is_shift = parts[part]
             node = leaf_of(tree.nodes, features)
             likeliest, total, mean = 0, 0, 0.0

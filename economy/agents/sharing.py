@@ -3,7 +3,7 @@
 import numpy as np
 
 from domains.arrays import Ints, Records
-from economy.agents.entries import restricted
+from economy.agents.entries import features_of, restricted
 from economy.protocol.messages import ACT, NOWHERE, REPORT, Terms
 
 
@@ -14,15 +14,17 @@ class Retelling:
     every one in which the step does not finish the contract, since it knows no subsidy for it.
     """
 
-    def __init__(self, terms: Terms, on_every_line: bool) -> None:
+    def __init__(self, terms: Terms, on_every_line: bool, by_feature: bool = False) -> None:
         self.terms, self.on_every_line = terms, on_every_line
         lines, slots = np.nonzero(terms.choices["kind"] == ACT)
-        keys = self._keys(terms.seen[lines % terms.width], terms.choices["target"][lines, slots])
+        positions, actions = lines % terms.width, terms.choices["target"][lines, slots]
+        features = features_of(terms, positions, actions) * by_feature
+        keys = self._keys(terms.seen[positions], actions, features)
         order = np.argsort(keys, kind="stable")
         self.keys, self.lines, self.slots = keys[order], lines[order], slots[order]
 
     def reports(self, steps: Records) -> Records:
-        terms, keys = self.terms, self._keys(steps["state"], steps["action"])
+        terms, keys = self.terms, self._keys(steps["state"], steps["action"], steps["feature"])
         firsts = np.searchsorted(self.keys, keys)
         counts = np.searchsorted(self.keys, keys, side="right") - firsts
         counts = counts if self.on_every_line else np.minimum(counts, 1)
@@ -48,5 +50,8 @@ class Retelling:
         declared: Ints = restricted(states, self.terms.sizes, self.terms.declares.T[:, actions])
         return declared
 
-    def _keys(self, states: Ints, actions: Ints) -> Ints:
-        return self._declared(states, actions) * len(self.terms.declares) + actions
+    def _keys(self, states: Ints, actions: Ints, features: Ints) -> Ints:
+        states = self._declared(states, actions) + self.terms.sizes.prod() * features.astype(
+            np.int64
+        )
+        return states * len(self.terms.declares) + actions

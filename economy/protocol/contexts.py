@@ -20,7 +20,7 @@ from domains.space import ALL
 from economy.protocol.builder import LayoutBuilder
 from economy.protocol.layout import Layout
 from economy.protocol.lines import Labels
-from economy.protocol.messages import PLANS_PER_EXIT, MachineTerms, Terms
+from economy.protocol.messages import PLANS_PER_EXIT, Given, Terms
 from economy.protocol.positions import Positions
 from economy.protocol.reach import MAX_CHOICES, Met
 
@@ -117,21 +117,24 @@ class Contexts:
             gates=self.gates(subtask),
             sheet_of=self.of(subtask)["sheet"].astype(np.int64),
             stock=int(span["stock"]),
-            machine=self._machine_terms(subtask, declares),
+            given=self._given(subtask, declares),
         )
 
-    def _machine_terms(self, subtask: int, declares: Bools) -> MachineTerms:
+    def _given(self, subtask: int, declares: Bools) -> Given:
         """It is told to a subtask that takes actions, and has a position for every state."""
-        machine, space, node = (
-            self.hierarchy.machine,
-            self.hierarchy.space,
-            self.hierarchy.subtasks[subtask],
-        )
-        if machine and not node.callees and self.positions.is_whole[subtask]:
-            return MachineTerms(
-                machine.declares, *machine.read(np.arange(len(space))), machine.size
+        hierarchy, nothing = self.hierarchy, np.zeros(0, np.int64)
+        reads = np.zeros(len(declares), np.bool_)
+        given = Given(declares, nothing.astype(np.int8), reads, nothing, np.zeros(0), 1)
+        if hierarchy.subtasks[subtask].callees or not self.positions.is_whole[subtask]:
+            return given
+        if feature := hierarchy.feature:
+            return given._replace(
+                declares=feature.declares, feature=feature.values, reads_feature=feature.is_read
             )
-        return MachineTerms(declares, np.zeros(0, np.int64), np.zeros(0), 1)
+        if machine := hierarchy.machine:
+            landing, reward = machine.read(np.arange(len(hierarchy.space)))
+            return Given(machine.declares, given.feature, reads, landing, reward, machine.size)
+        return given
 
 
 def _firsts(contexts: Records, field: str) -> Records:

@@ -28,15 +28,18 @@ CHOICE = np.dtype(
 )
 
 
-class MachineTerms(NamedTuple):
-    """What a reward machine adds to every step. Its state is the last variable of the view."""
+class Given(NamedTuple):
+    """What a task says in advance of its own steps, by a reward machine or a feature. Its arrays
+    by view state are empty if it has none."""
 
-    declares: Bools  # as in `Terms`, but for the world alone
+    declares: Bools  # as in `Terms`, but without what those two account for
+    feature: Ints
+    reads_feature: Bools  # by action
     # By the view state that the world's move reaches: where the machine's own then leads, and what
-    # that pays. Both are empty if the agent is told of no machine.
+    # that pays. The machine's state is the last variable.
     landing: Ints
     reward: Floats
-    size: int  # how many states it has
+    machine_states: int
 
 
 class Terms(NamedTuple):
@@ -56,7 +59,7 @@ class Terms(NamedTuple):
     gates: Ints  # the positions that have rows
     sheet_of: Ints  # by context
     stock: int  # the room for plans, by sheet; 0 if it is not stocked
-    machine: MachineTerms
+    given: Given
 
 
 # One decision and what came of it.
@@ -82,6 +85,7 @@ STEP = np.dtype(
         ("next_state", np.int64),  # or NOWHERE, if the episode ended
         ("times", np.int32),
         ("action", np.int32),
+        ("feature", np.int8),  # in a planner's warm start, whose states leave out what that covers
     ]
 )
 

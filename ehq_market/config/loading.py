@@ -95,6 +95,11 @@ def _from_registry(env_id: str, options: Mapping[str, Any], keywords: Mapping[st
         _let_import_from(Path.cwd())
     if env_id == TAXI_ID:
         return gym_taxi(options, **keywords)
+    if env_id.rpartition(":")[2].startswith("MiniGrid-"):
+        from domains.minigrid.adapter import from_minigrid
+
+        own = dict(options)
+        return from_minigrid(env_id, layouts=own.pop("layouts", None), options=own, **keywords)
     return from_gymnasium(env_id, options=options, **keywords)
 
 

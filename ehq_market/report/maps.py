@@ -44,7 +44,18 @@ class Map:
 
     def cell(self, state: int) -> Cell:
         values = self.hierarchy.space.state(state)
-        return values[self.places[0]], values[self.places[1]]
+        return self._drawn((values[self.places[0]], values[self.places[1]]))
+
+    def _drawn(self, cell: Cell) -> Cell:
+        return (self.rows - 1 - cell[0], cell[1]) if self.grid.upward else cell
+
+    def _signs(self, state: int) -> list[tuple[str, Cell]]:
+        """The marks, and what the state's scene has in each cell."""
+        grid, signs = self.grid, list(self.grid.marks.items())
+        if grid.scene is not None:
+            rows = grid.scenes[getattr(self.hierarchy.space.state(state), grid.scene)]
+            signs += [(sign, (r, c)) for r, row in enumerate(rows) for c, sign in enumerate(row)]
+        return [(sign, self._drawn(cell)) for sign, cell in signs if sign != "."]
 
     def centre(self, state: int) -> tuple[float, float]:
         row, col = self.cell(state)
@@ -60,7 +71,7 @@ class Map:
         }
         shown = max(priced, key=priced.__getitem__, default=None)
         width, height = self.cols * CELL, self.rows * CELL
-        walls: list[Any] = [sorted(wall) for wall in self.grid.walls]
+        walls: list[Any] = [sorted(map(self._drawn, wall)) for wall in self.grid.walls]
         scale = min(LARGEST_SCALE, WIDEST / width, TALLEST / height)
         return render(
             "map.svg",
@@ -73,6 +84,7 @@ class Map:
             grid=self.grid,
             ticks=[self._ticks(place, scale) for place in self.places],
             walls=walls,
+            signs=self._signs(next(event.state for event in events if event.state >= 0)),
             path=[self.centre(event.state) for event in events if event.state >= 0],
             layers=layers,
             names={index: events[index].name for index in layers},
@@ -83,6 +95,7 @@ class Map:
         """Names for some rows or columns, as states are described."""
         space = self.hierarchy.space
         names = space.labels.get(space.names[place]) or range(space.sizes[place])
+        names = names[::-1] if self.grid.upward and place == self.places[0] else names
         stride = math.ceil(TICK_SPACING / (CELL * scale))
         return {at: shorten(str(names[at]), 4) for at in range(0, len(names), stride)}
 
@@ -121,7 +134,7 @@ class Map:
         exits = (hierarchy.where_exits(job, slot, view, end) for slot in slots)
         cells = np.unique(np.concatenate([hierarchy.where_done(job, view, end), *exits]))
         rows, cols = (space.project((place,), cells) for place in self.places)
-        row, col = self.cell(end)
+        row, col = self._drawn(self.cell(end))
         nearest = np.argsort(abs(rows - row) + abs(cols - col), kind="stable")
         return cells[nearest[:most]] + space.restrict(space.outside(view), end)
 

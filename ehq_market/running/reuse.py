@@ -59,6 +59,12 @@ def warm_starts_for(
     return found
 
 
+def incumbents_of(path: str) -> list[Snapshot]:
+    """By subtask: the warm start that its incumbent gives, just as it is."""
+    source = _Source(path)
+    return [source.warm_start(seat) for seat in source.seats.incumbents]
+
+
 class _Source:
     def __init__(self, path: str) -> None:
         self.path, run = path, SavedRun(RunFolder(Path(path)))
@@ -75,6 +81,12 @@ class _Source:
     def contexts(self) -> Contexts:
         laid_out = saved_met(unnest("market/world", self.saved), "laid_out")
         return Contexts(self.hierarchy, laid_out)
+
+    def warm_start(self, seat: int) -> Snapshot:
+        member = self.seats.member(seat)
+        agent = Factory(self.contexts.terms(member.subtask, self.contextual)).create(member.traits)
+        agent.restore(unnest(f"agents/{seat}/agent", self.saved))
+        return agent.warm_start()
 
     def donors(
         self, contexts: Contexts, rules: Rules, subtask: int, plans: bool, view: tuple[int, ...]
@@ -96,9 +108,7 @@ class _Source:
             )
             fits = wanted <= seen if plans else wanted == seen and same_lines
             if fits and learned and member.traits.guest is None and member.traits.plans == plans:
-                agent = Factory(terms).create(member.traits)
-                agent.restore(learned)
-                warm_start = _loosened(agent.warm_start(), old.actions, new.actions)
+                warm_start = _loosened(self.warm_start(seat), old.actions, new.actions)
                 donors.append(WarmStart(f"{self.path}:{member.name}", warm_start))
         return donors
 
@@ -112,7 +122,7 @@ def _loosened(warm_start: Snapshot, old: Sequence[str], new: Sequence[str]) -> S
     if "steps" not in warm_start:
         return warm_start | {"tries": np.zeros_like(warm_start["tries"])}
     steps = warm_start["steps"]
-    entries = np.unique(steps[["state", "action"]], return_inverse=True)[1]
+    entries = np.unique(steps[["state", "action", "feature"]], return_inverse=True)[1]
     tries = np.bincount(entries, steps["times"])[entries]
     steps["times"] = np.ceil(steps["times"] * np.minimum(MOST_TRIES / tries, 1))
     numbers = np.array([new.index(action) if action in new else -1 for action in old])

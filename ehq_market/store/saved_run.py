@@ -7,7 +7,7 @@ import numpy as np
 
 from domains.arrays import Floats, Records
 from domains.errors import EhqError
-from domains.translation import Decoder
+from domains.strategy import Strategy
 from economy.protocol.accounting import RECKONING, UNIT
 from ehq_market.ledger import statements
 from ehq_market.ledger.episode import Episode, replay, typical_episode
@@ -24,8 +24,6 @@ from ehq_market.store.rarity import missable
 
 if TYPE_CHECKING:
     import duckdb
-
-    from domains.policy import GymPolicy, Policy
 
 
 class AgentTables(NamedTuple):
@@ -205,20 +203,11 @@ class SavedRun:
             node.slots,
         )
 
-    # The annotation is text, since `inspect.signature` evaluates it.
-    def policy(self, decode: Decoder | None = None) -> "Policy | GymPolicy":  # noqa: UP037
-        """The learned market with exploration off.
-
-        Args:
-            decode: The one that `from_gymnasium` was given, if it could not list the observations.
-        """
-        from domains.policy import policy_for
-        from domains.strategy import Strategy
-
-        hierarchy, saved = self.domain.hierarchy, self.results("strategy/")
+    def _strategy(self) -> Strategy:
+        saved = self.results("strategy/")
         if "views" in saved:
-            saved = format_2.strategy(hierarchy.space, saved)
-        return policy_for(hierarchy, Strategy(**saved), decode)
+            saved = format_2.strategy(self.domain.hierarchy.space, saved)
+        return Strategy(**saved)
 
     def results(self, prefix: str) -> Arrays:
         """Arrays of the results file: this commit's, or that of a later one which replaced it."""

@@ -3,20 +3,22 @@
 import dataclasses
 import hashlib
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from domains.domain import Domain, Grid
 from domains.forms import Form
-from domains.hierarchy import Conditions, Hierarchy, Node
+from domains.hierarchy import Conditions, Feature, Hierarchy, Node
 from domains.machine_table import MachineTable
 from domains.space import StateSpace, View
 from domains.translation import ObservedSpace, Translation
 from economy.learning.snapshots import nest, unnest
 from ehq_market.store import format_2, format_3
 from ehq_market.store.folder import Arrays
+
+GIVEN: dict[str, Any] = {"machine": MachineTable, "feature": Feature}  # which few tasks have
 
 
 class _Header(BaseModel):
@@ -32,6 +34,7 @@ class _Header(BaseModel):
 class _Forms(BaseModel):
     observations: Form | None
     actions: Form
+    layouts: tuple[tuple[str, ...], ...] = ()
 
 
 class StoredDomain(NamedTuple):
@@ -42,8 +45,9 @@ class StoredDomain(NamedTuple):
 def to_arrays(hierarchy: Hierarchy, grid: Grid | None) -> Arrays:
     fields = {field.name: getattr(hierarchy, field.name) for field in dataclasses.fields(hierarchy)}
     tables = fields.pop("conditions")._asdict()
-    if machine := fields.pop("machine"):
-        tables |= nest("machine", machine._asdict())
+    for name in GIVEN:
+        if given := fields.pop(name):
+            tables |= nest(name, given._asdict())
     if isinstance(space := hierarchy.space, ObservedSpace):
         tables |= _translation_arrays(space.translation)
         fields["space"] = StateSpace(space.names, space.sizes, space.labels)
@@ -55,8 +59,7 @@ def restored(arrays: Arrays) -> StoredDomain:
     grid = fields.pop("grid")
     if "gym/masked" in arrays:
         fields["space"] = ObservedSpace.over(fields["space"], _translation(arrays))
-    if machine := unnest("machine", arrays):
-        fields["machine"] = MachineTable(**machine)
+    fields |= {name: kind(**own) for name, kind in GIVEN.items() if (own := unnest(name, arrays))}
     if "nodes" in arrays:
         fields["conditions"] = Conditions(*(arrays[name] for name in Conditions._fields))
     else:
@@ -65,7 +68,11 @@ def restored(arrays: Arrays) -> StoredDomain:
 
 
 def _translation_arrays(translation: Translation) -> Arrays:
-    forms = _Forms(observations=translation.observations, actions=translation.actions)
+    forms = _Forms(
+        observations=translation.observations,
+        actions=translation.actions,
+        layouts=translation.layouts,
+    )
     arrays = {"gym/forms": np.array(forms.model_dump_json()), "gym/masked": translation.masked}
     return arrays | ({} if translation.state_of is None else {"gym/state_of": translation.state_of})
 
@@ -77,7 +84,9 @@ def _translation(arrays: Arrays) -> Translation:
         _Forms.model_validate_json(str(arrays["gym/forms"])),
         arrays.get("gym/state_of"),
     )
-    return Translation(forms.observations, state_of, forms.actions, arrays["gym/masked"])
+    return Translation(
+        forms.observations, state_of, forms.actions, arrays["gym/masked"], forms.layouts
+    )
 
 
 def fingerprint(domain: Domain) -> str:

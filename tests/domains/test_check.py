@@ -49,7 +49,9 @@ def corridor(walk, finish=None, *, sees=("x",), until=None, children=("walk",), 
 
 @pytest.mark.parametrize("name", BUILTIN)
 def test_builtins_pass_unless_one_table_for_a_job_cannot_see_the_next_journey(name):
-    context_free = ["context_dependent_choices"] if name in ("taxi-fuel", "deliveries", "craft") else []
+    context_free = (
+        ["context_dependent_choices"] if name in ("taxi-fuel", "deliveries", "craft") else []
+    )
     assert faults(builtin(name)) == [[], context_free, []]
 
 

@@ -1,0 +1,1 @@
+"""MiniGrid environments, read from their true state and not through the agent's window."""
