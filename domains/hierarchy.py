@@ -91,6 +91,7 @@ class Feature(NamedTuple):
     values: Ints  # by state
     is_read: Bools  # by action
     declares: Bools  # (actions, variables)
+    shifts: Bools  # likewise: those that it only adds to, whatever their values
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,8 @@ def of_reset(answer: Any) -> tuple[Any, Mapping[str, Any]]:
 def of_step(answer: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]]:
     match answer:
         case [observation, reward, terminated, truncated, Mapping() as info]:
-            if np.size(terminated) != 1 or np.size(truncated) != 1:
+            is_plain = type(terminated) is type(truncated) is bool  # np.size is slow on those
+            if not is_plain and (np.size(terminated) != 1 or np.size(truncated) != 1):
                 flags = f"{reprlib.repr(terminated)} and {reprlib.repr(truncated)}"
                 raise DomainError(f"terminated and truncated must each be one bool, not {flags}")
             return observation, as_reward(reward), bool(terminated), bool(truncated), info

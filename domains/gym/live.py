@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -57,6 +57,7 @@ class GymEpisode:
         self.decode, self.translation = simulator.decode, simulator.translation
         options = simulator.reset_options
         self._reset_keywords = {} if options is None else {"options": dict(options)}
+        self._called: set[str] = set()
         self._final: list[Any] = []  # the observation at which the episode terminated, if it has
 
     @property
@@ -71,7 +72,7 @@ class GymEpisode:
     def reset(self, seed: int) -> int:
         self._final = []
         try:
-            with hushed():
+            with self._hushed_once("reset"):
                 keywords = deepcopy(self._reset_keywords)  # in case it changes them
                 self._observe(*of_reset(self.env.reset(seed=seed, **keywords)))
         except Exception as error:
@@ -82,7 +83,7 @@ class GymEpisode:
         if self.mask is not None and not self.mask[action]:
             return Transition(REFUSED, 0.0)
         try:
-            with hushed():
+            with self._hushed_once("step"):
                 answer = self.env.step(self.translation.actions.value(int(action)))
             observation, reward, terminated, truncated, info = of_step(answer)
             if terminated:  # even if it is truncated too: nothing follows
@@ -99,6 +100,12 @@ class GymEpisode:
             self.env.close()
         except Exception as error:
             raise blame("closing the environment", error) from error
+
+    def _hushed_once(self, method: str) -> AbstractContextManager[None]:
+        """Gymnasium checks only the first call, and hushing takes as long as many a step."""
+        is_first = method not in self._called
+        self._called.add(method)
+        return hushed() if is_first else nullcontext()
 
     def _observe(self, observation: Any, info: Mapping[str, Any]) -> None:
         state = self.translation.state(observation, self.space, self.decode)

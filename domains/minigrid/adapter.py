@@ -1,5 +1,6 @@
 """A MiniGrid environment as a domain."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -7,7 +8,9 @@ from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 
+from domains.arrays import Ints
 from domains.builtin.options import require_whole
 from domains.domain import Domain
 from domains.errors import DomainError
@@ -41,9 +44,7 @@ def from_minigrid(
     try:
         from minigrid.minigrid_env import MiniGridEnv  # which registers the ids
     except ModuleNotFoundError:
-        raise DomainError(
-            "MiniGrid is not installed: add the extra, ehq-market[minigrid]"
-        ) from None
+        raise DomainError("MiniGrid is not installed: run scripts/setup --extra minigrid") from None
     try:
         with ExitStack() as made:
             make, sample = maker_of(env, options or {}, made)
@@ -53,7 +54,7 @@ def from_minigrid(
     except Exception as error:
         raise blame(env if isinstance(env, str) else "the environment", error) from error
     reader, name = Reader.of(tuple(seeds)), sample.spec.id if sample.spec else type(grid).__name__
-    wrapped = partial(TrueState, make, reader, seeds)
+    wrapped = partial(TrueState, make, reader, seeds, is_all)
     domain = from_gymnasium(
         wrapped,
         reset_options=reset_options,
@@ -114,34 +115,37 @@ class TrueState(gymnasium.Wrapper[Any, Any, Any, Any]):
         make: Callable[[], Env],
         reader: Reader,
         seeds: Mapping[Layout, int],
+        is_all: bool,
         spreads_cost: bool = True,
     ) -> None:
         super().__init__(_blind(make()))
         self.reader, self.spreads_cost, self.names = reader, spreads_cost, list(reader.actions)
         self.numbers = {layout: number for number, layout in enumerate(seeds)}
-        self.seeds, self.layout = list(seeds.values()), 0
+        self.seeds, self.is_all, self.layout = list(seeds.values()), is_all, 0
         self.observation_space = gymnasium.spaces.MultiDiscrete(list(reader.space.sizes))
         self.action_space = gymnasium.spaces.Discrete(len(self.names))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[list[int], dict[str, Any]]:
-        """A seed whose layout is not among the reader's gives way to one whose layout is."""
-        for each in (seed, self.seeds[(seed or 0) % len(self.seeds)]):
+    ) -> tuple[Ints, dict[str, Any]]:
+        """Of a sample of layouts, the seed picks one. So it does if the survey missed its own."""
+        for each in [seed] * self.is_all + [self.seeds[(seed or 0) % len(self.seeds)]]:
             self.env.reset(seed=each, options=options)
             if (layout := layout_of(self.unwrapped)) in self.numbers:
                 self.layout = self.numbers[layout]
-                return self.reader.state(self.unwrapped, self.layout), {}
+                return np.array(self.reader.state(self.unwrapped, self.layout)), {}
         raise DomainError("the same seed gives different layouts")
 
-    def step(self, action: int) -> tuple[list[int], float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Ints, float, bool, bool, dict[str, Any]]:
         grid: Any = self.unwrapped
         _, paid, terminated, truncated, _ = self.env.step(real_action(grid, self.names[action]))
         state, reward = self.reader.state(grid, self.layout), float(paid)
         if self.spreads_cost:
             is_success = terminated and reward == grid._reward()
             reward = (1.0 if is_success else reward) - TIME_COST / grid.max_steps
-        expected = CELLS[self.reader.feature.values[self.reader.space.index(state)]]
+        expected = CELLS[
+            self.reader.feature.values[int(math.sumprod(state, self.reader.space.strides))]
+        ]
         if not terminated and ahead_of(grid) not in (expected, CLEAR * (expected == SHUT)):
             raise DomainError("an object has moved, and only the key's moves can be read")
-        return state, reward, terminated, truncated, {}
+        return np.array(state), reward, terminated, truncated, {}

@@ -16,8 +16,10 @@ DRAWS_PER_LAYOUT, FEWEST_DRAWS = 20, 100
 
 def kind_of(thing: Any) -> str:
     """Of the object in a cell, or of None."""
-    if thing is None or thing.type != "door":
-        return CLEAR if thing is None else KINDS.get(thing.type, CLEAR)
+    if thing is None:
+        return CLEAR
+    if thing.type != "door":
+        return KINDS.get(thing.type, CLEAR)
     return CLEAR if thing.is_open else LOCKED if thing.is_locked else SHUT
 
 

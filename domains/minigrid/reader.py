@@ -18,6 +18,7 @@ from domains.space import State, StateSpace
 from domains.subtask import Child, Subtask
 
 DIRECTIONS = {"east": (0, 1), "south": (1, 0), "west": (0, -1), "north": (-1, 0)}
+WAYS = list(DIRECTIONS.values())
 KEY_PLACES = ("not taken", "carried", *DIRECTIONS, "left behind")
 NOT_TAKEN, CARRIED, BESIDE, LEFT_BEHIND = 0, 1, 2, len(KEY_PLACES) - 1
 NUMBERS = {"left": 0, "right": 1, "forward": 2, "pickup": 3, "drop": 4, "toggle": 5, "done": 6}
@@ -75,7 +76,7 @@ class Reader:
     def feature(self) -> Feature:
         """The kind of cell ahead. With it, what is learned in one layout holds in all."""
         cells, names = self._cells, self.space.names
-        onward = (np.roll(cells, (-down, -right), (1, 2)) for down, right in DIRECTIONS.values())
+        onward = (np.roll(cells, (-down, -right), (1, 2)) for down, right in WAYS)
         ahead = np.stack([each[:, 1:-1, 1:-1] for each in onward], axis=-1)
         ahead = ahead.reshape(ahead.shape + (1,) * (len(names) - ahead.ndim))
         values = dict(zip(names, np.indices(self.space.sizes, sparse=True), strict=True))
@@ -87,6 +88,7 @@ class Reader:
             np.broadcast_to(ahead, self.space.sizes).astype(np.int8).ravel(),
             np.array([action not in ("left", "right") for action in self.actions]),
             np.array([np.isin(names, own) for own in self.actions.values()]),
+            np.tile(np.isin(names, ["row", "col"]), (len(self.actions), 1)),
         )
 
     def grid(self) -> Grid:
@@ -108,7 +110,7 @@ class Reader:
         home, (col, row) = self._places[layout].get(KEY), env.agent_pos
         if home is None or (not is_open and kind_of(env.grid.get(*home)) == KEY):
             return NOT_TAKEN
-        for facing, (down, right) in enumerate(DIRECTIONS.values()):
+        for facing, (down, right) in enumerate(WAYS):
             if kind_of(env.grid.get(col + right, row + down)) == KEY:
                 return BESIDE + facing
         return LEFT_BEHIND
@@ -132,7 +134,8 @@ class Reader:
 
 
 def ahead_of(env: Env) -> str:
-    return kind_of(env.grid.get(*env.front_pos))
+    (col, row), (down, right) = env.agent_pos, WAYS[env.agent_dir]
+    return kind_of(env.grid.get(int(col) + right, int(row) + down))
 
 
 def real_action(env: Env, action: str) -> int:

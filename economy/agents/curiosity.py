@@ -44,7 +44,7 @@ class Curiosity(NamedTuple):
 
 def projections_of(entries: Entries) -> Projections:
     first, cells, columns = [0], list[int](), []
-    values = np.column_stack([entries.values, entries.features[:, -1]])
+    values = entries.features.astype(np.int64)
     strides = np.append(entries.strides, entries.sizes.prod())
     for action, declares in enumerate(entries.declares):
         own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]

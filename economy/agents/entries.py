@@ -63,18 +63,19 @@ def entries_of(terms: Terms) -> Entries:
     )
     _mark_actions(terms, at, slots)
     positions, actions = (each.astype(np.int32) for each in np.nonzero(at != NONE))
-    states = restricted(terms.seen[positions], sizes, declares.T[:, actions])
-    given = features_of(terms, positions, actions)
+    reads, given = declares & ~terms.given.shifts, features_of(terms, positions, actions)
+    states = restricted(terms.seen[positions], sizes, reads.T[:, actions])
     keys = (states * (int(given.max(initial=0)) + 1) + given) * len(declares) + actions
     _, firsts, entry = np.unique(keys, return_index=True, return_inverse=True)
     at[positions, actions] = entry
-    state, action = states[firsts], actions[firsts].astype(np.int64)
+    action = actions[firsts].astype(np.int64)
+    state = restricted(terms.seen[positions[firsts]], sizes, declares.T[:, action])
     strides = sizes.prod() // np.cumprod(sizes)
     values = state[:, None] // strides % sizes
-    features = np.column_stack([values, given[firsts]]).astype(np.int32)
+    features = np.column_stack([values * reads[action], given[firsts]])
     feature_sizes = np.append(sizes, given.max(initial=0) + 1 if len(terms.given.feature) else 0)
     for variable in np.flatnonzero(sizes > MOST_VALUES):
-        met, features[:, variable] = np.unique(values[:, variable], return_inverse=True)
+        met, features[:, variable] = np.unique(features[:, variable], return_inverse=True)
         feature_sizes[variable] = max(len(met), 1)
     return Entries(
         at,
@@ -83,7 +84,7 @@ def entries_of(terms: Terms) -> Entries:
         action,
         state,
         values,
-        features,
+        features.astype(np.int32),
         feature_sizes,
         declares=declares,
         slots=slots,
@@ -118,7 +119,9 @@ def position_after(terms: Terms, position: int, shift: int) -> int:
     seen: int = terms.seen[position] + shift
     if len(terms.given.landing):
         return int(terms.given.landing[seen])
-    return seen if terms.listed == ALL else rank(terms.seen, 0, terms.listed, seen)
+    if terms.listed != ALL:
+        return rank(terms.seen, 0, terms.listed, seen)
+    return seen if 0 <= seen < len(terms.seen) else NONE  # a guess may shift past an edge
 
 
 @helper

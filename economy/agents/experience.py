@@ -86,7 +86,11 @@ def located(terms: Terms, entries: Entries, report: Record) -> tuple[int, int]:
     if report.reached == NOWHERE:
         return entry, ENDS
     reached = restricted(report.reached, entries.sizes, entries.declares[action])
-    return entry, reached - entries.state[entry]
+    before = entries.state[entry]
+    if len(terms.given.feature):  # an entry may then serve states that differ in what it shifts
+        seen = terms.seen[report.line % terms.width]
+        before = restricted(seen, entries.sizes, entries.declares[action])
+    return entry, reached - before
 
 
 @kernel

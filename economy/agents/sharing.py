@@ -16,6 +16,7 @@ class Retelling:
 
     def __init__(self, terms: Terms, on_every_line: bool, by_feature: bool = False) -> None:
         self.terms, self.on_every_line = terms, on_every_line
+        self.reads = terms.declares & ~(terms.given.shifts & by_feature)
         lines, slots = np.nonzero(terms.choices["kind"] == ACT)
         positions, actions = lines % terms.width, terms.choices["target"][lines, slots]
         features = features_of(terms, positions, actions) * by_feature
@@ -51,7 +52,6 @@ class Retelling:
         return declared
 
     def _keys(self, states: Ints, actions: Ints, features: Ints) -> Ints:
-        states = self._declared(states, actions) + self.terms.sizes.prod() * features.astype(
-            np.int64
-        )
-        return states * len(self.terms.declares) + actions
+        read = restricted(states, self.terms.sizes, self.reads.T[:, actions])
+        keys: Ints = read + self.terms.sizes.prod() * features.astype(np.int64)
+        return keys * len(self.reads) + actions

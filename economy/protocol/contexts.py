@@ -123,17 +123,25 @@ class Contexts:
     def _given(self, subtask: int, declares: Bools) -> Given:
         """It is told to a subtask that takes actions, and has a position for every state."""
         hierarchy, nothing = self.hierarchy, np.zeros(0, np.int64)
-        reads = np.zeros(len(declares), np.bool_)
-        given = Given(declares, nothing.astype(np.int8), reads, nothing, np.zeros(0), 1)
+        never = np.zeros_like(declares)
+        given = Given(
+            declares, nothing.astype(np.int8), never.any(1), never, nothing, np.zeros(0), 1
+        )
         if hierarchy.subtasks[subtask].callees or not self.positions.is_whole[subtask]:
             return given
-        if feature := hierarchy.feature:
+        if hierarchy.feature:
+            values, is_read, declares, shifts = hierarchy.feature
             return given._replace(
-                declares=feature.declares, feature=feature.values, reads_feature=feature.is_read
+                declares=declares, feature=values, reads_feature=is_read, shifts=shifts
             )
         if machine := hierarchy.machine:
             landing, reward = machine.read(np.arange(len(hierarchy.space)))
-            return Given(machine.declares, given.feature, reads, landing, reward, machine.size)
+            return given._replace(
+                declares=machine.declares,
+                landing=landing,
+                reward=reward,
+                machine_states=machine.size,
+            )
         return given
 
 

@@ -35,6 +35,7 @@ class Given(NamedTuple):
     declares: Bools  # as in `Terms`, but without what those two account for
     feature: Ints
     reads_feature: Bools  # by action
+    shifts: Bools  # as `declares`: the variables that an action only adds to
     # By the view state that the world's move reaches: where the machine's own then leads, and what
     # that pays. The machine's state is the last variable.
     landing: Ints

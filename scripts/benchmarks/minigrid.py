@@ -1,4 +1,4 @@
-"""MiniGrid in the real environment, on seeds that were not learned from, against an exact search."""
+"""MiniGrid in the real environment, on fresh seeds, against an exact search."""
 
 import time
 from collections import deque
@@ -25,9 +25,7 @@ def fewest_steps(env: Any) -> int:
 
     It never shuts a door, and drops the key only once that has been used.
     """
-    things = {
-        divmod(at, env.width)[::-1]: thing for at, thing in enumerate(env.grid.grid) if thing
-    }
+    things = {divmod(at, env.width)[::-1]: thing for at, thing in enumerate(env.grid.grid) if thing}
     kinds = {cell: thing.type for cell, thing in things.items()}
     key = next((cell for cell, kind in kinds.items() if kind == "key"), None)
     locks = {cell for cell, thing in things.items() if getattr(thing, "is_locked", False)}
@@ -71,7 +69,10 @@ def against_search(policy: Any, name: str, episodes: int) -> tuple[float, float,
 def families(bench: Bench) -> None:
     """Whole local commands, and then each policy on 100 fresh episodes."""
     for name in FAMILIES:
-        launch, episodes = bench.launch(f"gym:MiniGrid-{name}-v0 --runtime local"), bench.size(100, 10)
+        launch, episodes = (
+            bench.launch(f"gym:MiniGrid-{name}-v0 --runtime local"),
+            bench.size(100, 10),
+        )
         began, run = time.perf_counter(), load(launch.result["folder"])
         ours, best, same = against_search(run.policy(), name, episodes)
         figures = f"{ours:.4f} of {best:.4f}, exact in {same}/{episodes}"

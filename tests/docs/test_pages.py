@@ -16,7 +16,7 @@ from ehq_market.cli.app import main
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = (
     *("../README.md", "tutorial.md", "running.md", "api.md", "domains.md", "gymnasium.md"),
-    *("extending.md", "open-economy.md"),
+    *("extending.md", "open-economy.md", "reward-machines.md", "minigrid.md"),
 )
 
 
