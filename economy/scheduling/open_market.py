@@ -17,6 +17,7 @@ PERIODS, MOST_PERIODS = 2, 20
 # Where nobody can finish, episodes are given up after a step, and many more would show nothing.
 MANY_EPISODES, EPISODES_PER_WORLD = 500, 8
 AT_REST = 0.005  # under chance: how little the root's value may move, as a share of it
+ERRORS = 10  # and in standard errors, which are understated: see `_noise`
 
 
 class OpenMarket(Stateful):
@@ -131,11 +132,13 @@ class OpenMarket(Stateful):
         now, before = np.where(is_priced, quotes, 0.0)
         if (is_priced[0] != is_priced[1]) @ starts > 0:
             return True
-        share, orders = 1e-9, self.clearing.book.orders
+        share, orders, move = 1e-9, self.clearing.book.orders, abs((now - before) @ starts)
         if self.rotation.is_stochastic():  # estimates move for ever, so ask also if choices have
             is_used = orders["round"] > 0
             share = AT_REST if (choices != orders["choice"])[is_used].any() else np.inf
-        return bool(abs((now - before) @ starts) / share > abs(now) @ starts)
+            if move <= ERRORS * _noise(now, starts):
+                return False
+        return bool(move / share > abs(now) @ starts)
 
     def _value_with(self, stand_in: int) -> float:
         """What the incumbents alone expect of an episode, with no margins, and with this agent in
@@ -164,3 +167,10 @@ class OpenMarket(Stateful):
         panels = self.rotation.panels() if self.rules.competing else []
         rivals = [seat for subtask in self.rules.competing for seat in panels[subtask][1:]]
         return any(self.seats.traits(seat).plans for seat in rivals)
+
+
+def _noise(quotes: Floats, starts: Ints) -> float:
+    """The least by which chance moves the sum of the quotes over the episodes so far, as returns
+    vary at least as much as the values of their starts. Near 0, it exceeds any share of a value."""
+    mean = quotes @ starts / max(starts.sum(), 1)
+    return float(np.sqrt((quotes - mean) ** 2 @ starts))
