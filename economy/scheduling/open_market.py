@@ -172,5 +172,5 @@ class OpenMarket(Stateful):
 def _noise(quotes: Floats, starts: Ints) -> float:
     """The least by which chance moves the sum of the quotes over the episodes so far, as returns
     vary at least as much as the values of their starts. Near 0, it exceeds any share of a value."""
-    mean = quotes @ starts / max(starts.sum(), 1)
+    mean = quotes @ starts / max(int(starts.sum()), 1)
     return float(np.sqrt((quotes - mean) ** 2 @ starts))
