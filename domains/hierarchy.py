@@ -207,6 +207,11 @@ class Hierarchy:
     def job_name(self, job: int) -> str:
         return self.subtasks[int(self.subtask_of[job])].job_name(job)
 
+    def over_actions(self) -> Hierarchy:
+        """One with no subtasks. If it has none already, it keeps its conditions, which then say
+        where each action is available."""
+        return self.flattened() if self.jobs > 1 else self
+
     def flattened(self) -> Hierarchy:
         """The same domain under a root that sees everything and may take any action."""
         root = Node(self.subtasks[0].name, self.space.whole, self.actions, (), (), 0)

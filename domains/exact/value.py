@@ -84,12 +84,12 @@ def value_of(chain: Process, table: Table, horizon: int | None = None) -> Apprai
 
 
 def random_value(hierarchy: Hierarchy, table: Table, horizon: int | None = None) -> float:
-    """The discounted return of picking among all actions alike, or that of its first steps."""
+    """The discounted return of picking any available action alike, or that of its first steps."""
     from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import lgmres
 
     starts, chances = table.starts
-    process = Unfolder(hierarchy.flattened(), table).unfold(0, starts)
+    process = Unfolder(hierarchy.over_actions(), table).unfold(0, starts)
     owner, choices = process.owner, np.arange(len(process.choices))
     mixture = csr_array((1 / np.bincount(owner)[owner], (owner, choices)))
     moves, rewards = mixture @ process.moves, mixture @ process.choices["reward"]

@@ -83,6 +83,7 @@ class Wants(NamedTuple):
     curiosity: Curiosity
     budget: int
     repeats: int
+    batch: int = 1  # tries are wanted in whole multiples of this
 
 
 @kernel
@@ -137,4 +138,4 @@ def _wanted(wants: Wants, entry: int, first: int, stop: int, entries: int) -> in
     if curiosity.is_close[entry] and not wanted:
         quota = FOCUS * min(budget // entries, wants.repeats)
         wanted = max(0, quota - curiosity.counted[entry])
-    return wanted
+    return (wanted + wants.batch - 1) // wants.batch * wants.batch

@@ -122,9 +122,15 @@ def own_tries(entry: Record) -> int:
 
 @helper
 def _find(experience: Experience, index: int, shift: int) -> int:
-    place: int = experience.entries[index].outcome
-    while place != NONE and experience.outcomes[place].shift != shift:
-        place = experience.outcomes[place].next
+    """What is found moves to the front, so that the likeliest of many outcomes are met first."""
+    entry, outcomes = experience.entries[index], experience.outcomes
+    place: int = entry.outcome
+    before = NONE
+    while place != NONE and outcomes[place].shift != shift:
+        before, place = place, outcomes[place].next
+    if place != NONE and before != NONE:
+        outcomes[before].next, outcomes[place].next = outcomes[place].next, entry.outcome
+        entry.outcome = place
     return place
 
 

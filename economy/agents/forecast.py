@@ -14,6 +14,7 @@ from economy.agents.entries import NONE, Entries
 from economy.agents.experience import Experience
 from economy.agents.pooling import Guesses
 
+FEW_OUTCOMES = 3  # of an entry
 EXCEPTIONS = 10  # entries of an action that are expected to be unlike what its trees say
 # An outcome that an entry has never shown is left out below this share of the likeliest's chance.
 # Otherwise a trap that lies elsewhere would haunt it for ever.
@@ -139,15 +140,18 @@ def _blend(
         place, count = outcome.next, count + 1
     seen, tries = count, experience.entries[entry].tries
     if guesses.pooled or not seen:
-        weight = _weight(guesses, first, last, into[:seen], tries)
+        weight, unlisted, offset = _judge(guesses, first, last, into[:seen], tries)
+        for own in into[:seen]:
+            if not _guessed(guesses, first, last, own.shift)[0]:
+                own.chance += weight * unlisted * own.chance
         for guess in range(first, last):
             place = 0
             while place < count and into[place].shift != guesses.shift[guess]:
                 place += 1
             new = into[place]
             if place == count:
-                new.chance, new.reward, new.shift = 0.0, guesses.reward[guess], guesses.shift[guess]
-                count += 1
+                new.chance, new.shift = 0.0, guesses.shift[guess]
+                new.reward, count = guesses.reward[guess] + offset, count + 1
             new.chance += weight * guesses.chance[guess]
     likeliest = total = 0.0
     for place in range(count):
@@ -162,17 +166,52 @@ def _blend(
 
 
 @helper
-def _weight(guesses: Guesses, first: int, last: int, shown: Records, tries: int) -> float:
-    """The tries that a guess is worth, beside the entry's own.
+def _judge(
+    guesses: Guesses, first: int, last: int, shown: Records, tries: int
+) -> tuple[float, float, float]:
+    """Hold a guess against the entry's own outcomes.
 
     Either the entry is like the others, or it is an exception, whose chances are drawn from a
-    Dirichlet distribution that is worth one try of theirs. Its outcomes say how likely each is.
+    Dirichlet distribution around theirs. Its outcomes say how likely each is. That distribution is
+    worth one try, or about one for each of many outcomes: less would expect only a few to happen.
+    Those that the guess does not list count as one, whose chance is all that it leaves over.
+
+    Returns:
+        The tries that the guess is worth; the chance that it leaves for each try that it does not
+        list; and by how much the entry's rewards exceed it, on average.
     """
-    log_odds = math.log(max(guesses.pooled, 1) / EXCEPTIONS) + math.lgamma(1 + tries)
+    prior = float(max(last - first - FEW_OUTCOMES, 1))
+    log_odds = math.log(max(guesses.pooled, 1) / EXCEPTIONS)
+    log_odds += math.lgamma(prior + tries) - math.lgamma(prior)
+    rest, others, excess = 1.0, 0.0, 0.0
+    for guess in range(first, last):
+        rest -= guesses.chance[guess]
     for own in shown:
-        chance = 1e-9  # if the guess does not allow for it
-        for guess in range(first, last):
-            chance += guesses.chance[guess] * (guesses.shift[guess] == own.shift)
-        log_odds += own.chance * math.log(chance)
-        log_odds -= math.lgamma(chance + own.chance) - math.lgamma(chance)
-    return 1 + (1 + tries) * math.exp(min(log_odds, 50))
+        chance, reward = _guessed(guesses, first, last, own.shift)
+        if chance:
+            log_odds += _evidence(chance, own.chance, prior)
+            excess += own.chance * (own.reward - reward)
+        else:
+            others += own.chance
+    rest = max(rest, 1e-9)
+    weight = prior + (prior + tries) * math.exp(min(log_odds + _evidence(rest, others, prior), 50))
+    return weight, rest / max(others, 1), excess / max(tries - others, 1)
+
+
+@helper
+def _guessed(guesses: Guesses, first: int, last: int, shift: int) -> tuple[float, float]:
+    """The chance of a shift, and the reward that goes with it."""
+    chance = reward = 0.0
+    for guess in range(first, last):
+        if guesses.shift[guess] == shift:
+            chance += guesses.chance[guess]
+            reward += (guesses.reward[guess] - reward) * (guesses.chance[guess] / chance)
+    return chance, reward
+
+
+@helper
+def _evidence(chance: float, times: float, prior: float) -> float:
+    """What one outcome adds to the log odds that an entry is no exception."""
+    return (
+        times * math.log(chance) - math.lgamma(prior * chance + times) + math.lgamma(prior * chance)
+    )

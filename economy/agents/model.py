@@ -19,14 +19,15 @@ from economy.agents.experience import (
     refiled,
     with_room,
 )
-from economy.agents.forecast import Forecast, expects, no_forecast, revised
+from economy.agents.forecast import FEW_OUTCOMES, Forecast, expects, no_forecast, revised
 from economy.agents.links import Links, links_cover, links_of
 from economy.agents.pooling import Guesses, guess
 from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.messages import Terms
 
 # An action's trees are grown again once its surprises, or under chance its tries, are up by this
-# share. Where there is nothing to pool, every first try is a surprise.
+# share. Where there is nothing to pool, every first try is a surprise. Where outcomes are many,
+# most tries are, so the share grows with the `batch`.
 GROWTH = 0.05
 CHEAP_ENTRIES = 10_000  # of an action; with more, that share is larger in proportion
 
@@ -73,6 +74,16 @@ class Model(Stateful):
         totals = self.forecast.totals[0]
         return float(totals["cost"] / totals["prospects"]) if totals["costly"] else 0.0
 
+    @property
+    def batch(self) -> int:
+        """How many tries pay for the planning that one does where entries have few outcomes.
+
+        The work grows as their square: a value that moves is read by about as many entries as each
+        has outcomes, and each then sums them all.
+        """
+        outcomes = self.forecast.totals["prospects"][0] / max(len(self.entries.action), 1)
+        return max(int((outcomes / FEW_OUTCOMES) ** 2), 1)
+
     def learn(self, reports: Records, wanted: Ints) -> News:
         if not len(reports):
             return News()
@@ -82,10 +93,10 @@ class Model(Stateful):
 
     def revise(self, fully: bool) -> None:
         """Allow for any surprise and, if `fully`, for all else that has been learned."""
-        entries, has_refitted = self.entries, False
+        entries, batch, has_refitted = self.entries, self.batch, False
         for action, (tries, surprises, *fitted) in enumerate(self.fits.tolist()):
             own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]
-            growth = min(GROWTH * max(1, len(own) / CHEAP_ENTRIES), 1)
+            growth = min(GROWTH * max(1, len(own) / CHEAP_ENTRIES) * batch, 1)
             has_grown = tries > (1 + GROWTH) * fitted[0]
             is_stale = fully and has_grown and self.experience.actions["stochastic"][action]
             if is_stale or surprises > (1 + growth * (not fully)) * fitted[1]:

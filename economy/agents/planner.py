@@ -43,6 +43,7 @@ from economy.protocol.messages import (
     BARRED,
     FLOOR,
     ORDER,
+    UNLIMITED,
     WANTED,
     Notice,
     Outlook,
@@ -200,7 +201,8 @@ class Planner:
         if outlook.explores:
             self._update_wants(outlook)
             distances = Valuation(True, FLOOR, NEAR_ENOUGH / WANTED, model.is_stochastic)
-            return self._workspace(own.exploring, distances._replace(uses=outlook.uses))
+            uses = min(outlook.uses * model.batch, UNLIMITED)
+            return self._workspace(own.exploring, distances._replace(uses=uses))
         precision = min(COARSEST, FINENESS / (1 + notice.steps)) * ((1 - self.terms.discount) or 1)
         own.valuation = Valuation(
             explores=False,
@@ -223,9 +225,9 @@ class Planner:
                 mark_close_calls(*greedy, experience.actions, own.curiosity.is_close)
                 own.curiosity.asked[:] = 0  # so that every entry is looked at again
         known = self.charter.entries, self.charter.projections, experience.entries
-        wants = Wants(
-            *known, own.model.forecast.spans, own.curiosity, outlook.budget, outlook.repeats
-        )
+        batch = own.model.batch
+        quotas = outlook.budget * batch, outlook.repeats * batch, batch
+        wants = Wants(*known, own.model.forecast.spans, own.curiosity, *quotas)
         tried, own.model.tried[:] = np.flatnonzero(own.model.tried).astype(np.int32), False
         update_wants(wants, tried, own.exploring.stale)
 

@@ -16,6 +16,7 @@ from economy.agents.trees import Tree, fit, leaf_of
 
 MAX_CLASSES = 32  # of one part; the rarest beyond these are lumped together
 LEAST_CHANCE = 0.001  # of an outcome that is worth listing
+LEAST_LISTED = 0.5  # of the chance: a few outcomes of very many are no sample of them
 LEAST_SUPPORT = 3  # samples in a leaf, below which it is no ground for a guess
 UNCHANGED = np.inf  # an effect
 
@@ -151,6 +152,7 @@ def _predict(
             features[place] = entries.features[entry, variable]
         features[count] = entries.features[entry, -1]
         stack.append((0, 0, 0, 1.0))
+        listed = 0.0
         while stack:
             part, previous, shift, chance = stack.pop()
             if part:
@@ -168,6 +170,7 @@ def _predict(
                 for kind in range(len(labels)):
                     mean += labels[kind] * (tree.counts[node, kind] / total)
                 found.append((shift, chance, mean if has_chance else labels[likeliest]))
+                listed += chance
                 continue
             for kind in range(len(labels)):
                 share = tree.counts[node, kind] / max(total, 1) if has_chance else kind == likeliest
@@ -184,6 +187,8 @@ def _predict(
                         onward += (after - value) * entries.strides[variable]
                 if chance * share >= LEAST_CHANCE and kind < MAX_CLASSES - 1:
                     stack.append((part + 1, kind, onward, chance * share))
+        while listed < LEAST_LISTED and len(found) > first[number]:
+            found.pop()
         first[number + 1] = len(found)
     shifts, chances = np.empty(len(found), np.int64), np.empty((2, len(found)))
     for place, (shift, chance, reward) in enumerate(found):

@@ -86,7 +86,7 @@ class ExactSolution:
                 "the root's choices, with --root or root=True"
             )
         if is_flat not in self._frames:
-            hierarchy = self._hierarchy.flattened() if is_flat else self._hierarchy
+            hierarchy = self._hierarchy if root else self._hierarchy.over_actions()
             states, values, slots, best = by_state(hierarchy, *self._task)
             names = hierarchy.subtasks[0].slots
             ties = np.fromiter((tuple(compress(names, row.tolist())) for row in best), object)

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from economy.agents.forecast import revised
+from economy.agents.pooling import Guesses
 from economy.agents.trees import FEATURE, LEAF, fit, leaf_of
 from ehq_market import END, Domain
 from tests.markets import economy_for, steps_to_reach, trade, value_of
@@ -126,6 +128,43 @@ def test_under_chance_its_own_tries_outweigh_the_guess_gradually():
         slips.append(pupil.expects((7,), "on")[7,])
     assert 0.2 < slips[0] < 0.5 < slips[1] <= slips[2] == pytest.approx(1, abs=0.01)
     assert pupil.expects((8,), "on")[8,] == pytest.approx(0.2, abs=0.01)
+
+
+def blended(throws):
+    """The forecast of an entry that is guessed to land on any of 20 cells alike, and to pay 1."""
+    pupil = Pupil({"cell": 40}, ["throw"])
+    for to, reward, times in throws:
+        pupil.tell((0,), "throw", (to,), reward, times)
+    model, guess = pupil.model, (np.arange(20), np.full(20, 0.05), np.ones(20))
+    guesses, entry = Guesses(np.array([0, 20]), *guess, pooled=40), np.zeros(1, np.int32)
+    [span, *_], prospects, _ = revised(
+        model.forecast, model.experience, entry, guesses, model.changed
+    )
+    chances = np.zeros(40)
+    chances[prospects["shift"][: span["stop"]]] = prospects["chance"][: span["stop"]]
+    return chances, span["reward"]
+
+
+def test_outcomes_that_are_only_guessed_pay_as_its_own_have():
+    chances, reward = blended([(3, 5.0, 1), (4, 5.0, 1)])
+    assert (np.count_nonzero(chances), reward) == (20, pytest.approx(5))
+
+
+def test_outcomes_that_the_guess_lacks_count_against_it_though_none_repeats():
+    chances, _ = blended([(to, 1.0, 1) for to in range(20, 40)])
+    assert chances[20:].sum() > 0.5
+
+
+def test_a_skew_among_many_outcomes_outweighs_the_guess():
+    chances, _ = blended([(to, 1.0, 16 if to < 10 else 4) for to in range(20)])
+    assert chances[:10].sum() == pytest.approx(0.8, abs=0.05)
+
+
+def test_nothing_is_guessed_from_a_few_of_very_many_outcomes():
+    pupil = Pupil({"cell": 200}, ["throw"])
+    for cell, to in itertools.product((198, 199), range(150)):
+        pupil.tell((cell,), "throw", (to,))
+    assert pupil.expects((0,), "throw") == {}
 
 
 states = st.sampled_from(grid(4, 3))
