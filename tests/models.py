@@ -27,7 +27,7 @@ class Pupil:
 
     def tell(self, state, action, to, reward=-1.0, times=1):
         after = NOWHERE if to is END else self.space.index(to)
-        step = reward, self.space.index(state), after, times, self.actions.index(action)
+        step = reward, self.space.index(state), after, times, self.actions.index(action), 0
         reports = self.retelling.reports(np.array([step], STEP))
         return self.model.learn(reports, np.zeros(len(self.entries.action), np.int64))
 
