@@ -40,8 +40,13 @@ class Automaton:
             raise DomainError(f"the initial state {initial!r} {lack}")
         self.states = [initial]  # those that can be reached
         for state in self.states:
+            if state not in self.edges and state not in self.terminal:
+                raise DomainError(f"the state {state!r} has no edge, and is not listed as terminal")
             onward = dict.fromkeys(edge.following for edge in self.edges.get(state, ()))
             self.states += [each for each in onward if each not in self.states]
+        # A policy reads a number as a place in this list, so each number goes in its own place.
+        places = dict[Hashable, int]((number, number) for number in range(len(self.states)))
+        self.states[1:] = sorted(self.states[1:], key=lambda each: places.get(each, len(places)))
 
     @property
     def labels(self) -> set[str]:

@@ -4,6 +4,8 @@
 [1]     # the terminal states
 (0,0,'!k',ConstantRewardFunction(0))
 (0,1,'k',ConstantRewardFunction(1))
+
+The files of their earlier QRM have no second line. A terminal state there loops on `True` alone.
 """
 
 import re
@@ -41,12 +43,21 @@ def read_machine(path: Path) -> Listed:
         for number, line in enumerate(text.splitlines(), 1)
         if (content := line.partition("#")[0].strip())
     ]
-    if len(lines) < 3:
+    if len(lines) < 2:
         raise DomainError(f"{path} needs an initial state, a list of terminal states, and edges")
-    initial = lines[0].match(INITIAL, "the initial state, such as 0")[0]
+    initial = int(lines[0].match(INITIAL, "the initial state, such as 0")[0])
+    if lines[1].text.startswith("("):
+        edges = [line.edge() for line in lines[1:]]
+        return Listed(edges, initial, _at_rest(edges))
     terminal = lines[1].match(TERMINAL, "a list of terminal states, such as [2]")[1]
     edges = [line.edge() for line in lines[2:]]
-    return Listed(edges, int(initial), list(map(int, INITIAL.findall(terminal))))
+    return Listed(edges, initial, list(map(int, INITIAL.findall(terminal))))
+
+
+def _at_rest(edges: list[tuple[int, str, int, float]]) -> list[int]:
+    """The states from which nothing more can happen."""
+    busy = {edge[0] for edge in edges if edge[1:] != ("True", edge[0], 0)}
+    return sorted({following for _, _, following, _ in edges} - busy)
 
 
 class _Line(NamedTuple):

@@ -63,6 +63,8 @@ def test_a_formula_is_an_or_of_ands(clauses, labels):
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace("[2]\n", "").encode(),
+        (CLEAN.replace("[2]\n", "") + "(2,2,'True',ConstantRewardFunction(0))").encode(),
         ("\n# café\n" + CLEAN.replace("\n", "  # why\n\n")).encode(),
         CLEAN.replace(",", " ,\t").replace("(", " ( ").replace("&", " & ").encode(),
         CLEAN.replace("'", '"').replace("))", ")),").replace("(1)", "(1.0e0)").strip().encode(),
@@ -80,7 +82,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     [
         (b"", "needs an initial state"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (CLEAN.replace("[2]\n", "").encode(), "line 2: expected a list of terminal"),
+        (CLEAN.replace("[2]", "2").encode(), "line 2: expected a list of terminal"),
+        (CLEAN.replace("[2]", "[3]").encode(), "the state 2 has no edge, and is not listed"),
         (CLEAN.replace("[2]", "[1 2]").encode(), "line 2: expected a list of terminal"),
         (CLEAN.replace("'f&!n'", "'(f|e)&!n'").encode(), "line 4: cannot read '\\(f'"),
         (CLEAN.replace("Function(1)", "Function(exit())").encode(), "line 6: expected Constant"),
@@ -132,6 +135,12 @@ def test_the_start_is_not_read_and_an_episode_ends_where_no_edge_holds():
     assert list(task.step(start, "left")) == [(1, (0, 1), 2)]
     [(_, rejected, reward)] = task.step(start, "right")
     assert reward == -1 and task.hierarchy.done(0, task.space.index(rejected))
+
+
+def test_a_numbered_state_is_that_value_of_the_machines_variable():
+    edges = [(0, "key", 2, 0), (0, "door", -1, 0), (2, "door", 1, 0), (1, "key", 3, 1)]
+    task = RewardMachine(edges, terminal=[3, -1]).on(corridor(), ends)
+    assert task.variables["machine"] == ["0", "1", "2", "3", "-1", "no edge"]
 
 
 def test_the_worlds_own_endings_stand():
