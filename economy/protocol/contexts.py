@@ -127,7 +127,12 @@ class Contexts:
         given = Given(
             declares, nothing.astype(np.int8), never.any(1), never, nothing, np.zeros(0), 1
         )
-        if hierarchy.subtasks[subtask].callees or not self.positions.is_whole[subtask]:
+        node = hierarchy.subtasks[subtask]
+        if (
+            node.callees
+            or node.view != hierarchy.space.whole
+            or not self.positions.is_whole[subtask]
+        ):
             return given
         if hierarchy.feature:
             values, is_read, declares, shifts = hierarchy.feature

@@ -84,3 +84,17 @@ def test_the_experiment_tunes_each_rival_and_shows_the_plateau(tmp_path):
     shares = {algorithm: share for _, _, algorithm, *_, share in rows}
     assert shares == {"planner": 100, "rmax": 100, "crm": 100, "hrm": round(100 * 0.9**16, 1)}
     assert (tmp_path / "coffee.csv").read_text().startswith("algorithm,seed,steps,value")
+
+
+def test_a_discovered_subtask_that_does_not_see_the_machine_is_not_told_of_it():
+    machine = RewardMachine(
+        [(0, "far", 1, 0), (0, "True", 0, 0), (1, "near", 2, 1), (1, "True", 1, 0)], terminal=[2]
+    )
+    world = Domain(
+        variables={"cell": 4},
+        actions=["left", "right"],
+        step=lambda s, a: [(1, (min(max(s.cell + (a == "right") * 2 - 1, 0), 3),), -1)],
+        start=[(1,)],
+    )
+    task = machine.on(world, lambda s: {0: "near", 3: "far"}.get(s.cell))
+    assert run(task, runtime="local", discover=True, steps=6000).value == -4
