@@ -12,7 +12,7 @@ import numpy as np
 
 from domains.activity import report
 from domains.arrays import Floats, Ints
-from domains.errors import DomainError
+from domains.errors import DomainError, EhqError
 from domains.space import State, StateSpace
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def tabulate(space: StateSpace, actions: Sequence[str], step: Step) -> Columns:
 
 def blame(culprit: str, error: Exception) -> DomainError:
     """An error in the user's code, told together with where it arose."""
-    cause = str(error) if isinstance(error, DomainError) else f"{type(error).__name__}: {error}"
+    cause = str(error) if isinstance(error, EhqError) else f"{type(error).__name__}: {error}"
     return DomainError(f"{culprit}: {cause}")
 
 

@@ -13,7 +13,18 @@ import numpy as np
 
 from domains.domain import Grid
 from domains.hierarchy import Feature
-from domains.minigrid.layouts import CELLS, CLEAR, KEY, LOCKED, PRIZE, SHUT, Env, Layout, kind_of
+from domains.minigrid.layouts import (
+    CELLS,
+    CLEAR,
+    KEY,
+    LOCKED,
+    PRIZE,
+    SHUT,
+    WALL,
+    Env,
+    Layout,
+    kind_of,
+)
 from domains.space import State, StateSpace
 from domains.subtask import Child, Subtask
 
@@ -117,7 +128,11 @@ class Reader:
 
     @cached_property
     def _cells(self) -> np.ndarray[Any, Any]:
-        return np.array([[list(map(CELLS.index, row)) for row in each] for each in self.layouts])
+        """Rooms may stand in open ground. Its rim is wall here, so no move leaves the states."""
+        cells = np.array([[list(map(CELLS.index, row)) for row in each] for each in self.layouts])
+        is_open_rim = cells == CELLS.index(CLEAR)
+        is_open_rim[:, 1:-1, 1:-1] = False
+        return np.where(is_open_rim, CELLS.index(WALL), cells)
 
     @cached_property
     def _places(self) -> list[dict[str, tuple[int, int]]]:

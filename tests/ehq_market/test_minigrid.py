@@ -6,6 +6,8 @@ from contextlib import closing
 import gymnasium
 import pytest
 
+from domains.minigrid.layouts import CELLS, WALL
+from domains.minigrid.reader import Reader
 from domains.table import ENDED
 from ehq_market import DomainError, EhqError, find_domain, from_minigrid, run
 from scripts.benchmarks.minigrid import against_search, fewest_steps
@@ -96,3 +98,15 @@ def test_the_extra_is_named_if_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "minigrid.minigrid_env", None)
     with pytest.raises(DomainError, match="--extra minigrid"):
         find_domain("gym:MiniGrid-Empty-5x5-v0")
+
+
+def test_no_move_leads_out_of_the_states_where_rooms_stand_in_open_ground():
+    reader = Reader.of(((".......", ".#####.", ".#.DG#.", ".#####.", "......."),))
+    ahead = reader.feature.values.reshape(reader.space.sizes)[0]
+    rim = [*ahead[:, -1, 0], *ahead[-1, :, 1], *ahead[:, 0, 2], *ahead[0, :, 3]]
+    assert set(rim) == {CELLS.index(WALL)}
+
+
+def test_a_bad_number_of_layouts_is_refused_plainly():
+    with pytest.raises(DomainError, match="-v0: layouts must be"):
+        from_minigrid("MiniGrid-Empty-5x5-v0", layouts=0)
