@@ -46,6 +46,7 @@ class _State:
     joined: tuple[str | None, ...] = ()  # the cluster's addresses; none for the caller's session
     processes: ProcessGroup | None = None  # of the private cluster
     private_address: str = ""
+    is_held: bool = False  # for other processes to join, whose code may differ from ours
 
 
 _state = _State()
@@ -139,10 +140,13 @@ def hold_cluster() -> Iterator[str]:
     """
     if ray.is_initialized() and not _state.joined:
         raise EhqError("cannot hold a cluster in a process that has a Ray session of its own")
-    connect()
+    disconnect()
     try:
+        _state.is_held = True
+        connect()
         yield _state.private_address
     finally:
+        _state.is_held = False
         disconnect()
 
 
@@ -174,7 +178,7 @@ def _detach(node: Any) -> None:
 
 def _start() -> None:
     _stop_private_cluster()  # or what is left of it
-    with guard() as _state.processes:
+    with guard(forks_workers=not _state.is_held) as _state.processes:
         options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
         _init(None, {}, object_store_memory=OBJECT_STORE_BYTES, **options)
     _state.private_address = ray.get_runtime_context().gcs_address

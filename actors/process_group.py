@@ -6,11 +6,14 @@ worker that is still starting, running after a SIGKILL.
 """
 
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -20,11 +23,12 @@ KILL_SECONDS = 10  # a process that is stuck in the kernel, as on a lost disk, o
 
 class ProcessGroup:
     def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="ehq-"))  # private, and gone with the group
         far_end, self._lifeline = os.pipe()
         self._leader = os.posix_spawn(
             "/bin/sh",
-            ["sh", "-c", "read -r line; kill -s KILL 0"],
-            {},
+            ["sh", "-c", 'read -r line; rm -rf "$0"; kill -s KILL 0', str(self.folder)],
+            {"PATH": os.defpath},
             file_actions=[(os.POSIX_SPAWN_DUP2, far_end, 0)],
             setpgroup=0,
         )
@@ -55,6 +59,7 @@ class ProcessGroup:
             self._is_killed = True
             os.killpg(self._leader, signal.SIGKILL)
             os.close(self._lifeline)
+            shutil.rmtree(self.folder, ignore_errors=True)
             # Most are not our children, so there is no call that waits for them.
             deadline = time.monotonic() + KILL_SECONDS
             while time.monotonic() < deadline and any(map(self._is_running_member, psutil.pids())):

@@ -7,6 +7,9 @@ and nothing starts if one of them is gone.
 
 import os
 import secrets
+import socket
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +18,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from actors import fork_request
 from actors.patching import environment, replaced
 from actors.process_group import ProcessGroup
 from domains.errors import EhqError
@@ -34,6 +38,7 @@ __all__ = [
     "switched_off",
 ]
 
+ROOT = Path(__file__).parents[1]  # which holds our packages
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback, on Linux too
@@ -101,7 +106,7 @@ class OurPackagesFirst(ray.job_config.JobConfig):
 
     def _serialize(self) -> Any:
         # Ray has just listed the script's folder and the working directory. The last one wins.
-        self._py_driver_sys_path.append(str(Path(__file__).parents[1]))
+        self._py_driver_sys_path.append(str(ROOT))
         return super()._serialize()
 
 
@@ -115,7 +120,7 @@ def switched_off() -> Iterator[None]:
 
 
 @contextmanager
-def guard() -> Iterator[ProcessGroup]:
+def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
     """Make safe the nodes started inside, as by `ray.cluster_utils.Cluster.add_node`, and any
     `ray.init` that joins them.
 
@@ -123,11 +128,11 @@ def guard() -> Iterator[ProcessGroup]:
     """
     with switched_off(), environment(CLUSTER_ENVIRONMENT):
         _create_token()
-        processes = ProcessGroup()
+        processes, start_raylet = ProcessGroup(), resolve_name(RAYLET_START)
         replacements: dict[str, object] = {
             **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
             EXTRAS_PROBE: ImportError,
-            RAYLET_START: _awaited(resolve_name(RAYLET_START)),
+            RAYLET_START: _awaited(_forking(start_raylet, processes) if forks_workers else start_raylet),
             PROCESS_START: processes.start,
             PORT_WAIT: _polled(resolve_name(PORT_WAIT), processes),
         }
@@ -170,6 +175,23 @@ def _all_replaced(values: Mapping[str, object]) -> Iterator[None]:
         for name, value in values.items():
             stack.enter_context(replaced(*_locate(name), value))
         yield
+
+
+def _forking(start_raylet: Callable[..., None], processes: ProcessGroup) -> Callable[..., None]:
+    """Start a fork server, from which the node will get its workers."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path := str(processes.folder / "fork"))
+        listener.listen(socket.SOMAXCONN)  # requests wait here until it has loaded
+        command = [sys.executable, "-m", "actors.fork_server", str(listener.fileno())]
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        processes.start(command, pass_fds=[listener.fileno()], cwd=ROOT, **silent)
+
+    def start(node: Any, *arguments: Any) -> None:
+        node._ray_params.worker_path = fork_request.__file__
+        with environment({fork_request.SOCKET: path}):
+            start_raylet(node, *arguments)
+
+    return start
 
 
 def _awaited(start_raylet: Callable[..., None]) -> Callable[..., None]:

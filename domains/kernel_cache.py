@@ -33,17 +33,28 @@ class UserWide(_BySource, caching.UserWideCacheLocator): ...  # type: ignore[mis
 
 LOCATORS = ",".join(f"{__name__}.{each.__name__}" for each in (Chosen, InTree, UserWide))
 
+_kernels: list[Any] = []
+
 
 def cached_njit(function: Any, **options: Any) -> Any:
     """`numba.njit`, with a cache if any of those places can be written."""
     # The setting is global, and the user's own functions must keep theirs.
     theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, LOCATORS
     try:
-        return numba.njit(cache=True, **options)(function)
+        _kernels.append(numba.njit(cache=True, **options)(function))
+        return _kernels[-1]
     except RuntimeError:  # "no locator available"
         return numba.njit(**options)(function)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = theirs
+
+
+def load_compiled() -> None:
+    """Load every version that is on disk of each kernel imported so far, and compile none."""
+    for kernel in _kernels:
+        for key in kernel._cache._cache_file._load_index():
+            if key == kernel._cache._index_key(key[0], kernel.targetctx.codegen()):
+                kernel.compile(key[0])
 
 
 @cache
