@@ -13,5 +13,9 @@ SOCKET = "EHQ_FORK_SERVER"
 if __name__ == "__main__":
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(os.environ[SOCKET])
-        request = {"arguments": sys.argv[1:], "environment": dict(os.environ), "folder": os.getcwd()}  # noqa: PTH109
+        request = {
+            "arguments": sys.argv[1:],
+            "environment": dict(os.environ),
+            "folder": os.getcwd(),  # noqa: PTH109 - pathlib is slow to import
+        }
         server.sendall(json.dumps(request).encode())

@@ -11,6 +11,7 @@ from actors.cluster import ray
 from actors.heartbeat import Heartbeat, monitored
 from actors.payload import Payload, pack
 from actors.replies import fetch, listed
+from actors.simulators import Player, SpreadSimulator
 from economy.agents.host import AgentError, Host
 from economy.market import Market
 from economy.protocol.members import Member
@@ -35,14 +36,22 @@ class AgentActor:
         return getattr(self.host, method)(*arguments)
 
 
-class WorldActor:
+class WorldActor(Player):
     def start(
-        self, packed: Payload, hosts: list[Any], hosted: list[list[int]], heartbeat: Heartbeat
+        self,
+        packed: Payload,
+        hosts: list[Any],
+        hosted: list[list[int]],
+        simulators: list[Any],
+        heartbeat: Heartbeat,
     ) -> None:
         blueprint: Blueprint = packed.unpack()
         self.hosts, self.hosted, self.heartbeat = hosts, hosted, heartbeat
         self.host_of = {agent: host for host, agents in enumerate(hosted) for agent in agents}
-        blueprint = blueprint._replace(source=monitored(blueprint.source, heartbeat))
+        source: Any = monitored(blueprint.source, heartbeat)
+        if simulators:
+            source = SpreadSimulator(source, simulators)
+        blueprint = blueprint._replace(source=source)
         with heartbeat.while_compiling():
             self.market = Market(*blueprint, self._exchange, self._install, self._announce)
             warm_up(blueprint)

@@ -11,7 +11,10 @@ from actors.heartbeat import Heartbeat
 from actors.payload import pack
 from actors.processes import AgentActor, WorldActor
 from actors.replies import as_completed, listed
+from actors.simulators import SimulatorActor, processes_for
 from domains.errors import EhqError
+from domains.rollouts import Played, Players, Rollouts
+from domains.sampling.replay import Pinned
 from domains.table import Table
 from economy.agents.hosted import HostBrief
 from economy.protocol.extensions import Extensions
@@ -41,12 +44,20 @@ class RayEconomy(Economy):
 
         def launch() -> list[Any]:
             connection.on_close.callback(heartbeat.erase)
-            self.world, *self.hosts = create_actors([WorldActor, *[AgentActor] * len(briefs)])
-            for actor in (self.world, *self.hosts):
+            steppers = [SimulatorActor] * (_processes(blueprint) - 1)
+            actors = create_actors([WorldActor, *steppers, *[AgentActor] * len(briefs)])
+            self.world, self.hosts = actors[0], actors[1 + len(steppers) :]
+            self.simulators = actors[1 : 1 + len(steppers)]
+            for actor in actors:
                 connection.on_close.callback(ray.kill, actor)
             hosts = zip(self.hosts, packed_briefs, strict=True)
             starts = [host.start.remote(brief, heartbeat) for host, brief in hosts]
-            return [*starts, self.world.start.remote(packed, self.hosts, self.hosted, heartbeat)]
+            others = self.hosts, self.hosted, self.simulators
+            starts.append(self.world.start.remote(packed, *others, heartbeat))
+            return starts + [
+                actor.start.remote(packed, first, heartbeat)
+                for first, actor in enumerate(self.simulators, 1)
+            ]
 
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
@@ -58,7 +69,7 @@ class RayEconomy(Economy):
         self, starts: list[Any], briefs: list[HostBrief], on_start: Callable[[int, int], None]
     ) -> dict[int, int]:
         names = [[member.name for member in brief.members.values()] for brief in briefs]
-        names.append([self.world_name])
+        names += [[self.world_name], *[["a simulator"]] * len(self.simulators)]
 
         def blame(late: list[int]) -> str:
             return f"{listed([name for actor in late for name in names[actor]])} did not start"
@@ -71,6 +82,24 @@ class RayEconomy(Economy):
             if len(pids) < len(starts):
                 on_start(len(pids), len(starts))
         return pids
+
+    @property
+    def players(self) -> Players | None:
+        return self._play if self.simulators else None
+
+    def _play(self, rollouts: Rollouts, seeds: list[int]) -> list[Played]:
+        [packed], actors = pack([rollouts], with_code=True), [self.world, *self.simulators]
+        shares = list(itertools.batched(seeds, -(-len(seeds) // len(actors)), strict=False))
+
+        def send() -> list[Any]:
+            return [
+                each.play.remote(packed, own) for each, own in zip(actors, shares, strict=False)
+            ]
+
+        self.is_world_idle = False
+        replies = self._replies(send, lambda _: "the simulator did not finish a roll-out")
+        self.is_world_idle = True
+        return list(itertools.chain(*replies))
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
         return self._ask_world(method, lambda: self.world.ask.remote(method, *arguments))
@@ -109,6 +138,14 @@ class RayEconomy(Economy):
                     self._ask_world("close", self.world.close.remote)
         finally:
             self.connection.close()
+
+
+def _processes(blueprint: Blueprint) -> int:
+    """That will step the environment."""
+    if not isinstance(source := blueprint.source, Pinned):
+        return 1
+    cores = int(ray.cluster_resources().get("CPU", 1))
+    return processes_for(source.seconds, source.processor_seconds, blueprint.rules.worlds, cores)
 
 
 def create_actors(kinds: Sequence[type]) -> list[Any]:

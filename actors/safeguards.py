@@ -132,7 +132,9 @@ def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
         replacements: dict[str, object] = {
             **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
             EXTRAS_PROBE: ImportError,
-            RAYLET_START: _awaited(_forking(start_raylet, processes) if forks_workers else start_raylet),
+            RAYLET_START: _awaited(
+                _forking(start_raylet, processes) if forks_workers else start_raylet
+            ),
             PROCESS_START: processes.start,
             PORT_WAIT: _polled(resolve_name(PORT_WAIT), processes),
         }

@@ -1,7 +1,8 @@
 """Estimate a strategy's value by playing it in a domain's simulator, or in its table."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -15,11 +16,13 @@ from domains.hierarchy import Hierarchy
 from domains.policy import Policy
 from domains.sampling.environments import TableSimulator
 from domains.sampling.horizons import HORIZON
-from domains.simulator import REFUSED, Episode, Transition, episode_seed
+from domains.sampling.replay import opened
+from domains.simulator import REFUSED, Episode, Simulator, Transition, episode_seed
 from domains.strategy import Strategy
 from domains.table import ENDED
 
 CONFIDENCE = 0.95
+BATCH_CALLS = 4000  # between two looks for an interruption
 NEGLIGIBLE = 1e-6  # a discount after which the rest of an episode does not count
 
 
@@ -32,6 +35,36 @@ class Estimate(NamedTuple):
     calls: int  # resets and steps of the simulator
 
 
+class Played(NamedTuple):
+    """One episode. Each sum is given in all, and then before the step limit."""
+
+    earned: float
+    earned_within: float
+    stuck: float  # the discounted steps that it is charged as a dead end for
+    stuck_within: float
+    largest_reward: float
+    calls: int
+    complete: bool
+
+
+class Rollouts(NamedTuple):
+    """All that it takes to play an episode, in any process."""
+
+    simulator: Simulator
+    hierarchy: Hierarchy
+    strategy: Strategy
+    horizon: int
+    longest: int
+
+    def play(self, seeds: Iterable[int]) -> Generator[Played]:
+        policy = Policy(self.hierarchy, self.strategy)
+        with opened(self.simulator, self.hierarchy) as episode:
+            yield from map(_Player(policy, episode, self.horizon, self.longest).play, seeds)
+
+
+type Players = Callable[[Rollouts, list[int]], list[Played]]  # who play some seeds in parallel
+
+
 def rollout_value(
     domain: Domain,
     strategy: Strategy,
@@ -42,6 +75,7 @@ def rollout_value(
     horizon: int = HORIZON,
     max_calls: float = math.inf,
     is_interrupted: Callable[[], object] = bool,
+    players: Players | None = None,
 ) -> Estimate:
     """The mean return of episodes in the domain, each of at most `horizon` steps.
 
@@ -56,26 +90,48 @@ def rollout_value(
         simulator = TableSimulator(domain.table)
     if episodes < 2:
         raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
-    policy = Policy(hierarchy or domain.hierarchy, strategy)
     longest = int(max(1, min(horizon, max_calls / 2 - 1)))
-    played: list[tuple[float, ...]] = []
-    with closing(simulator.open(domain.space, list(domain.actions))) as episode:
-        player = _Player(policy, episode, horizon, longest)
-        while len(played) < 2 or (
-            len(played) < episodes and player.calls + longest < max_calls and not is_interrupted()
-        ):
-            # Numbered below zero, so that none is an episode that was learned from.
-            played.append(player.play(episode_seed(seed, -1 - len(played))))
-    earned, stuck = np.split(np.array(played).T, 2)
-    returns, within_limit = earned + stuck * dead_end_reward(player.largest_reward)
+    rollouts = Rollouts(simulator, hierarchy or domain.hierarchy, strategy, horizon, longest)
+    # Numbered below zero, so that none is an episode that was learned from.
+    seeds = (episode_seed(seed, -1 - number) for number in range(episodes))
+    played, calls = list[Played](), 0
+    with closing(
+        rollouts.play(seeds)
+        if players is None
+        else _in_batches(players, rollouts, seeds, max_calls)
+    ) as episodes_played:
+        for episode in episodes_played:
+            played.append(episode)
+            calls += episode.calls
+            if len(played) > 1 and (calls + longest >= max_calls or is_interrupted()):
+                break
+    columns = Played._make(np.array(played).T)
+    largest = float(np.max(columns.largest_reward))
+    returns = np.add(columns.earned, np.multiply(columns.stuck, dead_end_reward(largest)))
+    within = np.add(
+        columns.earned_within, np.multiply(columns.stuck_within, dead_end_reward(largest))
+    )
     return Estimate(
         float(returns.mean()),
-        _half_width(returns, player.largest_reward),
-        player.complete,
-        float(within_limit.mean()),
+        _half_width(returns, largest),
+        bool(np.all(columns.complete)),
+        float(within.mean()),
         len(returns),
-        player.calls,
+        calls,
     )
+
+
+def _in_batches(
+    players: Players, rollouts: Rollouts, seeds: Iterator[int], max_calls: float
+) -> Generator[Played]:
+    """The same episodes as one player would give. Few are played that will not be wanted."""
+    count, calls, size = 0, 0, 2
+    while batch := list(itertools.islice(seeds, size)):
+        played = players(rollouts, batch)
+        yield from played
+        count, calls = count + len(played), calls + sum(each.calls for each in played)
+        room = min(max_calls - rollouts.longest - calls, BATCH_CALLS) * count / calls
+        size = int(np.clip(room + 1, 2, 16 * count))
 
 
 def _half_width(returns: Floats, largest_reward: float) -> float:
@@ -96,19 +152,16 @@ class _Player:
     def __init__(self, policy: Policy, episode: Episode, horizon: int, longest: int) -> None:
         self.policy, self.episode, self.longest = policy, episode, longest
         self.weights = policy.hierarchy.discount ** np.arange(horizon)
-        self.calls, self.complete = 0, True
-        self.largest_reward = 0.0
 
-    def play(self, seed: int) -> tuple[float, ...]:
-        """An episode's return, and the discounted steps that it is charged as a dead end for. Each
-        comes in all, and then before the step limit."""
+    def play(self, seed: int) -> Played:
+        self.calls, self.complete = 0, True
         rewards, is_stuck = self._rewards(seed)
-        self.largest_reward = max(self.largest_reward, *map(abs, rewards), 0.0)
         earned = self.weights[: len(rewards)] * rewards
         left = self.weights[len(rewards) :] if is_stuck else self.weights[:0]
         limit = self.policy.hierarchy.step_limit
         left_within = left if limit is None else left[: max(0, limit - len(rewards))]
-        return earned.sum(), earned[:limit].sum(), left.sum(), left_within.sum()
+        sums = (float(each.sum()) for each in (earned, earned[:limit], left, left_within))
+        return Played._make([*sums, max(map(abs, rewards), default=0), self.calls, self.complete])
 
     def _rewards(self, seed: int) -> tuple[list[float], bool]:
         self.policy.reset()

@@ -105,7 +105,7 @@ class Market(Stateful):
         world, scheduler, mail = self.world, self.scheduler, Mail(self.world)
         allowed, last = min(self.stride, scheduler.patience()), min(budget, self.milestone)
         # Twice its share for each world, as some will be kept waiting.
-        world.open_round(1 if self.rules.lockstep else max(1, 2 * allowed // self.rules.worlds))
+        world.open_round(1 if self.rules.lockstep else max(1, 2 * allowed // world.worlds))
         until = min(last, world.steps + allowed)
         while True:
             questions, results = world.play(until)
@@ -145,7 +145,7 @@ class Market(Stateful):
             raise self.world.fault()
         self._open()
         if self.world.steps == self.milestone:
-            self.stride = stride_from(self.milestone, self.rules.worlds)
+            self.stride = stride_from(self.milestone, self.world.worlds)
             self.milestone += self.stride
 
     def _open(self) -> None:

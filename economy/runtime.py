@@ -12,11 +12,9 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.domain import Domain
-from domains.memo import Unlisted
 from domains.sampling.environments import Source
-from domains.simulator import Sampler
 from domains.strategy import Strategy
-from domains.table import END, Table
+from domains.table import END
 from economy.agents.agent import PARTS, Tables
 from economy.agents.host import Host
 from economy.agents.hosted import HostBrief
@@ -161,11 +159,9 @@ def warm_up(blueprint: Blueprint) -> None:
         step=lambda s, action: [(1.0, END, 1.0)],
         start=lambda s: 1.0,
     )
-    sampler = Sampler(lambda rng: (0,), lambda s, action, rng: (END, 1.0))
-    source = task.table if isinstance(blueprint.source, Table | Unlisted) else None
     kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
     rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
-    economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), source or sampler, rules))
+    economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), task.source, rules))
     while economy.advance(WARM_UP_STEPS, stop_if_settled=False).steps < WARM_UP_STEPS:
         pass
     economy.market.reckoner.reckon()

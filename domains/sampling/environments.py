@@ -6,8 +6,7 @@ must read a record's fields by subscript.
 """
 
 import copy
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, wraps
 from typing import Any, NamedTuple
 
@@ -17,12 +16,13 @@ from numba.extending import overload_method
 
 from domains.arrays import KERNEL_OPTIONS, Floats, Record, Records
 from domains.hierarchy import Hierarchy
-from domains.memo import Unlisted, outcomes_at, successor
+from domains.memo import Unlisted, listed_table, outcomes_at, successor
+from domains.sampling.copies import Copies, LocalCopies, Spreading
 from domains.sampling.generator import stream, uniform
-from domains.sampling.replay import Recorder, from_array, opened, record, replay, to_array
+from domains.sampling.replay import RESET, Call, from_array, to_array
 from domains.simulator import Episode, Simulator, Transition, episode_seed
 from domains.space import StateSpace
-from domains.table import Table
+from domains.table import Columns, Starts, Table
 
 type Source = Table | Unlisted | Simulator
 type Environment = Tabulated | Simulated
@@ -66,38 +66,52 @@ class Simulated:
     """
 
     def __init__(self, simulator: Simulator, hierarchy: Hierarchy, worlds: int, seed: int) -> None:
-        self.simulator, self.hierarchy, self.seed = simulator, hierarchy, seed
-        with ExitStack() as copies:  # on a failure, those that were made are closed
-            self.episodes = [
-                Recorder(copies.enter_context(opened(simulator, hierarchy))) for _ in range(worlds)
-            ]
-            self._copies = copies.pop_all()
+        self.copies: Copies = (
+            simulator.copies(hierarchy)
+            if isinstance(simulator, Spreading)
+            else LocalCopies(simulator, hierarchy)
+        )
+        self.seed, self.calls = seed, [list[Call]() for _ in range(worlds)]
 
     def start(self, world: int, stream: Record, episode: int) -> int:
-        self.episodes[world].calls.clear()
-        return int(self.episodes[world].reset(episode_seed(self.seed, episode)))
+        return int(self.answer([(world, episode, RESET)])[0].state)
 
     def take(self, world: int, stream: Record, state: int, action: int) -> tuple[int, float, bool]:
-        next_state, reward, cut_short = self.episodes[world].step(action)
-        return int(next_state), float(reward), bool(cut_short)
+        [call] = self.answer([(world, 0, action)])
+        return int(call.state), float(call.reward), bool(call.cut_short)
+
+    def answer(self, wanted: Iterable[tuple[int, int, int]]) -> list[Call]:
+        """Each is a world, an episode's number if it is to start, and an action or RESET."""
+        requests = []
+        for world, episode, action in wanted:
+            if action == RESET:
+                self.calls[world].clear()
+            seed = (
+                episode_seed(self.seed, episode) if action == RESET else self.calls[world][0].seed
+            )
+            requests.append((world, seed, action))
+        answers = self.copies.answer(requests)
+        for (world, _, _), call in zip(requests, answers, strict=True):
+            self.calls[world].append(call)
+        return answers
 
     def snapshot(self) -> dict[str, Records]:
-        own = {f"calls/{world}": to_array(each.calls) for world, each in enumerate(self.episodes)}
+        own = {f"calls/{world}": to_array(each) for world, each in enumerate(self.calls)}
         return own | {"sample": self._sample}
 
     def restore(self, snapshot: dict[str, Records]) -> None:
-        for world, episode in enumerate(self.episodes):
-            for name in ["sample"] * (world == 0) + [f"calls/{world}"]:
-                episode.calls.clear()
-                replay(self.hierarchy.space, from_array(snapshot.get(name, ())), episode)
+        self.copies.replay(0, from_array(snapshot.get("sample", ())))
+        self.calls = [from_array(snapshot.get(f"calls/{n}", ())) for n in range(len(self.calls))]
+        for world, calls in enumerate(self.calls):
+            if calls:
+                self.copies.replay(world, calls)
 
     def close(self) -> None:
-        self._copies.close()
+        self.copies.close()
 
     @cached_property
     def _sample(self) -> Records:
-        with opened(self.simulator, self.hierarchy) as episode:
-            return to_array(record(self.hierarchy, episode))
+        return to_array(self.copies.sample())
 
 
 class TableSimulator:
@@ -124,6 +138,13 @@ class TableSimulator:
 
 def _tabulated(table: Table) -> Tabulated:
     return Tabulated(table, np.cumsum(table.starts.probability)[:-1])
+
+
+def no_table() -> Tabulated:
+    """For a kernel that takes a table, where it will not be read."""
+    starts = Starts(np.zeros(1, np.int64), np.ones(1))
+    whole, real = np.zeros(1, np.int64), np.zeros(1)
+    return _tabulated(listed_table(Columns(whole, real, whole, real), starts, 1))
 
 
 def open_environment(source: Source, hierarchy: Hierarchy, worlds: int, seed: int) -> Environment:

@@ -5,6 +5,7 @@ only if every copy, in every process, answers the same calls alike. So a recordi
 too, and every replay compares them.
 """
 
+import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
@@ -119,6 +120,20 @@ def not_restored(evidence: str) -> DomainError:
     )
 
 
+class _Timed(Recorder):
+    """Notes how long each step takes, by the clock and on the processor."""
+
+    def __init__(self, episode: Episode) -> None:
+        super().__init__(episode)
+        self.times = [(0.0, 0.0)]
+
+    def step(self, action: int) -> Transition:
+        clock, processor = time.perf_counter(), time.thread_time()
+        transition = super().step(action)
+        self.times.append((time.perf_counter() - clock, time.thread_time() - processor))
+        return transition
+
+
 @dataclass
 class Pinned:
     """A simulator with a sample of its answers, which its first copy must repeat. Sent to another
@@ -126,11 +141,15 @@ class Pinned:
 
     simulator: Simulator
     unconfirmed: list[Call]
+    seconds: float  # that a step takes, as a rule
+    processor_seconds: float
 
     @classmethod
     def of(cls, simulator: Simulator, hierarchy: Hierarchy) -> Pinned:
         with opened(simulator, hierarchy) as episode:
-            return cls(simulator, record(hierarchy, episode))
+            timed = _Timed(episode)
+            calls = record(hierarchy, timed)
+        return cls(simulator, calls, *np.median(timed.times, axis=0).tolist())
 
     def open(self, space: StateSpace, actions: Sequence[str]) -> Episode:
         with ExitStack() as on_failure:

@@ -202,7 +202,9 @@ class Planner:
             self._update_wants(outlook)
             distances = Valuation(True, FLOOR, NEAR_ENOUGH / WANTED, model.is_stochastic)
             uses = min(outlook.uses * model.batch, UNLIMITED)
-            return self._workspace(own.exploring, distances._replace(uses=uses))
+            return self._workspace(
+                own.exploring, distances._replace(uses=uses, worlds=outlook.worlds)
+            )
         precision = min(COARSEST, FINENESS / (1 + notice.steps)) * ((1 - self.terms.discount) or 1)
         own.valuation = Valuation(
             explores=False,

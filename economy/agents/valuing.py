@@ -44,6 +44,7 @@ class Valuation(NamedTuple):
     guesses: bool = True  # whether it counts on actions that it has not tried there
     caution: float = 0.0  # taken off each entry's total reward, so less with more tries
     uses: int = UNLIMITED  # of an order in one round
+    worlds: int = 1
 
 
 class Beliefs(NamedTuple):
@@ -87,7 +88,7 @@ def choice_value(beliefs: Beliefs, values: Floats, first: int, position: int, sl
     worth = _nearness(beliefs, values, position, entry)
     if beliefs.wanted[entry]:
         novelty = 1 / (1 + own_tries(beliefs.tries[entry]))
-        novelty += beliefs.is_shortcut[entry]
+        novelty += beliefs.is_shortcut[entry] / valuation.worlds  # since each makes the detour
         return max(worth, WANTED + DETOUR * (novelty - _is_fatal(beliefs.forecast, entry)))
     return worth
 

@@ -170,6 +170,7 @@ class Outlook(NamedTuple):
     budget: int = 0
     repeats: int = 1
     uses: int = 1  # of an order on the way to a try, in one round
+    worlds: int = 1  # that will all follow it
     contexts: Ints | None = None  # those that are to be planned now, if not all
     # For the greedy plan.
     busiest: Ints | None = None  # a stocked subtask's contexts, by their tenders of late

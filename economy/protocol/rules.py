@@ -16,6 +16,7 @@ class Rules:
     kind: Literal["planner", "ehq", "rehq"]
     populations: tuple[tuple[Traits, ...], ...]  # by subtask
     worlds: int = 1
+    fewest_worlds: int | None = None  # if not all are in play from the start
     seed: int = 0
     lockstep: bool = False
     extensions: Extensions = field(default_factory=Extensions)

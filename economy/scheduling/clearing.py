@@ -46,7 +46,7 @@ class Clearing(Stateful):
             [each for each, at in enumerate(levels) if at == level]
             for level in range(max(levels) + 1)
         ]
-        self._tiers = [*tiers[::-1], *tiers[1:]]
+        self._tiers = [*tiers[::-1], *tiers[1:]]  # up the hierarchy, and down again
         self._neighbours = [
             [
                 *node.callees,
@@ -119,19 +119,23 @@ class Clearing(Stateful):
         self.forget()
 
     def follow(self, notice: Notice, mail: dict[int, Notice], in_use: Bools) -> None:
-        """One pass, in which the leads plan only the contexts that are in use."""
+        """Call the leads that have news, to plan only the contexts in use. They plan at the same
+        time, unless there is one world: that is for the fewest steps, which fresher news saves."""
         for subtask, (first, count) in enumerate(self._spans):
             if not (own := in_use[first : first + count]).all():
                 self._in_use[subtask] = np.flatnonzero(own)
-        self._sweep(notice, mail, set())
+        at_once = [range(len(self._spans))]
+        self._sweep(at_once if self.world.worlds > 1 else self._tiers, notice, mail, set())
         self._in_use.clear()
 
-    def _sweep(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> None:
-        """One pass among the leads, up the hierarchy and down again. It consumes their mail."""
+    def _sweep(
+        self, tiers: Panels, notice: Notice, mail: dict[int, Notice], afresh: set[int]
+    ) -> None:
+        """One pass among the leads, a tier of subtasks at a time. It consumes their mail."""
         leads: list[int] = self.book.panels["lead"].tolist()
         for agent in self.behind.intersection(leads):
             mail.setdefault(agent, notice)
-        for tier in self._tiers:
+        for tier in tiers:
             due = [leads[each] for each in tier if each in self.outdated or leads[each] in mail]
             self.outdated.difference_update(tier)
             for agent, posting in self._send(due, notice, mail, afresh).items():
@@ -169,7 +173,7 @@ class Clearing(Stateful):
         before = np.inf
         for done in range(1, _passes(notice) + 1):
             self._fall = 0.0
-            self._sweep(notice, mail, afresh)
+            self._sweep(self._tiers, notice, mail, afresh)
             if not self.outdated:
                 break
             if may_count_down and done >= first_passes and self._fall > SHRINKING * before:
@@ -199,7 +203,7 @@ class Clearing(Stateful):
         lines, posted, ratio = self._leads_lines()[steady], trend[-1][steady], ratio[steady]
         self.book.quotes[lines] = limits = posted + third[steady] * ratio / (1 - ratio)
         self.outdated.update(range(len(self._room)))
-        self._sweep(notice, {}, set())
+        self._sweep(self._tiers, notice, {}, set())
         standing = self.book.quotes[lines] == limits  # their agents have not posted them again
         self.book.quotes[lines[standing]] = posted[standing]
         self.outdated.update(range(len(self._room)))

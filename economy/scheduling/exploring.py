@@ -66,7 +66,7 @@ class Exploring(Stateful):
         status["slack"] = np.clip(self.empty_rounds - SHORT_WAY, 0, MOST_SLACK)
         is_busy = self.clearing.book.quotes[: len(starts)] > WANTED / 2
         is_done = bool(starts[is_busy].sum() < FEW * starts.sum())
-        is_idle = bool(status["idle_starts"] > 1 + FEW * len(self.world.venue.worlds))
+        is_idle = bool(status["idle_starts"] > 1 + FEW * self.world.worlds)
         status["idle_starts"] *= not is_idle
         # A start that leads nowhere is idle under any budget, and must not raise it for ever.
         is_idle &= is_done or not all(map(self._covers, self._holders))
@@ -96,7 +96,7 @@ class Exploring(Stateful):
 
     def _is_slow(self, tries: int) -> bool:
         """Whether many worlds have been crowding towards a few tries."""
-        window = STEPS_PER_WORLD * len(self.world.venue.worlds)
+        window = STEPS_PER_WORLD * self.world.worlds
         self.tries += tries
         if self.world.steps < self.since + window:
             return False
@@ -117,6 +117,12 @@ class Exploring(Stateful):
 
     def _notice(self, revises: bool = False) -> Notice:
         self.clearing.budgets = {seat: self.seats[seat].budget for seat in self.curious}
-        uses = self.repeats + int(FEW * len(self.world.venue.worlds))
-        outlook = Outlook(explores=True, revises=revises, repeats=self.repeats, uses=uses)
+        uses = self.repeats + int(FEW * self.world.worlds)
+        outlook = Outlook(
+            explores=True,
+            revises=revises,
+            repeats=self.repeats,
+            uses=uses,
+            worlds=self.world.worlds,
+        )
         return Notice(self.world.steps, 1.0, outlook=outlook)

@@ -31,7 +31,7 @@ class PlannerScheduler(Stateful):
         self._announce = announce
         self.world, self.reckoner, self.rules, self._exchange = world, reckoner, rules, exchange
         self.seats, self.rotation = reckoner.seats, Rotation(reckoner.seats, rules)
-        self.cycle, self.turn = Cycle(rules.worlds, self.shortest_phase), Turn([], None)
+        self.cycle, self.turn = Cycle(world.worlds, self.shortest_phase), Turn([], None)
         self.exploring = Exploring(world, self.seats, self._call)
         self.market = OpenMarket(reckoner, self.rotation, self._call)
 
@@ -64,10 +64,11 @@ class PlannerScheduler(Stateful):
         wait = self.cycle.ends - self.world.steps
         if self.cycle.phase == Phase.TRADING:
             wait = min(wait, self.market.patience())
-        return max(wait, self.rules.worlds, -wait // 2)
+        return max(wait, self.world.worlds, -wait // 2)
 
     def close_round(self, mail: dict[int, Notice]) -> None:
         world, cycle = self.world, self.cycle
+        cycle.worlds = world.worlds
         if world.hide_strays() or self._hides_unseen_changes(mail):
             self._start_over()
             return
@@ -256,5 +257,5 @@ class PlannerScheduler(Stateful):
         self.reckoner.close()
         self.market.clearing.forget()
         self.exploring.clearing.forget()
-        self.cycle = Cycle(self.rules.worlds, self.shortest_phase, news_at=self.world.steps)
+        self.cycle = Cycle(self.world.worlds, self.shortest_phase, news_at=self.world.steps)
         self.open()

@@ -33,10 +33,14 @@ STATUS = np.dtype(
         ("roots_compete", np.bool_),
         ("has_lots", np.bool_),
         ("keeps_all_bids", np.bool_),
+        ("simulates", np.bool_),  # or else there is a table
         ("is_closing", np.bool_),  # if so, no episode begins
         ("is_exploring", np.bool_),  # if so, explorers get the contracts
         # The rest is set anew every round, or more often.
         ("steps_before", np.int64),
+        ("worlds", np.int64),  # that are in play
+        # Calls to the simulator whose answers have yet to be used.
+        *((name, np.int64) for name in ("steps_ahead", "starts_ahead")),
         ("unserved", np.int64),  # the worlds that have yet to play, in this pass over them
         ("stranded", np.int64),  # episodes that refusals have ended before their first step
         ("spare_reports", np.int64),  # room for those on states passed through
@@ -70,6 +74,18 @@ WORLD = np.dtype(
         ("has_ranking", np.bool_),  # of those
         ("spent_in", np.int64),  # the last round in which it used up an order's slots to try
         ("trail", np.int64, (TRAIL,)),  # a ring of the states in which the last steps were taken
+    ],
+    align=True,
+)
+
+# A world's latest start or step. It is `ASKING` if it waits for an agent in place of a simulator.
+IDLE, DUE, ANSWERED, ASKING = range(4)
+CALL = np.dtype(
+    [
+        *((name, np.int64) for name in ("episode", "action", "state")),
+        ("reward", np.float64),
+        ("cut_short", np.bool_),
+        ("stage", np.int8),
     ],
     align=True,
 )
@@ -197,6 +213,7 @@ class Journal(NamedTuple):
     findings: Records
     results: Records
     questions: Records
+    calls: Records  # by world
     bids: Floats  # this and the next two are by world: the answers to its questions
     choices: Ints
     rankings: Floats

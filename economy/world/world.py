@@ -7,7 +7,7 @@ import numpy as np
 
 from domains.arrays import Bools, Ints, Records, kernel
 from domains.errors import DomainError, EhqError, TooLarge
-from domains.sampling.environments import Environment, Source, loop_for, open_environment
+from domains.sampling.environments import Environment, Simulated, Source, no_table, open_environment
 from domains.sampling.generator import streams
 from domains.sampling.horizons import horizon
 from domains.space import View
@@ -27,6 +27,7 @@ from economy.world.state import Journal, Venue
 from economy.world.turns import MOST_BIDS, take_turns
 
 MAX_TURNS = 131_072  # in one round, over all worlds
+STEPS_PER_NEW_WORLD = 256
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
 MOST_NEW_STARTS = 2000  # that a layout grows for
 SPARE_REPORTS = 4 * MAX_TURNS
@@ -48,6 +49,7 @@ class World(Stateful):
         self.venue = _open_venue(contexts, rules, self.hooks)
         self.status = self.venue.status[0]
         self.environment = open_environment(source, self.hierarchy, rules.worlds, rules.seed)
+        self._table = no_table() if isinstance(self.environment, Simulated) else self.environment
         self._entries: tuple[list[bytes], ...] = ([], [], [])
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
         self._ends = np.zeros(len(self.venue.book.agents), np.int64)
@@ -63,6 +65,14 @@ class World(Stateful):
         return int(self.status["episodes"])
 
     @property
+    def worlds(self) -> int:
+        """How many are in play. Few take the fewest steps, and many keep simulators busy."""
+        fewest, most = self.rules.fewest_worlds, self.rules.worlds
+        return min(
+            max(fewest or most, 1 << (self.steps // STEPS_PER_NEW_WORLD).bit_length() >> 1), most
+        )
+
+    @property
     def scale(self) -> float:
         """The largest reward in size so far; 1 until there has been any."""
         return float(self.status["scale"]) or 1.0
@@ -72,7 +82,9 @@ class World(Stateful):
         status["round"] += 1
         status["closed"] = status["reports"] = status["findings"] = 0
         status["steps_before"], status["spare_reports"] = self.steps, SPARE_REPORTS
-        status["stranded"], worlds["turns"] = 0, min(turns, MAX_TURNS // len(worlds))
+        status["simulates"], status["worlds"] = self._table is not self.environment, self.worlds
+        status["stranded"], worlds["turns"] = 0, 0
+        worlds["turns"][: self.worlds] = min(turns, MAX_TURNS // self.worlds)
         worlds["awaited"], worlds["refused"], worlds["has_ranking"] = state.NOTHING, False, False
 
     def play(self, until: int) -> tuple[Records, Records]:
@@ -82,9 +94,10 @@ class World(Stateful):
         """
         status, journal, is_paused = self.status, self.venue.journal, True
         status["unserved"], status["questions"], results = len(self.venue.worlds), 0, []
-        while is_paused:
+        journal.calls["stage"] = state.IDLE
+        while is_paused or self._has_simulated():
             status["transfers"] = status["offers"] = status["results"] = 0
-            is_paused = loop_for(self.environment, take_turns)(self.venue, self.environment, until)
+            is_paused = take_turns(self.venue, self._table, until)
             if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
                 raise self.fault()
             self.add_transfers(journal.transfers[: status["transfers"]])
@@ -93,6 +106,20 @@ class World(Stateful):
         goes_on = self.is_sound and self.steps < until
         questions = journal.questions[: status["questions"] * goes_on]
         return questions, np.frombuffer(b"".join(results), RESULT)
+
+    def _has_simulated(self) -> bool:
+        """Have the simulator answer the calls that are due, if there are any, for another pass."""
+        calls = self.venue.journal.calls
+        if not isinstance(self.environment, Simulated):
+            return False
+        if not len(due := np.flatnonzero(calls["stage"] == state.DUE)):
+            return False
+        wanted = zip(
+            due.tolist(), calls["episode"][due].tolist(), calls["action"][due].tolist(), strict=True
+        )
+        calls[due] = [(0, *call[1:], state.ANSWERED) for call in self.environment.answer(wanted)]
+        self.status["unserved"] = len(calls)
+        return True
 
     def close_round(self) -> dict[int, Records]:
         """Returns each agent's reports. They last until the next round."""
@@ -288,6 +315,7 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
             np.zeros(MAX_TURNS * (depth + 1), state.FINDING),
             np.zeros(bids, RESULT),
             np.zeros(rules.worlds * live_bidders, QUESTION),
+            np.zeros(rules.worlds, state.CALL),
             np.zeros((rules.worlds, live_bidders)),
             np.zeros(rules.worlds, np.int64),
             np.zeros((rules.worlds, slots)),

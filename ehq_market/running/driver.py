@@ -76,6 +76,7 @@ class _Driver:
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )
         self.evaluator = evaluator = evaluator.for_run(setup.settings, manifest.checks)
+        evaluator.players = getattr(engine, "players", None)  # which only some on Ray have
         self.check_log = CheckLog(results)
         self.review = Review(evaluator, manifest.extensions is not None, bool(manifest.unsafe))
         so_far = manifest.steps, manifest.learn_seconds, manifest.review_at

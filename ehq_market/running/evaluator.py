@@ -15,7 +15,7 @@ from domains.domain import Domain
 from domains.errors import TooLarge
 from domains.exact.value import chain_of, value_of
 from domains.hierarchy import Hierarchy
-from domains.rollouts import rollout_value
+from domains.rollouts import Players, rollout_value
 from domains.sampling.horizons import HORIZON, horizon
 from domains.strategy import Strategy
 from domains.table import Table
@@ -52,6 +52,7 @@ class Evaluator:
         self.domain, self.optima = domain, Optima(domain)
         self.settings = Settings.of({"seed": seed})
         self.is_interrupted: Callable[[], object] = bool  # if so, fewer roll-outs will do
+        self.players: Players | None = None  # for roll-outs, in place of this process
         self._spent = self._checked_at = self._work = 0
         self._last: tuple[Strategy, object, Measure] | None = None
 
@@ -147,6 +148,7 @@ class Evaluator:
             horizon=longest,
             max_calls=calls,
             is_interrupted=self.is_interrupted,
+            players=self.players,
         )
         self._spent += estimate.calls
         measure = Measure(estimate.mean, estimate.half_width, estimate.complete, solved=False)

@@ -29,6 +29,7 @@ from ehq_market.running.reuse import warm_starts_for
 
 STATES_PER_WORLD, POSITIONS_PER_WORLD = 64, 16
 LIVE_WORLDS = 64  # since one call asks a live agent about all of them
+SIMULATED_WORLDS = 64  # that a run grows to, so that there are steps to take in parallel
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
 
@@ -57,8 +58,15 @@ class MarketSetup(Setup):
         rules = _rules(hierarchy, settings, recruits, extensions or Extensions())
         contexts = Contexts(hierarchy, _met(domain, rules))
         worlds = settings.worlds or default_worlds(domain, contexts, rules)
-        self.settings = settings.with_defaults(worlds=worlds)
-        self.blueprint = Blueprint(contexts, source, rules := replace(rules, worlds=worlds))
+        if simulator is None or settings.worlds:
+            self.settings, rules = (
+                settings.with_defaults(worlds=worlds),
+                replace(rules, worlds=worlds),
+            )
+        else:
+            self.settings = settings
+            rules = replace(rules, worlds=SIMULATED_WORLDS, fewest_worlds=worlds)
+        self.blueprint = Blueprint(contexts, source, rules)
         members = roster(hierarchy, rules)
         agents = [record_of(member, hierarchy) for member in members]
         self.agents = agents
