@@ -244,7 +244,7 @@ def test_tables_follow_what_is_met_among_ten_million_states(algorithm):
 
 
 def test_tables_that_grow_too_far_are_refused(growing, monkeypatch):
-    monkeypatch.setattr("ehq_market.learners.baselines.growing.MAX_CHOICES", 100)
+    monkeypatch.setattr("ehq_market.learners.baselines.growing.MAX_ENTRIES", 100)
     with pytest.raises(TooLarge, match="have grown to over 100 entries"):
         learned(builtin("taxi"), "q", 1000)
 

@@ -1,0 +1,9 @@
+"""The order of the test files."""
+
+# Workers take files in turn. With nothing compiled yet, they then compile different loops side by
+# side, and the long files on Ray come early enough to leave no core idle at the end.
+FIRST = ["test_cluster.py", "test_baselines.py", "test_faults.py", "test_discovery.py"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*FIRST, item.path.name].index(item.path.name))
