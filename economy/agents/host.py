@@ -42,7 +42,7 @@ class Host:
             factory.move_to(terms[subtask])
         for each in self.hosted.values():
             with _blaming(each.member):
-                each.move_to(self._factories[each.member.subtask])
+                each.move_on()
 
     def warm_start(self, seat: int) -> Snapshot:
         return self.hosted[seat].agent.warm_start()

@@ -23,6 +23,7 @@ from economy.protocol.messages import (
     FOR_BID,
     FOR_CHOICE,
     FOR_RANKING,
+    NO_STEPS,
     REPORT,
     Answers,
     Notice,
@@ -71,30 +72,39 @@ class HostedAgent(Stateful):
     member: Saved[Member]
     shader: Saved[Shader]
     agent: Saved[Agent]
+    resting: Saved[Records] = NO_STEPS  # a planner's experience, while it has no page
 
     def __init__(self, member: Member, factory: Factory, brief: HostBrief) -> None:
-        self.member, self.terms, traits = member, factory.terms, member.traits
+        self.member, self.factory, traits = member, factory, member.traits
         self.shader = Shader()
         if traits.guest is None:
             self.agent = factory.create(traits)
         else:
             kind = brief.rules.extensions.agents[member.trade][traits.guest]
             seed = brief.rules.seed, member.seat, traits.enters
-            self.agent = Guest(kind, self.terms, brief.labels[member.subtask], seed)
+            self.agent = Guest(kind, factory.terms, brief.labels[member.subtask], seed)
 
-    def move_to(self, factory: Factory) -> None:
-        """Only a market of planners changes its terms."""
-        old, self.agent = self.agent, factory.create(self.member.traits)
+    def move_on(self) -> None:
+        """Take the factory's new terms. Only a market of planners has any."""
+        old, self.agent = self.agent, self.factory.create(self.member.traits)
         assert isinstance(old, Planner) and isinstance(self.agent, Planner)
         self.agent.succeed(old)
-        self.terms = factory.terms
         vars(self).pop("_retelling", None)
 
     @cached_property
     def _retelling(self) -> Retelling:
-        return Retelling(self.terms, on_every_line=not self.member.traits.plans)
+        return Retelling(self.factory.terms, on_every_line=not self.member.traits.plans)
 
     def receive(self, notice: Notice) -> Posting:
+        if notice.forget:
+            self.resting = NO_STEPS
+        if len(self.resting) and (notice.outlook or notice.rests or len(notice.shared_experience)):
+            self.agent.inherit({"steps": self.resting, "doubted": np.array(False)})
+            self.resting = NO_STEPS
+        if notice.rests:
+            self.resting = self.agent.warm_start()["steps"]
+            self.agent = self.factory.create(self.member.traits)
+            return Posting()
         if len(notice.takings):
             return Posting(shade=self.shader.learn(notice.takings, notice.scale))
         if len(notice.shared_experience):

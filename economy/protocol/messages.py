@@ -196,6 +196,7 @@ class Notice(NamedTuple):
     schedule: Records = NO_PRICES  # the caller's values that moved, by exit line
     quotes: Records = NO_PRICES  # the children's quotes that moved
     forget: bool = False  # drop the model, as its view has narrowed
+    rests: bool = False  # keep only its experience, as it has no page for now
     shared_experience: Records = NO_STEPS  # from the rest of its firm
     takings: Records = NO_TAKINGS
     stance: Stance = Stance()

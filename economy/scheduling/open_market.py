@@ -52,6 +52,7 @@ class OpenMarket(Stateful):
     def price(self, cycle: Cycle) -> None:
         """Bring every bidder's quotes up to date, and note whether that is news."""
         rotation, rules, clearing = self.rotation, self.rules, self.clearing
+        rotation.pages.provide()  # the incumbents may be new
         panels = rotation.panels()
         notice, choices = self._notice(), clearing.book.orders["choice"].copy()
         mail = dict.fromkeys(self.unheard, self._notice(revises=True))

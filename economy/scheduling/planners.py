@@ -9,6 +9,7 @@ from economy.protocol.rules import Rules
 from economy.scheduling.cycle import Cycle, Phase
 from economy.scheduling.exploring import Exploring
 from economy.scheduling.open_market import OpenMarket
+from economy.scheduling.pages import Pages
 from economy.scheduling.rotation import Rotation, Turn
 from economy.world.book import bidders, invite, post
 from economy.world.state import Book
@@ -30,7 +31,8 @@ class PlannerScheduler(Stateful):
     ) -> None:
         self._announce = announce
         self.world, self.reckoner, self.rules, self._exchange = world, reckoner, rules, exchange
-        self.seats, self.rotation = reckoner.seats, Rotation(reckoner.seats, rules)
+        self.seats, self.pages = reckoner.seats, Pages(world, reckoner.seats, self._call)
+        self.rotation = Rotation(self.seats, rules, self.pages)
         self.cycle, self.turn = Cycle(world.worlds, self.shortest_phase), Turn([], None)
         self.exploring = Exploring(world, self.seats, self._call)
         self.market = OpenMarket(reckoner, self.rotation, self._call)
@@ -130,6 +132,7 @@ class PlannerScheduler(Stateful):
         self.world.status["is_closing"] = False
         self.turn = turn = self.rotation.next_turn(self.cycle, self.turn)
         self.cycle.explore(self.world.steps, self.world.episodes, turn.owed)
+        self.pages.provide(turn.explorers)
         self.reckoner.endow(turn.explorers)
         self.world.cut_contracts_of(self.rotation.might_circle([turn.explorers]))
         self.exploring.begin(turn.explorers, self.rotation.whose(turn))
@@ -168,7 +171,9 @@ class PlannerScheduler(Stateful):
             self._trade()
 
     def _lay_out_anew(self) -> None:
+        holders = self.pages.holders()
         self.world.grow()
+        self.pages.rest_those_out_of(holders)
         self._follow_layout()
         self.cycle.is_learning, self.cycle.least = True, self.shortest_phase
         self.cycle.note_arrival(self.world.steps)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from economy.population.seats import Seats
 from economy.protocol.rules import Rules
 from economy.scheduling.cycle import Cycle
+from economy.scheduling.pages import Pages
 
 LEAST_DUE = 500  # steps
 RIVALS_SHARE = 0.125  # of the incumbents' exploring, where all would bid alike
@@ -21,8 +22,8 @@ class Turn(NamedTuple):
 
 
 class Rotation:
-    def __init__(self, seats: Seats, rules: Rules) -> None:
-        self.seats, self.rules = seats, rules
+    def __init__(self, seats: Seats, rules: Rules, pages: Pages) -> None:
+        self.seats, self.rules, self.pages = seats, rules, pages
 
     def is_stochastic(self) -> bool:
         """What looks like chance through a rival's narrow view may be only what that leaves out."""
@@ -71,10 +72,11 @@ class Rotation:
         return [seat for seat in turn.explorers if is_theirs or seat not in self.seats.incumbents]
 
     def panels(self) -> list[list[int]]:
-        """Who bids, by subtask, with the incumbent first: everyone that may have a price."""
+        """Who bids, by subtask, with the incumbent first: everyone that may have a price,
+        and has a page to post it on."""
         seats = self.seats
         panels = [[incumbent] for incumbent in seats.incumbents]
-        for seat in self._rivals():
+        for seat in sorted(self.pages.holders().intersection(self._rivals())):
             if (seats[seat].served or seats[seat].fewest_tries) and not seats[seat].is_discredited:
                 panels[seats.member(seat).subtask].append(seat)
         for subtask, panel in enumerate(panels):

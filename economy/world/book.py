@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from domains.arrays import Records, kernel
+from domains.arrays import Bools, Ints, Record, Records, kernel
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
 from economy.protocol.messages import MOVE, PLAN, Offers
@@ -15,70 +15,99 @@ from economy.world.state import AGENT, AS_POSTED, NO_LEAD, PANEL, STANDING, Book
 
 # Planners never award a contract at random, so a learner among them could otherwise never learn.
 LEARNERS_LOTTERY = 0.1
+# A subtask's planners have as many pages as fit in so many entries, but at least so many.
+MOST_ENTRIES, FEWEST_PAGES = 4_000_000, 4
+OFFSETS = ("first_line", "first_price", "first_move", "first_quote")
 
 
 def open_book(
-    contexts: Contexts, members: Sequence[Member], contextual: bool, for_explorers: bool = False
+    contexts: Contexts,
+    members: Sequence[Member],
+    contextual: bool,
+    for_explorers: bool = False,
+    old: Book | None = None,
 ) -> Book:
-    """An empty book with a page for each seat. Nobody has been invited to bid.
-
-    Explorers take turns, so in their book the seats of a subtask share one page.
-    """
-    spans = contexts.layout.subtasks
-    subtasks, is_stocked = np.array([member.subtask for member in members]), spans["stock"] > 0
-    owners, pages = np.unique(subtasks, return_inverse=True)
-    if not for_explorers:
-        owners, pages = subtasks, np.arange(len(members))
-    sheets = np.array([len(contexts.sheets(each, contextual)) for each in range(len(spans))])
-    places = sheets * spans["positions"]
-    lines, rows, moves, quotes = (
-        sizes[owners]
-        for sizes in (
-            places * (contextual if for_explorers else ~is_stocked),
-            spans["contexts"] * spans["rows"] * is_stocked,
-            places * spans["stock"] * (not for_explorers),
-            spans["quotes"] * contextual,
-        )
-    )
-    agents = np.zeros(len(members), AGENT)
-    agents["subtask"], agents["contextual"] = subtasks, contextual
-    for field, sizes in (("line", lines), ("price", rows), ("move", moves), ("quote", quotes)):
-        agents[f"first_{field}"] = (np.cumsum(sizes) - sizes)[pages]
+    """An empty book, with the seats' holders and the bidders of the `old` one, or with nobody
+    invited to bid. Explorers take turns, so in their book the seats of a subtask share one page."""
+    spans, is_stocked = contexts.layout.subtasks, contexts.layout.subtasks["stock"] > 0
+    agents = np.zeros(len(members), AGENT) if old is None else old.agents.copy()
+    agents["subtask"], agents["contextual"] = [member.subtask for member in members], contextual
+    for agent_id, member in enumerate(members if old is None else ()):
+        _enter(agents[member.seat], agent_id, member)
+    subtasks, sizes = agents["subtask"], _page_sizes(contexts, contextual, for_explorers)
+    if for_explorers:
+        owners, pages = np.unique(subtasks, return_inverse=True)
+    else:
+        agents["has_page"] = _holders(agents, most_pages(contexts, contextual))
+        owners, pages = subtasks[agents["has_page"]], np.cumsum(agents["has_page"]) - 1
+    lines, rows, moves, quotes = sizes[:, owners]
+    for field, own in zip(OFFSETS, (lines, rows, moves, quotes), strict=True):
+        agents[field] = (np.cumsum(own) - own)[pages]
     first_prices = agents["first_price"] + lines.sum()
     agents["first_price"] = np.where(is_stocked[subtasks], first_prices, agents["first_line"])
     panels = np.zeros(len(spans), PANEL)
     panels["first_agent"] = np.searchsorted(subtasks, np.arange(len(spans)))
     panels["lead"] = NO_LEAD
-    book = Book(
+    return Book(
         agents,
-        panels,
-        bidders=np.arange(len(members), dtype=np.int16),
+        panels if old is None else old.panels.copy(),
+        bidders=np.arange(len(members), dtype=np.int16) if old is None else old.bidders.copy(),
         quotes=np.zeros(lines.sum() + rows.sum()),
         orders=np.zeros(lines.sum(), STANDING),
         sent=np.zeros(quotes.sum()),
         plans=np.zeros(rows.sum(), PLAN),
         moves=np.zeros(moves.sum(), MOVE),
     )
-    for agent_id, member in enumerate(members):
-        enter(book, agent_id, member)
-    return book
+
+
+def _page_sizes(contexts: Contexts, contextual: bool, for_explorers: bool = False) -> Ints:
+    """By subtask: its lines, prices by row, moves of plans in stock, and children's quotes."""
+    spans, is_stocked = contexts.layout.subtasks, contexts.layout.subtasks["stock"] > 0
+    sheets = np.array([len(contexts.sheets(each, contextual)) for each in range(len(spans))])
+    places = sheets * spans["positions"]
+    return np.array(
+        [
+            places * (contextual if for_explorers else ~is_stocked),
+            spans["contexts"] * spans["rows"] * is_stocked,
+            places * spans["stock"] * (not for_explorers),
+            spans["quotes"] * contextual,
+        ]
+    )
+
+
+def most_pages(contexts: Contexts, contextual: bool) -> Ints:
+    """By subtask: how many of its planners may have one."""
+    most: Ints = np.maximum(
+        MOST_ENTRIES // _page_sizes(contexts, contextual).sum(axis=0), FEWEST_PAGES
+    )
+    return most
+
+
+def _holders(agents: Records, most: Ints) -> Bools:
+    """Every agent that does not plan, and the planners that have wanted a page most lately."""
+    order = np.lexsort((-agents["wanted_at"], ~agents["plans"], agents["subtask"]))
+    subtasks, holds = agents["subtask"][order], ~agents["plans"]
+    holds[order] |= np.arange(len(order)) - np.searchsorted(subtasks, subtasks) < most[subtasks]
+    return holds
+
+
+def hand_over(book: Book, leaver: int, seat: int) -> None:
+    for field in OFFSETS:
+        book.agents[field][seat] = book.agents[field][leaver]
+    book.agents["has_page"][[leaver, seat]] = False, True
 
 
 def enter(book: Book, agent_id: int, member: Member) -> None:
-    """Give the member's page to the agent with this id."""
-    page, traits = book.agents[member.seat], member.traits
+    """Give the member's seat to the agent with this id."""
+    _enter(book.agents[member.seat], agent_id, member)
+
+
+def _enter(page: Record, agent_id: int, member: Member) -> None:
+    traits = member.traits
     page["account"], page["plans"], page["probe"] = agent_id + 1, traits.plans, AS_POSTED
     page["c_epsilon"] = traits.c_epsilon if traits.guest is None else 0.0
     page["shades"], page["all_states"] = traits.shades, traits.all_states and not traits.plans
     page["live"], page["guest"] = traits.live, traits.guest is not None
-
-
-def carry_over(old: Book, new: Book) -> None:
-    """Who holds each seat, and who bids. What they had posted is void in another layout."""
-    for field in AGENT.names or ():
-        if not field.startswith("first_"):
-            new.agents[field] = old.agents[field]
-    new.panels[:], new.bidders[:] = old.panels, old.bidders
 
 
 def bidders(book: Book, subtask: int) -> list[int]:

@@ -127,8 +127,10 @@ AGENT = np.dtype(
         ("first_price", np.int64),  # of its quotes by row; the same, unless its subtask is stocked
         ("first_move", np.int64),
         ("first_quote", np.int64),
+        ("wanted_at", np.int64),  # when it last had to have a page
         ("subtask", np.int32),
         ("account", np.int16),
+        ("has_page", np.bool_),  # if not, the fields above lead nowhere
         ("probe", np.int8),  # in the latest auction
         ("shades", np.bool_),
         ("all_states", np.bool_),

@@ -20,7 +20,7 @@ from economy.protocol.messages import NOWHERE, QUESTION, REPORT, RESULT
 from economy.protocol.reach import Met
 from economy.protocol.rules import Rules, roster
 from economy.world import state
-from economy.world.book import carry_over, open_book
+from economy.world.book import open_book
 from economy.world.growth import saved_met, with_findings, with_starts
 from economy.world.hooks import Hooks
 from economy.world.state import Journal, Venue
@@ -183,9 +183,7 @@ class World(Stateful):
     def _lay_out(self, met: Met | None) -> None:
         old, seen = self.venue, self.contexts.positions.plain[0]
         self.contexts = Contexts(self.hierarchy, met)
-        self.venue = new = old._replace(**_laid_out(self.contexts, self.rules))
-        carry_over(old.book, new.book)
-        carry_over(old.exploring, new.exploring)
+        self.venue = new = old._replace(**_laid_out(self.contexts, self.rules, old))
         positions = np.searchsorted(self.contexts.positions.plain[0], seen)
         new.starts[positions] = old.starts[: len(seen)]
         self._apply_hiding()
@@ -333,8 +331,8 @@ def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     )
 
 
-def _laid_out(contexts: Contexts, rules: Rules) -> dict[str, Any]:
-    """The parts of a venue whose shapes follow from the layout."""
+def _laid_out(contexts: Contexts, rules: Rules, old: Venue | None = None) -> dict[str, Any]:
+    """The parts of a venue whose shapes follow from the layout. Its seats are as in `old`."""
     layout, members = contexts.layout, roster(contexts.hierarchy, rules)
     schedules = np.zeros(len(layout.contexts), state.SCHEDULE)
     counted = np.zeros_like(layout.is_exit)
@@ -345,8 +343,8 @@ def _laid_out(contexts: Contexts, rules: Rules) -> dict[str, Any]:
         counted[layout.exit_rows[layout.contexts["first_exit"] + schedules["counted"]]] = False
     return {
         "layout": layout,
-        "book": open_book(contexts, members, rules.contextual),
-        "exploring": open_book(contexts, members, rules.contextual, for_explorers=True),
+        "book": open_book(contexts, members, rules.contextual, False, old and old.book),
+        "exploring": open_book(contexts, members, rules.contextual, True, old and old.exploring),
         "schedules": schedules,
         "exit_rows": layout.exit_rows.copy(),
         "counted": counted,

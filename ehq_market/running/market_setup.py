@@ -19,6 +19,7 @@ from economy.protocol.reach import Met
 from economy.protocol.rules import Rules, roster
 from economy.protocol.trader import Trader
 from economy.runtime import Blueprint, Economy, LocalEconomy, warm_up
+from economy.world.book import most_pages
 from economy.world.hooks import Hooks
 from ehq_market.config.population import Recruit, competing_subtasks, recruits_for
 from ehq_market.config.settings import Settings
@@ -108,12 +109,17 @@ class MarketSetup(Setup):
         if settings.address is not None and settings.runtime == "ray":
             return  # the memory at stake is another machine's
         free = free_bytes()
-        tables = 0
+        tables, pages = 0, most_pages(contexts, rules.contextual)
         for subtask, population in enumerate(rules.populations):
             positions, slots = contexts.layout.subtasks[subtask][["positions", "slots"]].tolist()
             lines = len(contexts.sheets(subtask, rules.contextual)) * positions
             # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
-            tables += len(population) * lines * (160 + 32 * slots)
+            planners = sum(each.plans for each in population)
+            tables += (
+                (len(population) - max(planners - int(pages[subtask]), 0))
+                * lines
+                * (160 + 32 * slots)
+            )
         agents, need = len(self.agents), f"more than the {free / 2**30:.1f} GB that is free"
         if tables > free:
             raise EhqError(f"the tables of {agents:,} agents need {need}: use fewer --agents")

@@ -1,0 +1,38 @@
+"""More planners than pages: they take turns in the book."""
+
+import pytest
+
+from economy.world import book
+from ehq_market import resume, run
+from ehq_market.ledger.audit import audit
+from ehq_market.store.checkpoints import read_checkpoint
+
+
+@pytest.fixture(autouse=True)
+def few_pages(monkeypatch):
+    monkeypatch.setattr(book, "MOST_ENTRIES", 1)
+    monkeypatch.setattr(book, "FEWEST_PAGES", 3)
+
+
+def trade(agents, **settings):
+    return run("ho-fuel", runtime="local", agents=agents, measure_every=10**6, **settings)
+
+
+def test_every_agent_trades_in_a_book_that_does_not_grow_with_them():
+    few, many = trade(3, steps=100), trade(7)
+    books = (read_checkpoint(each.files, each.manifest, None) for each in (few, many))
+    assert len({each["market/world/venue/book/quotes"].size for each in books}) == 1
+    assert (many.value, many.settled, audit(many.ledger)) == (3, True, [])
+    transfers = many.transfers()
+    is_bid = transfers["kind"] == "bid"
+    assert len(set(transfers["payer"][is_bid])) == 2 * 7
+    assert transfers["bidders"][is_bid].max() == 3
+
+
+def test_an_agent_that_has_rested_comes_back_with_its_experience_even_after_a_resume():
+    first = trade(5, steps=5000)
+    resumed, whole = resume(first.folder, steps=60_000), trade(5, steps=60_000, pauses=[5000])
+    assert resumed.ledger_digest == whole.ledger_digest
+    saved = read_checkpoint(whole.files, whole.manifest, None)
+    resting = [len(steps) for name, steps in saved.items() if name.endswith("/resting")]
+    assert sum(map(bool, resting)) == 2 * (5 - 3)
