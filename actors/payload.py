@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from annotationlib import ForwardRef
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from types import FunctionType
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple, TypeAliasType, TypeVar
 from actors.cluster import ray
 from domains.annotations import unannotated
 from domains.errors import DomainError
+from domains.gym.entry_point import EntryPoint
 from domains.source import PACKAGES
 
 cloudpickle: Any = ray.cloudpickle
@@ -51,12 +53,15 @@ def pack(things: Sequence[object], *, with_code: bool) -> list[Payload]:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Leaves behind what Python evaluates lazily, since its names may exist only for a checker."""
+    """Leaves behind what Python evaluates lazily, since its names may exist only for a checker.
+    Takes along what an entry point only names."""
 
     def reducer_override(self, thing: object) -> Any:
         match thing:
             case ForwardRef():  # as in a dataclass's fields; it holds its whole module
                 return ForwardRef, (thing.__forward_arg__,)
+            case EntryPoint():
+                return EntryPoint, astuple(thing.with_copy(_pickled))
             case TypeVar():
                 return TypeVar, (thing.__name__,)
             case TypeAliasType():

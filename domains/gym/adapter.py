@@ -15,6 +15,7 @@ from domains.arrays import Ints
 from domains.domain import Domain, Grid
 from domains.errors import DomainError
 from domains.forms import Form, values_of
+from domains.gym.entry_point import EntryPoint
 from domains.gym.listing import Scout, require_same_listing, true_listing
 from domains.gym.live import Env, GymSimulator, hushed
 from domains.gym.naming import actions_of, variables_of
@@ -120,7 +121,10 @@ def maker_of(
             assert sample.unwrapped.spec is not None
             # Unlike the id, a spec needs no registry in the process that it is sent to. The
             # sample's own would apply again any wrapper that the entry point applies.
-            return partial(_registered, gymnasium.spec(sample.unwrapped.spec.id), options), sample
+            spec = gymnasium.spec(sample.unwrapped.spec.id)
+            if isinstance(spec.entry_point, str):
+                return partial(_entered, spec, EntryPoint(spec.entry_point), options), sample
+            return partial(_registered, spec, options), sample
         if not callable(env):
             raise DomainError(
                 f"give an id or a function that makes one, not a {type(env).__name__}"
@@ -137,6 +141,10 @@ def _required_env(given: object) -> Env:
     if any(kind.__module__ == "gym.core" for kind in type(given).__mro__):
         raise DomainError("it follows the old Gym API: derive it from gymnasium.Env, not gym.Env")
     raise DomainError(f"the function gives a {type(given).__name__}, not a gymnasium.Env")
+
+
+def _entered(spec: EnvSpec, entry_point: EntryPoint, options: Mapping[str, Any]) -> Env:
+    return _registered(dataclasses.replace(spec, entry_point=entry_point.creator), options)
 
 
 def _registered(env: str | EnvSpec, options: Mapping[str, Any]) -> Env:
