@@ -11,7 +11,7 @@ open. At other times the caller is free to call `ray.init`.
 import atexit
 import logging
 import os
-import socket
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -20,21 +20,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from actors import safeguards
+from actors import addresses, safeguards
 from actors.deadlines import DeadlineError, in_background, result_within
 from actors.patching import environment, replaced
 from actors.process_group import ProcessGroup
 from actors.safeguards import guard, ray
 from domains.errors import EhqError
 
-__all__ = ["TIMEOUT", "Connection", "connect", "disconnect", "guard", "hold_cluster", "ray"]
+__all__ = [
+    "TIMEOUT",
+    "Connection",
+    "connect",
+    "disconnect",
+    "guard",
+    "hold_cluster",
+    "is_private",
+    "ray",
+]
 
 OBJECT_STORE_BYTES = 512 * 2**20  # holds only messages in flight, and is mapped as it is used
 TIMEOUT = 300.0  # seconds, where there is no run to take the setting from
 MIN_START_SECONDS = 60.0  # for Ray's own work and new processes, however short the timeout
 CLOSE_SECONDS = 10.0  # short, since a Ctrl-C may be waiting
 ANSWER_SECONDS = 3
-HTTP2_SETTINGS = b"\x04"  # the type of the frame with which a gRPC server greets a client
+VERSIONS = re.compile(r"Ray: (\S+)\s+Python: (\S+)")  # as Ray lists them when they differ
 
 
 @dataclass
@@ -70,6 +79,10 @@ class Connection:
         self._calls = [*(call for call in self._calls if not call.done()), in_background(function)]
         result: Result = result_within(self.timeout, self._calls[-1], failure)
         return result
+
+    @property
+    def is_private(self) -> bool:
+        return _state.joined[:1] == (None,)
 
     def close(self) -> None:
         if self._is_closed:
@@ -109,17 +122,30 @@ class Connection:
 
 
 def connect(address: str | None = None, timeout: float = TIMEOUT) -> Connection:
-    """Use the caller's Ray session, or else join `address`, or else the private cluster."""
-    connection = Connection(timeout)
-    failure = (
-        f"the Ray cluster at {address} did not let us join" if address else "Ray did not start"
-    )
+    """Use the caller's Ray session, or else join `address` or RAY_ADDRESS, or else the private
+    cluster."""
+    connection, target = Connection(timeout), addresses.wanted(address)
+    failure = f"the Ray cluster at {target} did not let us join" if target else "Ray did not start"
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)
-        with _without_stderr() if address else nullcontext():  # Ray would log a rejected token
-            connection.call(lambda: connection._acquire(address), failure)
+        try:
+            with _without_stderr() if target else nullcontext():  # Ray would log a rejected token
+                connection.call(lambda: connection._acquire(target), failure)
+        except EhqError as error:
+            if target and address is None:
+                error.args = (f"{error} ({addresses.VARIABLE} is {target})",)
+            raise
         on_failure.pop_all()
     return connection
+
+
+def is_private(address: str | None) -> bool:
+    """Whether `connect` would use the private cluster."""
+    return addresses.wanted(address) is None and not _has_own_session()
+
+
+def _has_own_session() -> bool:
+    return ray.is_initialized() and not _state.joined
 
 
 @atexit.register
@@ -138,12 +164,12 @@ def hold_cluster() -> Iterator[str]:
 
     Those of the same user find its token where Ray keeps it, in ~/.ray/auth_token.
     """
-    if ray.is_initialized() and not _state.joined:
+    if _has_own_session():
         raise EhqError("cannot hold a cluster in a process that has a Ray session of its own")
     disconnect()
     try:
         _state.is_held = True
-        connect()
+        connect(addresses.PRIVATE)
         yield _state.private_address
     finally:
         _state.is_held = False
@@ -159,8 +185,9 @@ def _attach(address: str | None, undo: ExitStack) -> None:
     atexit.unregister(ray.shutdown)
     undo.callback(atexit.register, ray.shutdown, _exiting_interpreter=True)
     if address is not None:
-        _knock(address, ANSWER_SECONDS)
-        _init(address, safeguards.ENVIRONMENT)
+        addresses.knock(found := addresses.located(address), ANSWER_SECONDS)
+        with safeguards.own_node_required(ANSWER_SECONDS):
+            _init(found, safeguards.ENVIRONMENT)
     elif _state.processes and _state.processes.is_intact():
         _init(_state.private_address, safeguards.CLUSTER_ENVIRONMENT)
     else:
@@ -197,11 +224,11 @@ def _init(address: str | None, variables: Mapping[str, str], **options: Any) -> 
         with (
             environment({**variables, **debugger}),
             safeguards.hushed(),
-            safeguards.node_checked(lambda node: _knock(node, TIMEOUT)),
+            safeguards.node_checked(lambda node: addresses.knock(node, TIMEOUT)),
         ):
             safeguards.reread_settings()
             ray.init(
-                address or "local",
+                address or addresses.PRIVATE,
                 job_config=safeguards.OurPackagesFirst(),
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
@@ -210,24 +237,18 @@ def _init(address: str | None, variables: Mapping[str, str], **options: Any) -> 
     except Exception as error:
         ray.shutdown()
         task = f"join the Ray cluster at {address}" if address else "start Ray"
-        cause = str(error).strip().partition("\n")[0]
-        raise EhqError(f"cannot {task}: {cause}") from error
+        raise EhqError(f"cannot {task}: {_cause(error)}") from error
 
 
-def _knock(address: str, seconds: float) -> None:
-    """Check that a cluster answers, as Ray itself would keep trying for minutes."""
-    host, _, port = address.rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
-        raise EhqError(f"the address of a Ray cluster is HOST:PORT, not {address!r}")
-    # Under TLS a server does not speak first.
-    greets = os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true")
-    try:
-        with socket.create_connection((host.strip("[]"), int(port)), seconds) as probe:
-            greeting = probe.recv(4) if greets else b""
-    except (OSError, UnicodeError) as error:
-        raise EhqError(f"no Ray cluster answers at {address}: {error}") from error
-    if greets and greeting[3:] != HTTP2_SETTINGS:
-        raise EhqError(f"no Ray cluster answers at {address}: something else does")
+def _cause(error: BaseException) -> str:
+    """On one line. Ray puts the reason under a general error, or a heading."""
+    while isinstance(error, ConnectionError) and error.__cause__:
+        error = error.__cause__
+    text = str(error).strip()
+    if text.startswith("Version mismatch") and len(found := VERSIONS.findall(text)) == 2:
+        theirs, ours = (f"Python {python} and Ray {release}" for release, python in found)
+        return f"it runs {theirs}, but this process runs {ours}: they must be the same"
+    return text.partition("\n")[0]
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from actors.cluster import connect, ray
+from actors.cluster import connect, is_private, ray
 from actors.deadlines import DeadlineError
 from actors.heartbeat import Heartbeat
+from actors.nodes import create_actors, memory_for, require_our_code, working_nodes
 from actors.payload import pack
 from actors.processes import AgentActor, WorldActor
 from actors.replies import as_completed, listed
@@ -61,6 +62,7 @@ class RayEconomy(Economy):
 
         with ExitStack() as on_failure:
             on_failure.callback(connection.close)
+            require_our_code(connection)
             pids = self._await_start(connection.call(launch), briefs, on_start)
             on_failure.pop_all()
         self.pids = [pids[host] for host, agents in enumerate(self.hosted) for _ in agents]
@@ -140,23 +142,22 @@ class RayEconomy(Economy):
             self.connection.close()
 
 
+def room_on_cluster(
+    blueprint: Blueprint, hosts: int, address: str | None, timeout: float
+) -> tuple[int, int] | None:
+    """How many actors the economy would have on a cluster that is joined, and the bytes that they
+    may take. None for the private one. A cluster that could not run them is refused."""
+    if is_private(address):
+        return None
+    with closing(connect(address, timeout)) as connection:
+        require_our_code(connection)
+        actors = hosts + connection.call(lambda: _processes(blueprint))
+        return actors, connection.call(lambda: memory_for(actors))
+
+
 def _processes(blueprint: Blueprint) -> int:
     """That will step the environment."""
     if not isinstance(source := blueprint.source, Pinned):
         return 1
-    cores = int(ray.cluster_resources().get("CPU", 1))
+    cores = int(sum(node.cores for node in working_nodes()))
     return processes_for(source.seconds, source.processor_seconds, blueprint.rules.worlds, cores)
-
-
-def create_actors(kinds: Sequence[type]) -> list[Any]:
-    """Create an actor of each kind, on the cluster's nodes in turn."""
-    known = ray.nodes()  # type: ignore[no-untyped-call]
-    nodes = itertools.cycle(node["NodeID"] for node in known if node["Alive"])
-    remote: dict[type, Any] = {kind: ray.remote(kind) for kind in set(kinds)}
-    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
-    # Actors mostly wait for one another, so they reserve no core, and any number fits on a node.
-    # A soft affinity is ignored for a node whose first report has yet to reach the scheduler.
-    return [
-        remote[kind].options(num_cpus=0, scheduling_strategy=on_node(node, soft=False)).remote()
-        for kind, node in zip(kinds, nodes, strict=False)
-    ]

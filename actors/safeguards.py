@@ -32,7 +32,9 @@ __all__ = [
     "OurPackagesFirst",
     "guard",
     "hushed",
+    "latest_address",
     "node_checked",
+    "own_node_required",
     "ray",
     "reread_settings",
     "switched_off",
@@ -70,6 +72,9 @@ PROCESS_START = "ray._private.services:ConsolePopen"
 # These two wait in compiled code that keeps the GIL, and so hold up deadlines and Ctrl-C.
 PORT_WAIT = "ray._private.node:wait_for_persisted_port"
 DRIVER_START = "ray._private.worker:connect"
+NODE_SEARCH = "ray._private.services:get_node_to_connect_for_driver"
+LATEST_ADDRESS = "ray._private.utils:read_ray_address"
+CORE_COUNT = "ray._private.utils:get_num_cpus"
 PRIVATE_NAMES = (
     *SWITCHES,
     *NEEDLESS_SERVERS,
@@ -80,6 +85,9 @@ PRIVATE_NAMES = (
     PROCESS_START,
     PORT_WAIT,
     DRIVER_START,
+    NODE_SEARCH,
+    LATEST_ADDRESS,
+    CORE_COUNT,
     "ray._private.node:Node.kill_all_processes",
     "ray._private.worker:_global_node",
     *(f"ray.experimental.internal_kv:_internal_kv_{verb}" for verb in ("put", "get", "del")),
@@ -129,6 +137,7 @@ def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
     with switched_off(), environment(CLUSTER_ENVIRONMENT):
         _create_token()
         processes, start_raylet = ProcessGroup(), resolve_name(RAYLET_START)
+        count_cores = resolve_name(CORE_COUNT)
         replacements: dict[str, object] = {
             **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
             EXTRAS_PROBE: ImportError,
@@ -136,6 +145,8 @@ def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
                 _forking(start_raylet, processes) if forks_workers else start_raylet
             ),
             PROCESS_START: processes.start,
+            # Ray rounds a container's half a core down, and a node with none gets no work.
+            CORE_COUNT: lambda *arguments, **options: count_cores(*arguments, **options) or 1,
             PORT_WAIT: _polled(resolve_name(PORT_WAIT), processes),
         }
         with _all_replaced(replacements):
@@ -164,6 +175,33 @@ def node_checked(check: Callable[[str], None]) -> Iterator[None]:
 
     with replaced(*_locate(DRIVER_START), attach_checked):
         yield
+
+
+@contextmanager
+def own_node_required(seconds: float) -> Iterator[None]:
+    """A driver that connects inside looks so long for a node on its machine, and not a minute."""
+    search = resolve_name(NODE_SEARCH)
+
+    def search_briefly(*arguments: Any, **options: Any) -> Any:
+        try:
+            return search(*arguments, **options, timeout_seconds=seconds)
+        except RuntimeError as error:
+            if not str(error).startswith("No node info found"):
+                raise
+            raise EhqError(
+                "it has no node on this machine: run on one of its nodes, use `ray job submit`, or "
+                "add this machine with `ray start --address HOST:PORT --num-cpus 0`"
+            ) from error
+
+    with replaced(*_locate(NODE_SEARCH), search_briefly):
+        yield
+
+
+def latest_address() -> str:
+    """That which `ray start` last noted in Ray's temporary folder. It may be stale, or empty."""
+    with suppress(OSError):
+        return resolve_name(LATEST_ADDRESS)() or ""
+    return ""
 
 
 def reread_settings() -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from actors.cluster import TIMEOUT, connect, ray
 from actors.heartbeat import Heartbeat
+from actors.nodes import require_our_code
 from actors.payload import Payload, pack
 from actors.replies import as_completed
 from domains.errors import EhqError
@@ -27,6 +28,7 @@ def spread[Item, Result](
     [payload] = pack([function], with_code=True)
     heartbeat = Heartbeat(timeout)
     with closing(connect(address, timeout)) as connection:
+        require_our_code(connection)
 
         def submit() -> list[Any]:
             connection.on_close.callback(heartbeat.erase)

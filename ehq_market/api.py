@@ -52,6 +52,8 @@ def run(
     domain = in_file["domain"] if domain is None else domain
     extensions = in_file["extensions"] if extensions is None else extensions
     chosen = merged(from_file, settings)
+    if chosen.address is not None and chosen.runtime == "local":
+        raise EhqError("address has no effect on the local runtime: leave one of them out")
     if out is not None:
         RunFolder(Path(out)).require_vacant()
     task = resolve_domain(domain, chosen)
@@ -76,12 +78,6 @@ def run(
         agents=list(setup.agents),
         learn_seconds=setup.seconds,
     )
-    if chosen.address is not None:
-        if chosen.runtime == "local":
-            raise EhqError("address has no effect on the local runtime: leave one of them out")
-        from actors.cluster import connect
-
-        connect(chosen.address, chosen.timeout).close()  # so that a wrong address leaves no folder
     folder = RunFolder.named_after(task.name) if out is None else RunFolder(Path(out))
     with folder.locked():
         folder.require_vacant()

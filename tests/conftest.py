@@ -1,4 +1,8 @@
-"""The order of the test files."""
+"""Where the tests run, and in what order."""
+
+import os
+
+os.environ.pop("RAY_ADDRESS", None)  # or they would run on the developer's own cluster
 
 # Workers take files in turn. With nothing compiled yet, they then compile different loops side by
 # side, and the long files on Ray come early enough to leave no core idle at the end.

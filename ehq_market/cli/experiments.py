@@ -70,7 +70,7 @@ def compare(
     runtime
         Spread the trials over Ray tasks, or run them one by one in this process.
     address
-        HOST:PORT of a Ray cluster to join.
+        A Ray cluster to join: HOST:PORT, auto, or local for a private one. By default, RAY_ADDRESS.
     out
         A new folder; or that of an earlier comparison, to carry it on or add to it.
     json
@@ -122,7 +122,7 @@ def reproduce(
     runtime
         Spread the runs over Ray tasks, or do them one by one in this process.
     address
-        HOST:PORT of a Ray cluster to join.
+        A Ray cluster to join: HOST:PORT, auto, or local for a private one. By default, RAY_ADDRESS.
     out
         A new folder for the figures and their data; or that of an earlier try, to carry it on.
     """

@@ -70,7 +70,7 @@ def resume(
     runtime
         Where to run, if not as before.
     address
-        HOST:PORT of a Ray cluster to join.
+        A Ray cluster to join, if not as before: HOST:PORT, auto, or local for a private one.
     json
         Print the result as one JSON object.
     """

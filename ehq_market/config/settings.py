@@ -190,7 +190,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     runtime: Runtime = Field(
         "ray", description="Run each agent as a Ray actor, or all in this process."
     )
-    address: str | None = Field(None, description="HOST:PORT of a Ray cluster to join.")
+    address: str | None = Field(
+        None,
+        description="A Ray cluster to join: HOST:PORT, auto, or local for a private one. "
+        "By default, RAY_ADDRESS.",
+    )
     agents_per_actor: Count = Field(1, ge=1, description="Pack this many agents into one process.")
     timeout: float = Field(
         300.0, gt=0, description="Seconds to wait on Ray for an agent, a simulator or the cluster."

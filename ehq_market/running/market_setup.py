@@ -105,25 +105,26 @@ class MarketSetup(Setup):
         )
 
     def _require_memory(self) -> None:
+        """This visits a cluster that is to be joined, so a wrong one leaves no run folder."""
         settings, (contexts, _, rules) = self.settings, self.blueprint
-        if settings.address is not None and settings.runtime == "ray":
-            return  # the memory at stake is another machine's
-        free = free_bytes()
+        agents = len(self.agents)
+        hosts = -(-agents // settings.agents_per_actor)
+        actors, free, where = hosts + 1, free_bytes(), "is free"
+        if settings.runtime == "ray":
+            from actors.runtime import room_on_cluster
+
+            if room := room_on_cluster(self.blueprint, hosts, settings.address, settings.timeout):
+                (actors, free), where = room, "the cluster's nodes have for them"
         tables, pages = 0, most_pages(contexts, rules.contextual)
         for subtask, population in enumerate(rules.populations):
             positions, slots = contexts.layout.subtasks[subtask][["positions", "slots"]].tolist()
             lines = len(contexts.sheets(subtask, rules.contextual)) * positions
             # Two books and two plans, or three tables, for each line, and a checkpoint's copy.
-            planners = sum(each.plans for each in population)
-            tables += (
-                (len(population) - max(planners - int(pages[subtask]), 0))
-                * lines
-                * (160 + 32 * slots)
-            )
-        agents, need = len(self.agents), f"more than the {free / 2**30:.1f} GB that is free"
+            resting = max(sum(each.plans for each in population) - int(pages[subtask]), 0)
+            tables += (len(population) - resting) * lines * (160 + 32 * slots)
+        need = f"more than the {free / 2**30:.1f} GB that {where}"
         if tables > free:
             raise EhqError(f"the tables of {agents:,} agents need {need}: use fewer --agents")
-        actors = -(-agents // settings.agents_per_actor) + 1
         if settings.runtime == "ray" and tables + actors * ACTOR_BYTES > free:
             raise EhqError(
                 f"{actors:,} processes need {need}: pack the agents into fewer, as with "

@@ -97,7 +97,7 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
 def test_the_callers_session_is_left_running_and_its_newest_node_gets_actors(tmp_path):
     code = """
         from ray.cluster_utils import Cluster
-        from actors.runtime import create_actors
+        from actors.nodes import create_actors
 
         class Resident:
             def raylet(self):
@@ -199,7 +199,7 @@ def test_an_address_with_no_cluster_is_refused(monkeypatch, listening):
             connect(f"127.0.0.1:{ours.getsockname()[1]}")
 
 
-@pytest.mark.parametrize("address", ["", "auto", "127.0.0.1:port", "127.0.0.1:99999"])
+@pytest.mark.parametrize("address", ["", "tcp://127.0.0.1:1", "127.0.0.1:port", "127.0.0.1:99999"])
 def test_a_malformed_address_is_refused(address):
     with pytest.raises(EhqError, match="HOST:PORT"):
         connect(address)
