@@ -43,7 +43,10 @@ class CheckLog:
     def _subsidies(self, engine: Engine, manifest: Manifest) -> Arrays:
         exits, earlier = engine.subsidies(), self._checked.get("subsidies/amount")
         amounts = np.full((len(manifest.checks) + 1, len(exits)), np.nan, np.float32)
-        if earlier is not None and earlier.shape[1] == len(exits):  # or the hierarchy has changed
+        if earlier is not None and all(  # or else the hierarchy or the layout has changed
+            np.array_equal(self._checked[f"subsidies/{key}"], exits[key])
+            for key in ("job", "state")
+        ):
             amounts[:-1] = earlier
         amounts[-1] = exits["subsidy"]
         return nest("subsidies", {"job": exits["job"], "state": exits["state"], "amount": amounts})
