@@ -116,6 +116,14 @@ def count(
 
 
 @helper
+def has_shown(experience: Experience, entry: int, shift: int) -> bool:
+    place = experience.entries[entry].outcome
+    while place != NONE and experience.outcomes[place].shift != shift:
+        place = experience.outcomes[place].next
+    return bool(place != NONE)
+
+
+@helper
 def own_tries(entry: Record) -> int:
     return 0 if entry.doubted else int(entry.tries)
 

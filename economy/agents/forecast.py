@@ -19,6 +19,7 @@ EXCEPTIONS = 10  # entries of an action that are expected to be unlike what its 
 # An outcome that an entry has never shown is left out below this share of the likeliest's chance.
 # Otherwise a trap that lies elsewhere would haunt it for ever.
 NEGLIGIBLE = 0.02
+PATIENCE = 4  # tries without an outcome that is expected of most, after which a guess is refuted
 
 SPAN = np.dtype(
     [
@@ -58,6 +59,16 @@ def expects(forecast: Forecast, entry: int, shift: int, reward: float, any_rewar
         if forecast.prospects[place].shift == shift:
             return any_reward or forecast.prospects[place].reward == reward
     return False
+
+
+@helper
+def awaited(forecast: Forecast, entry: int) -> int:
+    """The place of an outcome that is expected of most tries and has not been shown; or NONE."""
+    span = forecast.spans[entry]
+    for place in range(span.sure, span.stop):
+        if forecast.prospects[place].chance > 0.5:
+            return place
+    return NONE
 
 
 def revised(

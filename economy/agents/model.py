@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records, kernel
+from domains.arrays import Bools, Ints, Records, helper, kernel
 from economy.agents.entries import Entries
 from economy.agents.experience import (
     Experience,
     count,
+    has_shown,
     located,
     no_experience,
     own_tries,
     refiled,
     with_room,
 )
-from economy.agents.forecast import FEW_OUTCOMES, Forecast, expects, no_forecast, revised
+from economy.agents.forecast import FEW_OUTCOMES, PATIENCE, Forecast, expects, no_forecast, revised
 from economy.agents.links import Links, links_cover, links_of
 from economy.agents.pooling import Guesses, guess
 from economy.learning.snapshots import Saved, Snapshot, Stateful
@@ -42,6 +43,7 @@ class News(NamedTuple):
     tries: int = 0  # that were wanted
     firsts: int = 0
     surprises: int = 0
+    refutations: int = 0
 
 
 class Model(Stateful):
@@ -143,8 +145,8 @@ def _learn(
     tried: Bools,
     wanted: Ints,
     reports: Records,
-) -> tuple[int, int, int]:
-    tries = firsts = surprises = 0
+) -> tuple[int, int, int, int]:
+    tries = firsts = surprises = refutations = 0
     for report in reports:
         entry, shift = located(terms, entries, report)
         action, fit = experience.actions[entries.action[entry]], fits[entries.action[entry]]
@@ -160,4 +162,16 @@ def _learn(
         tried[entry] = True
         firsts += is_first
         tries += wanted[entry] > 0
-    return tries, firsts, surprises
+        if not surprising[entry] and _is_refuted(experience, forecast, entry):
+            surprising[entry], refutations = True, refutations + 1
+    return tries, firsts, surprises, refutations
+
+
+@helper
+def _is_refuted(experience: Experience, forecast: Forecast, entry: int) -> bool:
+    """Under chance no one try is a surprise, as where a wall is guessed to be open."""
+    span = forecast.spans[entry]
+    for prospect in forecast.prospects[span.first : span.stop]:
+        if prospect.chance > 0.5 and experience.entries[entry].tries >= PATIENCE:
+            return not has_shown(experience, entry, prospect.shift)
+    return False

@@ -113,7 +113,7 @@ class Planner:
             return Posting()
         own = self.knowledge
         reports = without_machine(self.terms, notice.reports)
-        tries, firsts, surprises = own.model.learn(reports, own.curiosity.wanted)
+        tries, firsts, surprises, refutations = own.model.learn(reports, own.curiosity.wanted)
         if notice.outlook is None:
             orders = np.empty(len(notice.reports), ORDER)
             posting = Posting(orders[: confirm(own.greedy, notice.reports, orders)])
@@ -124,6 +124,7 @@ class Planner:
             tries=tries,
             firsts=firsts,
             surprises=surprises,
+            refutations=refutations,
             stochastic=own.model.has_seen_chance,
             fewest_tries=self._fewest_tries() if is_asked else 0,
         )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Record, Records, helper, kernel
-from economy.agents.entries import Entries, members
+from economy.agents.entries import NONE, Entries, members
 from economy.agents.experience import own_tries
+from economy.agents.forecast import PATIENCE, awaited
 from economy.agents.iteration import TOUCHED, Agenda, Sheet, iterate
 from economy.agents.links import EVERY_SLOT, Dependents, Links, linked
 from economy.agents.valuing import Beliefs, choice_value
@@ -130,6 +131,9 @@ def _write(sheet: Sheet, position: int, order: Record) -> bool:
             _ask_for_tries(sheet, position, order)
         elif own_tries(beliefs.tries[entry]) == 0:
             order.uses = 1
+            return True
+        elif not beliefs.valuation.explores and awaited(beliefs.forecast, entry) != NONE:
+            order.uses = PATIENCE
             return True
     return False
 

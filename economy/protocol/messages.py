@@ -227,6 +227,7 @@ class Posting(NamedTuple):
     tries: int = 0  # that it wanted
     firsts: int = 0
     surprises: int = 0  # that its forecast did not allow for
+    refutations: int = 0  # that ended its patience with a guess
     stochastic: bool = False
     fewest_tries: int = 0  # of any entry that it has tried; 0 if it was not asked
     drift: float = 0.0  # how far the reports moved its quotes, in all

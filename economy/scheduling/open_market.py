@@ -17,13 +17,14 @@ PERIODS, MOST_PERIODS = 2, 20
 # Where nobody can finish, episodes are given up after a step, and many more would show nothing.
 MANY_EPISODES, EPISODES_PER_WORLD = 500, 8
 AT_REST = 0.005  # under chance: how little the root's value may move, as a share of it
-ERRORS = 10  # and in standard errors, which are understated: see `_noise`
+ERRORS = 10  # and in standard errors, which are understated: see `_is_noise`
 
 
 class OpenMarket(Stateful):
     clearing: Saved[Clearing]
     unheard: Saved[set[int]]  # planners that have learned since they last quoted
     reference: Saved[Floats]  # the root's quotes when they last moved
+    reference_at: Saved[int] = 0  # the step
 
     def __init__(self, reckoner: Reckoner, rotation: Rotation, exchange: Exchange) -> None:
         self.reckoner, self.rotation, self.seats = reckoner, rotation, reckoner.seats
@@ -67,9 +68,13 @@ class OpenMarket(Stateful):
             clearing.settle(panels, notice, mail)
         self.unheard = set(mail)
         self.world.cut_contracts_of(rotation.might_circle(panels))
-        if self._has_moved(choices):
-            self.reference = self.root_quotes.copy()
-            cycle.note_news(self.world.steps)
+        steps, has_moved = self.world.steps, self._has_moved(choices)
+        is_noise = has_moved and self._is_noise()
+        # An old reference is noisier than the quotes, and would in time pass for a move.
+        if has_moved and not (is_noise and steps < 2 * self.reference_at):
+            self.reference, self.reference_at = self.root_quotes.copy(), steps
+        if has_moved and not is_noise:
+            cycle.note_news(steps)
 
     def open(self, cycle: Cycle) -> None:
         rules, period = self.rules, self.reckoner.period
@@ -133,13 +138,23 @@ class OpenMarket(Stateful):
         now, before = np.where(is_priced, quotes, 0.0)
         if (is_priced[0] != is_priced[1]) @ starts > 0:
             return True
-        share, orders, move = 1e-9, self.clearing.book.orders, abs((now - before) @ starts)
+        share, orders = 1e-9, self.clearing.book.orders
         if self.rotation.is_stochastic():  # estimates move for ever, so ask also if choices have
             is_used = orders["round"] > 0
             share = AT_REST if (choices != orders["choice"])[is_used].any() else np.inf
-            if move <= ERRORS * _noise(now, starts):
-                return False
-        return bool(move / share > abs(now) @ starts)
+        return bool(abs((now - before) @ starts) / share > abs(now) @ starts)
+
+    def _is_noise(self) -> bool:
+        """Whether sampling explains the move. Returns vary at least as much as the values of their
+        starts, and near 0 that exceeds any share of a value."""
+        starts = self.world.venue.starts
+        now, before, starts = (
+            each[starts > 0] for each in (self.root_quotes, self.reference, starts)
+        )
+        if not (self.rotation.is_stochastic() and self.has_prices()):
+            return False
+        error = np.sqrt((now - np.average(now, weights=starts)) ** 2 @ starts)
+        return bool(abs((now - before) @ starts) <= ERRORS * error)
 
     def _value_with(self, stand_in: int) -> float:
         """What the incumbents alone expect of an episode, with no margins, and with this agent in
@@ -168,10 +183,3 @@ class OpenMarket(Stateful):
         panels = self.rotation.panels() if self.rules.competing else []
         rivals = [seat for subtask in self.rules.competing for seat in panels[subtask][1:]]
         return any(self.seats.traits(seat).plans for seat in rivals)
-
-
-def _noise(quotes: Floats, starts: Ints) -> float:
-    """The least by which chance moves the sum of the quotes over the episodes so far, as returns
-    vary at least as much as the values of their starts. Near 0, it exceeds any share of a value."""
-    mean = quotes @ starts / max(int(starts.sum()), 1)
-    return float(np.sqrt((quotes - mean) ** 2 @ starts))

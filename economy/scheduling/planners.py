@@ -225,9 +225,11 @@ class PlannerScheduler(Stateful):
             self._explore()
 
     def _deliver(self, mail: Mapping[int, Notice]) -> None:
-        """Let agents learn. Quotes stand, unless a planner that has seen no chance is surprised."""
+        """Let agents learn. Quotes stand, unless a planner finds that a guess was plainly wrong."""
         postings = self.consult(mail).values()
-        is_surprised = any(each.surprises and not each.stochastic for each in postings)
+        is_surprised = any(
+            each.refutations if each.stochastic else each.surprises for each in postings
+        )
         if is_surprised and self._is_pricing_paid:
             self._price()
 

@@ -17,11 +17,16 @@ def cluster():
     disconnect()
 
 
+@pytest.fixture
+def cheap_calls(monkeypatch):
+    monkeypatch.setattr("actors.simulators.CALL_SECONDS", 0.0004)
+
+
 def slow_walk(folder, on_step=lambda: None):
     """It waits rather than works, and leaves a file named after each process that steps it."""
 
     def step(s, action, rng):
-        time.sleep(0.001)
+        time.sleep(0.0001)
         (folder / f"pid-{os.getpid()}").touch()
         on_step()
         cell = max(s.cell + (1 if action == "on" and rng.random() < 0.8 else -1), 0)
@@ -39,7 +44,7 @@ def test_there_are_as_many_as_help(seconds, working, cores, processes):
     assert processes_for(seconds, working, 64, cores) == processes
 
 
-def test_the_ledger_and_the_measurements_are_those_of_one_process(tmp_path):
+def test_the_ledger_and_the_measurements_are_those_of_one_process(tmp_path, cheap_calls):
     task = slow_walk(tmp_path)
     settings = {"worlds": 12, "agents": 1, "measure_episodes": 9, "measure_every": 100}
     first = run(task, steps=150, out=tmp_path / "ray", **settings)
@@ -51,7 +56,7 @@ def test_the_ledger_and_the_measurements_are_those_of_one_process(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "raise"])
-def test_a_fault_in_another_actor_is_recovered_from_or_named(tmp_path, fault):
+def test_a_fault_in_another_actor_is_recovered_from_or_named(tmp_path, cheap_calls, fault):
     def on_step():
         from pathlib import Path
 
