@@ -147,10 +147,9 @@ class OpenMarket(Stateful):
     def _is_noise(self) -> bool:
         """Whether sampling explains the move. Returns vary at least as much as the values of their
         starts, and near 0 that exceeds any share of a value."""
-        starts = self.world.venue.starts
-        now, before, starts = (
-            each[starts > 0] for each in (self.root_quotes, self.reference, starts)
-        )
+        met = np.flatnonzero(self.world.venue.starts)
+        now, before = self.root_quotes[met], self.reference[met]
+        starts = self.world.venue.starts[met]
         if not (self.rotation.is_stochastic() and self.has_prices()):
             return False
         error = np.sqrt((now - np.average(now, weights=starts)) ** 2 @ starts)

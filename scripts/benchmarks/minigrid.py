@@ -73,7 +73,7 @@ def families(bench: Bench) -> None:
             bench.launch(f"gym:MiniGrid-{name}-v0 --runtime local"),
             bench.size(100, 10),
         )
-        began, run = time.perf_counter(), load(launch.result["folder"])
+        began, run = time.perf_counter(), load(bench.scratch / "run")
         ours, best, same = against_search(run.policy(), name, episodes)
         figures = f"{ours:.4f} of {best:.4f}, exact in {same}/{episodes}"
         figures += f" ({time.perf_counter() - began:.0f} s with the search)"
