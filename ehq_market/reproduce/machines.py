@@ -20,7 +20,7 @@ from ehq_market.reproduce.seeds import Sample, draw_seeds, results_of
 from ehq_market.running.evaluator import Evaluator
 
 SEEDS, TUNING_SEEDS = range(2000, 2020), range(1000, 1005)
-STEPS = {0.0: 20_000, 0.2: 200_000}  # by slip
+STEPS = {0.0: 20_000, 0.2: 1_000_000}  # by slip
 COLUMNS = ["task", "slip", "algorithm", "settings", "steps to the optimum", "solved", "% of it"]
 
 type Choices = tuple[tuple[str, Any], ...]  # settings, in a form that can be hashed
