@@ -53,3 +53,10 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
     from numba.extending import register_jitable
 
     return cast(Function, register_jitable(**KERNEL_OPTIONS)(function))
+
+
+def bound[Function: Callable[..., Any]](kernel: Function, *example: object) -> Function:
+    """A kernel for arguments of these types alone. Finding those takes most of a short call."""
+    import numba
+
+    return cast(Function, cast(Any, kernel).compile(tuple(map(numba.typeof, example))))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from domains.arrays import Bools, Ints, Records, kernel
+from domains.arrays import Bools, Ints, Records, bound, kernel
 from domains.errors import DomainError, EhqError, TooLarge
 from domains.sampling.environments import Environment, Simulated, Source, no_table, open_environment
 from domains.sampling.generator import streams
@@ -50,6 +50,7 @@ class World(Stateful):
         self.status = self.venue.status[0]
         self.environment = open_environment(source, self.hierarchy, rules.worlds, rules.seed)
         self._table = no_table() if isinstance(self.environment, Simulated) else self.environment
+        self._take_turns = bound(take_turns, self.venue, self._table, 0)
         self._entries: tuple[list[bytes], ...] = ([], [], [])
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
         self._ends = np.zeros(len(self.venue.book.agents), np.int64)
@@ -97,7 +98,7 @@ class World(Stateful):
         journal.calls["stage"] = state.IDLE
         while is_paused or self._has_simulated():
             status["transfers"] = status["offers"] = status["results"] = 0
-            is_paused = take_turns(self.venue, self._table, until)
+            is_paused = self._take_turns(self.venue, self._table, until)
             if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
                 raise self.fault()
             self.add_transfers(journal.transfers[: status["transfers"]])
