@@ -51,7 +51,7 @@ class World(Stateful):
         self.environment = open_environment(source, self.hierarchy, rules.worlds, rules.seed)
         self._table = no_table() if isinstance(self.environment, Simulated) else self.environment
         self._take_turns = bound(take_turns, self.venue, self._table, 0)
-        self._entries: tuple[list[bytes], ...] = ([], [], [])
+        self._entries = bytearray(), bytearray(), bytearray()
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
         self._ends = np.zeros(len(self.venue.book.agents), np.int64)
         self.uncollected = 0  # transfers that have not been collected
@@ -102,7 +102,7 @@ class World(Stateful):
             if status["fault"] in (state.OVERFLOW, state.RULE_FAILED):  # its amounts are wrong
                 raise self.fault()
             self.add_transfers(journal.transfers[: status["transfers"]])
-            self._entries[2].append(journal.offers[: status["offers"]].tobytes())
+            self._entries[2].extend(_bytes(journal.offers[: status["offers"]]))
             results.append(journal.results[: status["results"]].tobytes())
         goes_on = self.is_sound and self.steps < until
         questions = journal.questions[: status["questions"] * goes_on]
@@ -125,7 +125,7 @@ class World(Stateful):
     def close_round(self) -> dict[int, Records]:
         """Returns each agent's reports. They last until the next round."""
         status, journal = self.status, self.venue.journal
-        self._entries[1].append(journal.episodes[: status["closed"]].tobytes())
+        self._entries[1].extend(_bytes(journal.episodes[: status["closed"]]))
         if self.met is not None and status["findings"]:
             findings = journal.findings[: status["findings"]]
             self.met = with_findings(self.met, self.hierarchy, self.venue.hidden, findings)
@@ -196,14 +196,12 @@ class World(Stateful):
 
     def collect(self) -> accounting.Entries:
         """Hand over what has been traded since the last collection."""
-        entries, self._entries, self.uncollected = self._entries, ([], [], []), 0
-        journal = zip(entries, self.venue.journal, strict=False)
-        return accounting.Entries(
-            *(np.frombuffer(b"".join(kept), rows.dtype) for kept, rows in journal)
-        )
+        journal = zip(self._entries, self.venue.journal, strict=False)
+        self._entries, self.uncollected = (bytearray(), bytearray(), bytearray()), 0
+        return accounting.Entries(*(np.frombuffer(kept, rows.dtype) for kept, rows in journal))
 
     def add_transfers(self, transfers: Records) -> None:
-        self._entries[0].append(transfers.tobytes())
+        self._entries[0].extend(_bytes(transfers))
         self.uncollected += len(transfers)
 
     def cut_contracts_of(self, seats: Sequence[int]) -> None:
@@ -212,7 +210,7 @@ class World(Stateful):
             return
         worlds, frames = self.venue.worlds, self.venue.frames
         doomed = np.asarray((self._is_open() & np.isin(frames["agent"], seats)).any(axis=1))
-        self._entries[1].append(self._episodes(doomed, CUT).tobytes())
+        self._entries[1].extend(_bytes(self._episodes(doomed, CUT)))
         worlds["depth"][doomed] = state.BETWEEN_EPISODES
 
     def contexts_in_use(self) -> Bools:
@@ -284,6 +282,10 @@ class World(Stateful):
             f"a condition of {job} reads a variable that changed unseen, at ({where}): "
             "add it to what the subtask sees"
         )
+
+
+def _bytes(records: Records) -> memoryview:
+    return records.view(np.uint8).data
 
 
 def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
