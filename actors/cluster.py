@@ -35,6 +35,7 @@ __all__ = [
     "guard",
     "hold_cluster",
     "is_private",
+    "prepare",
     "ray",
 ]
 
@@ -54,6 +55,7 @@ class _State:
     undo: ExitStack = field(default_factory=ExitStack)  # what the first of them did
     joined: tuple[str | None, ...] = ()  # the cluster's addresses; none for the caller's session
     processes: ProcessGroup | None = None  # of the private cluster
+    prepared: ProcessGroup | None = None  # for the next one
     private_address: str = ""
     is_held: bool = False  # for other processes to join, whose code may differ from ours
 
@@ -144,6 +146,13 @@ def is_private(address: str | None) -> bool:
     return addresses.wanted(address) is None and not _has_own_session()
 
 
+def prepare(address: str | None) -> None:
+    """If `connect` would start the private cluster, let its fork server begin to load."""
+    is_up = _state.processes and _state.processes.is_intact()
+    if is_private(address) and not (is_up or _state.prepared):
+        _state.prepared = safeguards.with_fork_server()
+
+
 def _has_own_session() -> bool:
     return ray.is_initialized() and not _state.joined
 
@@ -156,6 +165,9 @@ def disconnect() -> None:
             connection.close()
     finally:
         _stop_private_cluster()
+        if _state.prepared:
+            _state.prepared.kill()
+            _state.prepared = None
 
 
 @contextmanager
@@ -205,7 +217,9 @@ def _detach(node: Any) -> None:
 
 def _start() -> None:
     _stop_private_cluster()  # or what is left of it
-    with guard(forks_workers=not _state.is_held) as _state.processes:
+    forking = None if _state.is_held else _state.prepared or safeguards.with_fork_server()
+    _state.prepared = None
+    with guard(forking) as _state.processes:
         options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
         _init(None, {}, object_store_memory=OBJECT_STORE_BYTES, **options)
     _state.private_address = ray.get_runtime_context().gcs_address

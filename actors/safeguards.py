@@ -38,6 +38,7 @@ __all__ = [
     "ray",
     "reread_settings",
     "switched_off",
+    "with_fork_server",
 ]
 
 ROOT = Path(__file__).parents[1]  # which holds our packages
@@ -128,22 +129,21 @@ def switched_off() -> Iterator[None]:
 
 
 @contextmanager
-def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
+def guard(forking: ProcessGroup | None = None) -> Iterator[ProcessGroup]:
     """Make safe the nodes started inside, as by `ray.cluster_utils.Cluster.add_node`, and any
     `ray.init` that joins them.
 
-    They live until the yielded group is killed or this process ends.
+    They live until the yielded group is killed or this process ends. Given a group from
+    `with_fork_server`, they join it, and get their workers from that server.
     """
     with switched_off(), environment(CLUSTER_ENVIRONMENT):
         _create_token()
-        processes, start_raylet = ProcessGroup(), resolve_name(RAYLET_START)
+        processes, start_raylet = forking or ProcessGroup(), resolve_name(RAYLET_START)
         count_cores = resolve_name(CORE_COUNT)
         replacements: dict[str, object] = {
             **dict.fromkeys(NEEDLESS_SERVERS, _do_nothing),
             EXTRAS_PROBE: ImportError,
-            RAYLET_START: _awaited(
-                _forking(start_raylet, processes) if forks_workers else start_raylet
-            ),
+            RAYLET_START: _awaited(_forking(start_raylet, forking) if forking else start_raylet),
             PROCESS_START: processes.start,
             # Ray rounds a container's half a core down, and a node with none gets no work.
             CORE_COUNT: lambda *arguments, **options: count_cores(*arguments, **options) or 1,
@@ -155,6 +155,18 @@ def guard(*, forks_workers: bool = False) -> Iterator[ProcessGroup]:
             except BaseException:
                 processes.kill()
                 raise
+
+
+def with_fork_server() -> ProcessGroup:
+    """A new group, whose first process is a fork server."""
+    processes = ProcessGroup()
+    with socket.socket(socket.AF_UNIX) as listener, environment(CLUSTER_ENVIRONMENT):
+        listener.bind(_fork_socket(processes))
+        listener.listen(socket.SOMAXCONN)  # requests wait here until it has loaded
+        command = [sys.executable, "-m", "actors.fork_server", str(listener.fileno())]
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        processes.start(command, pass_fds=[listener.fileno()], cwd=ROOT, **silent)
+    return processes
 
 
 @contextmanager
@@ -217,18 +229,14 @@ def _all_replaced(values: Mapping[str, object]) -> Iterator[None]:
         yield
 
 
-def _forking(start_raylet: Callable[..., None], processes: ProcessGroup) -> Callable[..., None]:
-    """Start a fork server, from which the node will get its workers."""
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(path := str(processes.folder / "fork"))
-        listener.listen(socket.SOMAXCONN)  # requests wait here until it has loaded
-        command = [sys.executable, "-m", "actors.fork_server", str(listener.fileno())]
-        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        processes.start(command, pass_fds=[listener.fileno()], cwd=ROOT, **silent)
+def _fork_socket(processes: ProcessGroup) -> str:
+    return str(processes.folder / "fork")
 
+
+def _forking(start_raylet: Callable[..., None], processes: ProcessGroup) -> Callable[..., None]:
     def start(node: Any, *arguments: Any) -> None:
         node._ray_params.worker_path = fork_request.__file__
-        with environment({fork_request.SOCKET: path}):
+        with environment({fork_request.SOCKET: _fork_socket(processes)}):
             start_raylet(node, *arguments)
 
     return start

@@ -1,5 +1,6 @@
 """The entry point: every command, and how errors reach the user."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from ehq_market.cli.console import standard_streams
 from ehq_market.config.settings import explain
 
 BAD_INPUT, INTERRUPTED = 2, 130
+OBJECTS_PER_COLLECTION = 50_000
 # Raised by a name or a path whose bytes the locale could not decode.
 NOT_TEXT = (UnicodeEncodeError, PydanticSerializationError)
 
@@ -22,7 +24,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
-for command in (
+for each in (
     *runs.COMMANDS,
     *domains.COMMANDS,
     *check.COMMANDS,
@@ -30,7 +32,16 @@ for command in (
     *ledger.COMMANDS,
     *experiments.COMMANDS,
 ):
-    app.command(command)
+    app.command(each)
+
+
+def command() -> int:
+    """`main`, for a process of its own. Searching numba's many objects for garbage would take a
+    fifth of a short run, most of it at exit."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

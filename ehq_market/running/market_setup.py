@@ -44,6 +44,10 @@ class MarketSetup(Setup):
         extensions: Extensions | None = None,
         is_under_way: bool = False,
     ) -> None:
+        if settings.runtime == "ray":
+            from actors.cluster import prepare
+
+            prepare(settings.address)
         hierarchy, simulator = domain.hierarchy, domain.simulator
         source = domain.source if simulator is None else Pinned.of(simulator, hierarchy)
         usual = Traits()

@@ -6,7 +6,7 @@ The exit status is 1 if a figure misses its limit.
 import argparse
 import sys
 
-from scripts.benchmarks import faults, large, learning, ledger, minigrid, scale, speed
+from scripts.benchmarks import faults, large, learning, ledger, minigrid, scale, speed, textbook
 from scripts.benchmarks.bench import Bench
 
 PARTS = {
@@ -24,6 +24,7 @@ PARTS = {
     "commands": speed.commands,
     "calls": speed.cost_of_calls,
     "large": large.whole_commands,
+    "textbook": textbook.whole_commands,
     "door-key": minigrid.door_key,
     "minigrid": minigrid.families,
     "populations": scale.populations,
