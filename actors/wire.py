@@ -7,7 +7,10 @@ import msgpack
 import numpy as np
 
 from domains.arrays import Records
+from domains.effectors.situation import SITUATION
+from domains.strategy import FORECAST
 from economy.protocol.messages import (
+    EXPECTATION,
     MOVE,
     ORDER,
     PLAN,
@@ -27,6 +30,7 @@ from economy.protocol.messages import (
 
 NUMBERS = tuple(map(np.dtype, (np.int64, np.float64, MOVE, PLAN)))
 RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, RESULT, QUESTION, *NUMBERS)
+RECORDS += (EXPECTATION, FORECAST, SITUATION)
 
 
 def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 from domains.conditions import diagram_of
 from domains.diagrams import Diagram, Diagrams
 from domains.errors import DomainError
-from domains.hierarchy import FORBIDDEN, Conditions, Hierarchy, Node
+from domains.hierarchy import FORBIDDEN, Conditions, Hierarchy, Node, Payments
 from domains.space import State, StateSpace, View
 from domains.subtask import Call, Child, Condition, Subtask
 
@@ -44,7 +44,29 @@ def compile_hierarchy(
     # No caller can tell the root of a variable that some condition reads, so it has to see it.
     view = tuple(sorted({*nodes[0].view, *hierarchy.reads[0]}))
     top = dataclasses.replace(nodes[0], view=view)
-    return dataclasses.replace(hierarchy, subtasks=(top, *nodes[1:]))
+    indirect = _payments(hierarchy, list(slots))
+    return dataclasses.replace(hierarchy, subtasks=(top, *nodes[1:]), indirect=indirect)
+
+
+def _payments(hierarchy: Hierarchy, subtasks: list[Subtask]) -> Payments | None:
+    found: list[tuple[int, int, int]] = []
+    for payer, subtask in enumerate(subtasks):
+        if not isinstance(declared := subtask.pays_for or {}, Mapping):
+            raise DomainError(f"the pays_for of {subtask.name} must map variables to subtasks")
+        for name, other in declared.items():
+            [place] = hierarchy.space.view([name], f"the pays_for of {subtask.name}")
+            pays = f"{subtask.name} pays {getattr(other, 'name', repr(other))} for {name}"
+            if not any(other is each for each in subtasks):
+                raise DomainError(f"{pays}, but that is no Subtask of this hierarchy")
+            payee = subtasks.index(other)
+            if payer in {payee, *hierarchy.callers(payee)} or payee in hierarchy.callers(payer):
+                raise DomainError(f"{pays}, but one must return before the other is called")
+            if any(place not in hierarchy.subtasks[each].view for each in (payer, payee)):
+                raise DomainError(f"{pays}, so both must see it")
+            if any(place == earlier for *_, earlier in found):
+                raise DomainError(f"{pays}, but only one subtask may pay for a variable")
+            found.append((payer, payee, place))
+    return Payments(*np.array(found).T.copy()) if found else None
 
 
 def _find_subtasks(root: Subtask, actions: Sequence[str]) -> dict[Subtask, list[Child]]:

@@ -16,7 +16,7 @@ from domains.hierarchy import FORBIDDEN, Hierarchy
 from domains.lookup import UNLISTED, evaluate, line_of
 from domains.pairs import Pairs, number
 from domains.space import ALL
-from domains.strategy import COLUMN_TYPES, NONE, STUCK, Strategy
+from domains.strategy import COLUMN_TYPES, NO_FORECAST, NONE, STUCK, Strategy
 
 EMPTY = -1  # the stack below the root
 NO_ACTION = -1
@@ -47,21 +47,20 @@ def vetted(hierarchy: Hierarchy, strategy: Strategy) -> Strategy:
     """The strategy with the types that kernels expect, if they can follow it within bounds."""
     typed = zip(strategy, COLUMN_TYPES, strict=True)
     strategy = Strategy(*(np.require(column, kind, ["C", "W"]) for column, kind in typed))
-    if not (_is_well_shaped(strategy) and _stays_within(hierarchy, strategy)):
+    is_sound = _is_well_shaped(strategy) and _stays_within(hierarchy, strategy)
+    if not (is_sound and (hierarchy.effectors is None or _has_forecasts(hierarchy, strategy))):
         raise EhqError("the strategy does not fit this hierarchy")
     return strategy
 
 
 def _is_well_shaped(strategy: Strategy) -> bool:
-    job, view, first_line, first_callee, projections, spans, listed, choice, callee, polls = (
-        strategy
-    )
+    job, view, first_line, first_callee, projections, spans, listed, choice, callee = strategy[:9]
     return (
         job.ndim == listed.ndim == choice.ndim == callee.ndim == 1
         and job.shape == view.shape == first_line.shape == first_callee.shape
         and projections.shape[2:] == (3,)
         and spans.shape == (len(projections), 2)
-        and polls.shape == (1,)
+        and strategy.polls.shape == (1,)
     )
 
 
@@ -78,6 +77,16 @@ def _stays_within(hierarchy: Hierarchy, strategy: Strategy) -> bool:
         and _within(strategy.spans[first != ALL], len(strategy.listed) + 1)
         and _within(strategy.first_line, len(strategy.choice) - lines + 1)
         and _within(strategy.first_callee[calls], len(strategy.callee) - lines[calls] + 1)
+    )
+
+
+def _has_forecasts(hierarchy: Hierarchy, strategy: Strategy) -> bool:
+    forecasts, states = strategy.forecasts, len(hierarchy.space)
+    return (
+        forecasts.shape == (hierarchy.jobs, states)
+        and _within(forecasts["next_state"] - NO_FORECAST, states - NO_FORECAST)
+        and _within(forecasts["next_state"][0], states)
+        and _within(forecasts["callee"][forecasts["value"] > -np.inf], len(strategy.job))
     )
 
 

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from domains.compiler import compile_hierarchy
+from domains.effector_definition import Effectors
 from domains.errors import DomainError
 from domains.hierarchy import Feature, Hierarchy
 from domains.machine_table import MachineTable
@@ -63,6 +64,7 @@ class Domain:
         simulator: Plays the episodes, in place of `step` and `start`. If those are given too, they
             serve only to measure.
         step_limit: Cuts episodes short. It does not end them: values look past it.
+        effectors: If several act at once. All else then describes one of them.
         translation: Set by `from_gymnasium`, so that a policy speaks the environment's terms.
         machine: Set by `RewardMachine.on`, so that learners are told of it.
         feature, measured_on: Set by `from_minigrid`. The second pays the environment's own rewards.
@@ -79,6 +81,7 @@ class Domain:
     step_limit: int | None = None
     grid: Grid | None = None
     name: str = "domain"
+    effectors: Effectors | None = None
     translation: Translation | None = None
     machine: MachineTable | None = None
     feature: Feature | None = None
@@ -104,6 +107,12 @@ class Domain:
         limit = self.step_limit
         if limit is not None and not (isinstance(limit, Integral) and limit > 0):
             raise DomainError(f"step_limit must be a positive whole number, not {limit!r}")
+        if not isinstance(self.effectors, Effectors | None):
+            raise DomainError(f"effectors must be an Effectors, not {self.effectors!r}")
+        if self.effectors and (self.simulator or self.machine or self.translation):
+            raise DomainError(
+                "a domain with effectors needs step and start, and can have no simulator or machine"
+            )
         if self.grid is not None:
             self.space.view([self.grid.row, self.grid.col], "the grid")
             self._require_scenes(self.grid)
@@ -138,7 +147,8 @@ class Domain:
         root = self.root or Subtask("Root", list(self.actions))
         views = dict(zip(self.actions, self.action_views, strict=True))
         hierarchy = compile_hierarchy(root, self.space, views, self.discount, self.step_limit)
-        return replace(hierarchy, machine=self.machine, feature=self.feature)
+        effectors = self.effectors.tabulated(hierarchy) if self.effectors else None
+        return replace(hierarchy, machine=self.machine, feature=self.feature, effectors=effectors)
 
     @property
     def source(self) -> Table | Unlisted | Simulator:
@@ -168,7 +178,7 @@ class Domain:
     def _unlisted(self) -> Unlisted | None:
         from domains.memo import Unlisted
 
-        if self.step is None or self.starts is None:
+        if self.step is None or self.starts is None or self.effectors:
             return None
         unlisted = Unlisted(self.space, list(self.actions), self.step, self.starts)
         if len(self.space) > MAX_LISTED:

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from domains.arrays import Bools, Ints
 from domains.diagrams import Diagram, Diagrams, states_where, values_in, variables_in
+from domains.effector_table import EffectorTable
 from domains.machine_table import MachineTable
 from domains.space import StateSpace, View
 
@@ -94,6 +95,14 @@ class Feature(NamedTuple):
     shifts: Bools  # likewise: those that it only adds to, whatever their values
 
 
+class Payments(NamedTuple):
+    """The indirect subsidies that subtasks declare, with an element for each."""
+
+    payer: Ints
+    payee: Ints
+    variable: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
     """All that a learner may know of a domain in advance.
@@ -112,6 +121,8 @@ class Hierarchy:
     step_limit: int | None
     machine: MachineTable | None = None
     feature: Feature | None = None
+    effectors: EffectorTable | None = None
+    indirect: Payments | None = None
 
     @cached_property
     def subtask_of(self) -> Ints:
@@ -204,6 +215,14 @@ class Hierarchy:
                 reads[index] |= variables_in(self.conditions.nodes, roots[node.jobs])
         return tuple(tuple(sorted(places)) for places in reads)
 
+    def callers(self, subtask: int) -> set[int]:
+        """All from which calls can lead to it."""
+        found = {subtask}
+        for index, node in reversed(list(enumerate(self.subtasks))):
+            if not found.isdisjoint(node.callees):
+                found.add(index)
+        return found - {subtask}
+
     def job_name(self, job: int) -> str:
         return self.subtasks[int(self.subtask_of[job])].job_name(job)
 
@@ -219,4 +238,4 @@ class Hierarchy:
         done = diagrams.unpacked(self.conditions.nodes, self.conditions.done[0])
         child = [diagrams.either(done, FORBIDDEN, action) for action in actions]
         conditions = Conditions.of(diagrams, [done], child, [False] * len(actions))
-        return replace(self, subtasks=(root,), conditions=conditions)
+        return replace(self, subtasks=(root,), conditions=conditions, indirect=None)

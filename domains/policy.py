@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from domains.compiler import MAX_DEPTH
-from domains.control import EMPTY, NO_ACTION, decide, rules_for, vetted
+from domains.control import EMPTY, NO_ACTION, decide, is_done, rules_for, vetted
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy
 from domains.pairs import empty_pairs, number
@@ -14,6 +14,8 @@ from domains.translation import Decoder, ObservedSpace, Translation, shown
 
 STACKS_KEPT = 1024
 
+type Stack = tuple[int, ...]  # the controllers under way, the root's first
+
 
 class Policy:
     """A strategy in play. It remembers which subtasks are under way, so give it every state of an
@@ -21,13 +23,13 @@ class Policy:
 
     def __init__(self, hierarchy: Hierarchy, strategy: Strategy) -> None:
         self.hierarchy = hierarchy
-        self._strategy = vetted(hierarchy, strategy)
-        self._rules = rules_for(hierarchy, self._strategy)
+        self.strategy = vetted(hierarchy, strategy)
+        self._rules = rules_for(hierarchy, self.strategy)
         self._stack: int = EMPTY
         self.reset()
 
     def reset(self) -> None:
-        self._start_from([0])
+        self._start_from((0,))
 
     def act(self, state: Iterable[int | str]) -> str:
         """The name of the action to take in a state, whose values are numbers or labels."""
@@ -41,7 +43,7 @@ class Policy:
         if self.has_ended:
             raise EhqError("the episode has ended: reset the policy before the next")
         if action == NO_ACTION:
-            job = self.hierarchy.job_name(self._rules.job[self._stacks.right[self._stack]])
+            job = self.hierarchy.job_name(self.job_of(self._stacks.right[self._stack]))
             raise DomainError(f"{job} has no child allowed at ({space.describe(state)})")
         return action
 
@@ -54,19 +56,33 @@ class Policy:
         if self._stacks.used[0] > STACKS_KEPT:
             self._start_from(self._controllers())
         self._stack, action = decide(
-            self._rules, self._strategy, self._stacks, self._stack, int(state)
+            self._rules, self.strategy, self._stacks, self._stack, int(state)
         )
         return action
 
-    def _controllers(self) -> list[int]:
-        """Those under way, the root's first."""
+    def job_of(self, controller: int) -> int:
+        return int(self._rules.job[controller])
+
+    def unwound(self, stack: Stack, state: int) -> Stack:
+        """Without the calls that return in this state."""
+        while len(stack) > 1 and is_done(self._rules, self.job_of(stack[-1]), state):
+            stack = stack[:-1]
+        return stack
+
+    def followed(self, stack: Stack, state: int) -> tuple[Stack, int]:
+        """`decide` from another stack, and the one that takes the action."""
+        self._start_from(stack)
+        action = self.decide(state)
+        return self._controllers(), action
+
+    def _controllers(self) -> Stack:
         controllers, stack = [], self._stack
         while stack != EMPTY:
             controllers.append(int(self._stacks.right[stack]))
             stack = self._stacks.left[stack]
-        return controllers[::-1]
+        return tuple(controllers[::-1])
 
-    def _start_from(self, controllers: list[int]) -> None:
+    def _start_from(self, controllers: Stack) -> None:
         self._stacks = empty_pairs(STACKS_KEPT + MAX_DEPTH)
         self._stack = EMPTY
         for controller in controllers:

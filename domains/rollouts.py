@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
@@ -11,6 +12,8 @@ import numpy as np
 from domains.arrays import Floats
 from domains.control import NO_ACTION, dead_end_reward
 from domains.domain import Domain
+from domains.effectors.policy import JointPolicy
+from domains.effectors.value import joint_rewards
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from domains.policy import Policy
@@ -57,9 +60,11 @@ class Rollouts(NamedTuple):
     longest: int
 
     def play(self, seeds: Iterable[int]) -> Generator[Played]:
-        policy = Policy(self.hierarchy, self.strategy)
+        if self.hierarchy.effectors is not None:
+            yield from map(_JointPlayer(self).play, seeds)
+            return
         with opened(self.simulator, self.hierarchy) as episode:
-            yield from map(_Player(policy, episode, self.horizon, self.longest).play, seeds)
+            yield from map(_SoloPlayer(self, episode).play, seeds)
 
 
 type Players = Callable[[Rollouts, list[int]], list[Played]]  # who play some seeds in parallel
@@ -148,20 +153,45 @@ def _half_width(returns: Floats, largest_reward: float) -> float:
     return float(max(spread, missed * (max(np.abs(returns).max(), largest_reward) or 1.0)))
 
 
-class _Player:
-    def __init__(self, policy: Policy, episode: Episode, horizon: int, longest: int) -> None:
-        self.policy, self.episode, self.longest = policy, episode, longest
-        self.weights = policy.hierarchy.discount ** np.arange(horizon)
+class _Player(ABC):
+    def __init__(self, rollouts: Rollouts) -> None:
+        self.hierarchy, self.longest = rollouts.hierarchy, rollouts.longest
+        self.weights = self.hierarchy.discount ** np.arange(rollouts.horizon)
 
     def play(self, seed: int) -> Played:
-        self.calls, self.complete = 0, True
+        self.calls = 0
         rewards, is_stuck = self._rewards(seed)
         earned = self.weights[: len(rewards)] * rewards
         left = self.weights[len(rewards) :] if is_stuck else self.weights[:0]
-        limit = self.policy.hierarchy.step_limit
+        limit = self.hierarchy.step_limit
         left_within = left if limit is None else left[: max(0, limit - len(rewards))]
         sums = (float(each.sum()) for each in (earned, earned[:limit], left, left_within))
-        return Played._make([*sums, max(map(abs, rewards), default=0), self.calls, self.complete])
+        is_cut = is_stuck and len(rewards) == self.longest
+        complete = not is_cut or self.weights[self.longest - 1] < NEGLIGIBLE
+        return Played._make([*sums, max(map(abs, rewards), default=0), self.calls, bool(complete)])
+
+    @abstractmethod
+    def _rewards(self, seed: int) -> tuple[list[float], bool]:
+        """Those of an episode, and whether it failed to end."""
+
+
+class _JointPlayer(_Player):
+    def __init__(self, rollouts: Rollouts) -> None:
+        super().__init__(rollouts)
+        assert isinstance(rollouts.simulator, TableSimulator)
+        self.table = rollouts.simulator.environment.table
+        self.policy = JointPolicy(rollouts.hierarchy, rollouts.strategy)
+
+    def _rewards(self, seed: int) -> tuple[list[float], bool]:
+        rewards, has_ended = joint_rewards(self.policy, self.table, seed, self.longest)
+        self.calls = 1 + len(rewards)
+        return rewards, not has_ended
+
+
+class _SoloPlayer(_Player):
+    def __init__(self, rollouts: Rollouts, episode: Episode) -> None:
+        super().__init__(rollouts)
+        self.policy, self.episode = Policy(rollouts.hierarchy, rollouts.strategy), episode
 
     def _rewards(self, seed: int) -> tuple[list[float], bool]:
         self.policy.reset()
@@ -177,13 +207,12 @@ class _Player:
             rewards.append(reward)
             if state == ENDED or cut_short:
                 return rewards, False
-        self.complete &= bool(self.weights[self.longest - 1] < NEGLIGIBLE)
         return rewards, True
 
     def _attempt(self, action: int) -> Transition:
         self.calls += 1
         transition = self.episode.step(action)
-        for other in range(len(self.policy.hierarchy.actions)):
+        for other in range(len(self.hierarchy.actions)):
             if transition.next_state != REFUSED:
                 break
             transition = self.episode.step(other)

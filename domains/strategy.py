@@ -1,16 +1,44 @@
 """A hierarchical policy as plain arrays: what every learner hands over to be measured or run."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from domains.arrays import Bools, Ints
+from domains.arrays import Bools, Ints, Records
+from domains.effector_table import NO_CLAIM
 from domains.space import ALL
 
 NONE = -1
 STUCK = -2  # in place of a slot: a dead end
+
+NO_FORECAST = -2  # in place of a state
+# Where there are effectors: what the root is told of a job, in one state of an effector. In the
+# root's own row, `next_state` is that state's stand-in.
+FORECAST = np.dtype(
+    [
+        ("next_state", np.int64),  # where its next move is likely to lead
+        ("pace", np.float64),  # the chance that a tick brings a move
+        ("reward", np.float64),  # expected of that tick
+        ("value", np.float64),  # to the root, of tendering it here to one alone; or -inf
+        ("claim", np.int32),
+        ("callee", np.int32),  # the controller that would then take over
+        ("slot", np.int16),  # of that tender
+        ("done", np.bool_),
+    ],
+    align=True,
+)
+
+
+def no_forecasts(jobs: int, states: int) -> Records:
+    forecasts = np.zeros((jobs, states), FORECAST)
+    forecasts[["next_state", "value", "claim"]] = NO_FORECAST, -np.inf, NO_CLAIM
+    forecasts["next_state"][:1] = np.arange(states)
+    return forecasts
+
+
+NO_FORECASTS = no_forecasts(0, 0)
 
 
 class Strategy(NamedTuple):
@@ -35,9 +63,10 @@ class Strategy(NamedTuple):
     choice: Ints
     callee: Ints
     polls: Bools  # one flag: whether to choose afresh from the root at every step
+    forecasts: Records = NO_FORECASTS  # (jobs, states)
 
 
-COLUMN_TYPES = (*[np.int64] * 7, np.int16, np.int32, np.bool_)
+COLUMN_TYPES: tuple[Any, ...] = (*[np.int64] * 7, np.int16, np.int32, np.bool_, FORECAST)
 
 
 class Controllers(NamedTuple):

@@ -4,7 +4,7 @@ Each condition is a function of the state. In a subtask that has `arguments`, it
 argument: `until=lambda s, target: s.cell == target`.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ class Subtask:
         until: It returns as soon as this holds, and cannot be called while it does.
         sees: The variables that it needs, besides those that its children see. All by default.
         arguments: The values that it can be called with.
+        pays_for: For indirect subsidies: variables that it cares about, each with the earlier
+            subtask that it would pay for leaving a good value.
     """
 
     name: str
@@ -30,6 +32,7 @@ class Subtask:
     until: Condition | None = None
     sees: Sequence[str] | None = None
     arguments: Sequence[Hashable] | None = None
+    pays_for: Mapping[str, Subtask] | None = None
 
     def __call__(self, argument: Hashable | Condition) -> Call:
         """Bind the argument to a value, or to a function of the caller's state."""

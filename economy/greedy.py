@@ -4,6 +4,7 @@ import numpy as np
 
 from domains.arrays import Floats, Ints, Record, Records, kernel
 from domains.strategy import NONE, Controllers, Strategy, strategy_from
+from economy.forecasts import forecasts_of
 from economy.protocol.contexts import Contexts
 from economy.protocol.messages import CALL, NO_PLAN, NO_PRICE, NOWHERE, Exchange
 from economy.refusals import after_refusals
@@ -47,7 +48,12 @@ def strategy_of(contexts: Contexts, book: Book, world: World, exchange: Exchange
         each if each.callee is None else each._replace(callee=controller_at[each.callee])
         for each in groups
     ]
-    return strategy_from(world.venue.layout.projections, groups, listed)
+    strategy = strategy_from(world.venue.layout.projections, groups, listed)
+    if world.hierarchy.effectors is None:
+        return strategy
+    forecasts = forecasts_of(world, book, exchange)
+    forecasts["callee"] = controller_at[forecasts["callee"]]
+    return strategy._replace(forecasts=forecasts)
 
 
 def _from_orders(

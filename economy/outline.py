@@ -35,5 +35,6 @@ def stored(tables: Sequence[Tables | None]) -> Snapshot:
     for seat, own in enumerate(tables):
         if own is not None:
             columns = {name: each for name, each in own._asdict().items() if each is not None}
+            columns.pop("distinct", None)
             arrays |= nest(f"tables/{seat}", columns)
     return arrays

@@ -6,16 +6,17 @@ import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from domains.arrays import Records
 from domains.domain import Domain
+from domains.effector_definition import Effectors
 from domains.sampling.environments import Source
 from domains.strategy import Strategy
+from domains.subtask import Subtask
 from domains.table import END
-from economy.agents.agent import PARTS, Tables
+from economy.agents.agent import Tables
 from economy.agents.host import Host
 from economy.agents.hosted import HostBrief
 from economy.learning.snapshots import Snapshot, nest, unnest
@@ -42,13 +43,13 @@ class Blueprint(NamedTuple):
         members, contextual = roster(self.contexts.hierarchy, self.rules), self.rules.contextual
         subtasks = range(len(self.rules.populations))
         terms = [self.contexts.terms(subtask, contextual) for subtask in subtasks]
-        briefs = []
+        briefs, effectors = [], self.contexts.hierarchy.effectors
         for first in range(0, len(members), agents_per_host):
             hosted = dict(enumerate(members[first : first + agents_per_host], first))
             theirs = {member.subtask: terms[member.subtask] for member in hosted.values()}
             joined = {each.subtask for each in hosted.values() if each.traits.guest is not None}
             labels = {each: self.contexts.labels(each, contextual) for each in joined}
-            briefs.append(HostBrief(hosted, theirs, labels, self.rules))
+            briefs.append(HostBrief(hosted, theirs, labels, self.rules, effectors))
         return briefs
 
 
@@ -96,8 +97,7 @@ class Economy(ABC):
         return outline | stored(self.tables())
 
     def count_entries(self) -> int:
-        tables = (getattr(own, part) for own in self.tables() if own for part in PARTS)
-        return sum(int(np.count_nonzero(~np.isnan(each))) for each in tables if each is not None)
+        return sum(own.entries for own in self.tables() if own)
 
     def unsaved(self) -> dict[int, str]:
         return self._from_agents("unsaved")
@@ -159,8 +159,15 @@ def warm_up(blueprint: Blueprint) -> None:
         step=lambda s, action: [(1.0, END, 1.0)],
         start=lambda s: 1.0,
     )
+    if blueprint.contexts.hierarchy.effectors is not None:
+        root, pair = (
+            Subtask("Root", [Subtask("Stop", ["stop"])]),
+            Effectors(2, own=[], tick_reward=0),
+        )
+        task = replace(task, root=root, effectors=pair)
     kinds = {traits.kind for population in blueprint.rules.populations for traits in population}
-    rules = Rules(blueprint.rules.kind, populations=(tuple(map(Traits, sorted(kinds))),))
+    population = tuple(map(Traits, sorted(kinds)))
+    rules = Rules(blueprint.rules.kind, (population,) * len(task.hierarchy.subtasks))
     economy = LocalEconomy(Blueprint(Contexts(task.hierarchy), task.source, rules))
     while economy.advance(WARM_UP_STEPS, stop_if_settled=False).steps < WARM_UP_STEPS:
         pass

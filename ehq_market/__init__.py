@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from domains.domain import Domain, Grid
+    from domains.effector_definition import Effectors
     from domains.errors import DomainError, EhqError
     from domains.gym.adapter import from_gymnasium
     from domains.gym.view import to_gymnasium
@@ -37,6 +38,7 @@ __all__ = [
     "Cohort",
     "Domain",
     "DomainError",
+    "Effectors",
     "EhqError",
     "ExactSolution",
     "Experience",
@@ -65,6 +67,7 @@ __all__ = [
 
 _HOMES = {
     "domains.domain": ("Domain", "Grid"),
+    "domains.effector_definition": ("Effectors",),
     "domains.errors": ("DomainError", "EhqError"),
     "domains.gym.adapter": ("from_gymnasium",),
     "domains.gym.view": ("to_gymnasium",),

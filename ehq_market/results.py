@@ -26,6 +26,10 @@ class Run(SavedRun):
         from domains.policy import Policy, policy_for
 
         hierarchy, strategy = self.domain.hierarchy, self._strategy()
+        if hierarchy.effectors is not None:
+            from domains.effectors.policy import JointPolicy
+
+            return JointPolicy(hierarchy, strategy)
         if not (isinstance(space := hierarchy.space, ObservedSpace) and space.translation.layouts):
             return policy_for(hierarchy, strategy, decode)
         from domains.minigrid.policy import MiniGridPolicy

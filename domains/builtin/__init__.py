@@ -7,6 +7,8 @@ from domains.builtin.craft import craft
 from domains.builtin.deliveries import deliveries
 from domains.builtin.hanoi import hanoi
 from domains.builtin.office import office
+from domains.builtin.peasants import peasants
+from domains.builtin.relay import relay
 from domains.builtin.rooms import ho1, ho_fuel, two_room
 from domains.builtin.taxi import taxi, taxi_fuel
 from domains.domain import Domain
@@ -22,4 +24,6 @@ BUILTIN: dict[str, Callable[..., Domain]] = {
     "deliveries": deliveries,
     "office": office,
     "craft": craft,
+    "peasants": peasants,
+    "relay": relay,
 }

@@ -1,10 +1,12 @@
 """Which rules apply, and in what order."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from domains.check.advice import hierarchy_cost, smallest_views
 from domains.check.exhaustive import FullSurvey
 from domains.check.findings import Finding, Learner, Severity
+from domains.check.indirect import indirect_findings
 from domains.check.progress import dead_ends, possible_dead_ends, progress_findings
 from domains.check.repeats import CALLS, THOROUGH_CALLS, unrepeatable
 from domains.check.survey import TableSurvey
@@ -29,8 +31,10 @@ def quick_findings(domain: Domain, learner: Learner, steps: int | None = None) -
 
 
 def all_findings(domain: Domain, learner: Learner) -> list[Finding]:
-    """Those, the smallest safe views and the cost of the hierarchy."""
-    return _collected(_findings(domain, learner, None, thorough=True))
+    """Those, the smallest safe views, the cost of the hierarchy, and any indirect subsidies."""
+    return _collected(
+        chain(_findings(domain, learner, None, thorough=True), indirect_findings(domain))
+    )
 
 
 def repeat_findings(domain: Domain, learner: Learner, *, thorough: bool = False) -> list[Finding]:

@@ -65,6 +65,8 @@ class Process:
     discounted: bool
     exit_state: Ints
     exit_action: Ints
+    stack: Ints  # by node, a number that tells its call stack from any other
+    stacks: Ints  # (stacks, 2): the one below, and the job on top
 
     @cached_property
     def owner(self) -> Ints:
@@ -173,7 +175,7 @@ def _empty_draft(room: int, last_call: int, size: int, discount: float) -> Draft
 def _finished(draft: Draft, rules: ControlRules) -> Process:
     from scipy.sparse import csr_array
 
-    (choices, moves, nodes), exits = draft.used, draft.exits.used[0]
+    (choices, moves, nodes), exits, stacks = draft.used, draft.exits.used[0], draft.stacks.used[0]
     draft.first_move[choices] = moves
     columns = (draft.weight[:moves], draft.target[:moves], draft.first_move[: choices + 1])
     return Process(
@@ -182,6 +184,10 @@ def _finished(draft: Draft, rules: ControlRules) -> Process:
         choices=draft.choices[:choices],
         moves=csr_array(columns, shape=(choices, nodes)),
         discounted=draft.discount < 1,
+        stack=draft.nodes.left[:nodes].copy(),
+        stacks=np.column_stack(
+            [draft.stacks.left[:stacks], rules.job[draft.stacks.right[:stacks]]]
+        ),
         exit_state=draft.exits.right[:exits].copy(),
         exit_action=draft.exits.left[:exits].copy(),
     )

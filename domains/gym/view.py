@@ -8,6 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from domains.control import dead_end_reward
 from domains.domain import Domain
+from domains.effectors.joint import joint_task
 from domains.errors import EhqError
 from domains.sampling.environments import open_environment
 from domains.sampling.generator import stream
@@ -19,7 +20,7 @@ def to_gymnasium(domain: Domain) -> DomainEnv:
     """Observations are the indices of `domain.space`, and actions those of `domain.actions`."""
     if not isinstance(domain, Domain):
         raise EhqError(f"to_gymnasium takes a Domain, not {domain!r}")
-    return DomainEnv(domain)
+    return DomainEnv(joint_task(domain))
 
 
 class DomainEnv(gymnasium.Env[Any, Any]):

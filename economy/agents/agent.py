@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from domains.arrays import Floats, Ints
 from economy.learning.snapshots import Restorable, Snapshot
 from economy.protocol.messages import Notice, Posting
@@ -16,6 +18,12 @@ class Tables(NamedTuple):
     q_c: Floats  # what completing the contract brings in after it
     q_s: Floats | None = None  # the subsidy that it expects, if that is kept out of the other two
     cells: Ints | None = None  # if the others are flat lists: the (line, slot) of each value
+    distinct: Ints | None = None  # if lines share rows: one line for each
+
+    @property
+    def entries(self) -> int:
+        lines = slice(None) if self.distinct is None else self.distinct
+        return sum(int((~np.isnan(each[lines])).sum()) for each in self[:3] if each is not None)
 
 
 class Agent(Restorable, Protocol):

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from domains.arrays import Records
+from domains.effector_table import EffectorTable
+from domains.effectors.dispatch import Dispatcher
 from domains.space import View
+from domains.strategy import NO_FORECASTS
 from economy.agents.agent import Agent
 from economy.agents.ehq import EhqAgent
 from economy.agents.guest import Guest
@@ -22,6 +25,7 @@ from economy.protocol.members import Member, Traits
 from economy.protocol.messages import (
     FOR_BID,
     FOR_CHOICE,
+    FOR_EXPECTATION,
     FOR_RANKING,
     NO_STEPS,
     REPORT,
@@ -40,6 +44,7 @@ class HostBrief(NamedTuple):
     terms: Mapping[int, Terms]  # by subtask
     labels: Mapping[int, Labels]  # of the subtasks that a user's agents join
     rules: Rules
+    effectors: EffectorTable | None = None
 
 
 class Factory:
@@ -73,10 +78,11 @@ class HostedAgent(Stateful):
     shader: Saved[Shader]
     agent: Saved[Agent]
     resting: Saved[Records] = NO_STEPS  # a planner's experience, while it has no page
+    forecasts: Saved[Records] = NO_FORECASTS.ravel()  # the latest, if it dispatches effectors
 
     def __init__(self, member: Member, factory: Factory, brief: HostBrief) -> None:
         self.member, self.factory, traits = member, factory, member.traits
-        self.shader = Shader()
+        self.shader, self.effectors = Shader(), brief.effectors
         if traits.guest is None:
             self.agent = factory.create(traits)
         else:
@@ -95,7 +101,18 @@ class HostedAgent(Stateful):
     def _retelling(self) -> Retelling:
         return Retelling(self.factory.terms, on_every_line=not self.member.traits.plans)
 
+    @cached_property
+    def _dispatcher(self) -> Dispatcher:
+        assert self.effectors is not None
+        forecasts = self.forecasts.reshape(-1, len(self.effectors.own_part))
+        return Dispatcher(forecasts, self.effectors, self.factory.terms.discount)
+
     def receive(self, notice: Notice) -> Posting:
+        if len(notice.forecasts):
+            if not np.array_equal(notice.forecasts, self.forecasts):  # or its answers still hold
+                self.forecasts = notice.forecasts
+                vars(self).pop("_dispatcher", None)
+            return Posting()
         if notice.forget:
             self.resting = NO_STEPS
         if len(self.resting) and (notice.outlook or notice.rests or len(notice.shared_experience)):
@@ -114,10 +131,18 @@ class HostedAgent(Stateful):
             return self.agent.receive(notice)
         has_news = len(notice.reports) or len(notice.results) or len(notice.schedule)
         posting = self.agent.receive(notice) if has_news else Posting()
-        return posting._replace(answers=self._answers(notice.questions))
+        return posting._replace(answers=self._answers(notice))
 
-    def _answers(self, questions: Records) -> Answers:
-        agent, lines = self.agent, questions["line"].astype(np.int64)
+    def _answers(self, notice: Notice) -> Answers:
+        agent, kinds = self.agent, notice.questions["kind"]
+        lines = notice.questions["line"].astype(np.int64)
         methods = {FOR_BID: agent.bids, FOR_CHOICE: agent.choices, FOR_RANKING: agent.rankings}
-        asked = ((method, lines[questions["kind"] == kind]) for kind, method in methods.items())
-        return Answers._make(method(own).ravel() if len(own) else own for method, own in asked)
+        asked = ((method, lines[kinds == kind]) for kind, method in methods.items())
+        plain: list[Any] = [method(own).ravel() if len(own) else own for method, own in asked]
+        answers = Answers(*plain)
+        if len(notice.situations):
+            filled = map(self._dispatcher.answer, notice.situations.reshape(len(lines), -1))
+            return answers._replace(situations=np.concatenate(list(filled)))
+        if (kinds == FOR_EXPECTATION).all() and isinstance(agent, Planner):
+            return answers._replace(expectations=agent.expectations(lines))
+        return answers

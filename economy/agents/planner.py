@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from domains.arrays import Floats, Ints, kernel
+from domains.arrays import Floats, Ints, Records, kernel
 from economy.agents.agent import Tables
 from economy.agents.close_calls import mark_close_calls
 from economy.agents.curiosity import (
@@ -21,6 +21,7 @@ from economy.agents.curiosity import (
     update_wants,
 )
 from economy.agents.entries import Entries, entries_of
+from economy.agents.expectations import expect
 from economy.agents.experience import as_steps, without_machine
 from economy.agents.iteration import Agenda, empty_agenda
 from economy.agents.links import Dependents, dependents_of
@@ -41,6 +42,7 @@ from economy.learning.snapshots import Saved, Snapshot, Stateful, nest, unnest
 from economy.protocol.messages import (
     ACT,
     BARRED,
+    EXPECTATION,
     FLOOR,
     ORDER,
     UNLIMITED,
@@ -140,6 +142,12 @@ class Planner:
         assert own.valuation is not None
         _rank(self._beliefs(own.greedy, own.valuation), own.greedy.value, lines, rankings)
         return rankings
+
+    def expectations(self, lines: Ints) -> Records:
+        own, expected = self.knowledge, np.zeros(len(lines), EXPECTATION)
+        assert own.valuation is not None
+        expect(self._beliefs(own.greedy, own.valuation), *own.greedy[:2], lines, expected)
+        return expected
 
     def tables(self) -> Tables | None:
         """The greedy plan, wherever the agent knows a way to finish."""

@@ -39,7 +39,7 @@ class Lens(Stateful):
         self.learner = create(
             terms._replace(choices=terms.choices[firsts], is_exit=terms.is_exit[firsts])
         )
-        self.rows = len(firsts)
+        self.rows, self.firsts = len(firsts), firsts
 
     def receive(self, notice: Notice) -> Posting:
         reports = notice.reports.copy()
@@ -64,7 +64,8 @@ class Lens(Stateful):
 
     def tables(self) -> Tables | None:
         own = self.learner.tables()
-        return own and Tables._make(None if each is None else each[self.row_of] for each in own)
+        spread = own and Tables._make(None if each is None else each[self.row_of] for each in own)
+        return spread and spread._replace(distinct=self.firsts)
 
     def warm_start(self) -> Snapshot:
         return self.learner.warm_start()

@@ -13,8 +13,12 @@ UNIT = 1_000_000
 MAX_AMOUNT = 2.0**62
 WORLD = 0  # the account that pays rewards; agent i has account i + 1
 
-KINDS = ("reward", "bid", "subsidy", "endowment", "grant", "rent", "estate")
-REWARD, BID, SUBSIDY, ENDOWMENT, GRANT, RENT, ESTATE = range(len(KINDS))
+OUTSIDE_KINDS = ("endowment", "grant", "rent", "estate")
+KINDS = ("reward", "bid", "subsidy", *OUTSIDE_KINDS, "indirect", "tick", "hire", "compensation")
+REWARD, BID, SUBSIDY, ENDOWMENT, GRANT, RENT, ESTATE, INDIRECT, TICK, HIRE, COMPENSATION = range(
+    len(KINDS)
+)
+HOLDER_GAINS = ("reward", "tick", "subsidy")  # the other kinds in a contract are paid by its holder
 
 # A contract goes to the highest bid, to one of several that tie, by lot, to the agent whose turn
 # it is to explore, or by a user's own rule. Other transfers have no award.
@@ -27,7 +31,10 @@ NO_AWARD, BEST_BID, TIED, BY_LOT, FOR_EXPLORING, BY_RULE = range(len(AWARDS))
 # Episodes and contracts are numbered from 0 as they open. The transfers of one episode are in
 # order, but those of different episodes interleave.
 #
-# The last four kinds belong to no contract: their episode, contract, state and detail are OUTSIDE.
+# An indirect subsidy, a hire and a compensation belong to the payer's contract, and a tick to the
+# root's. Contracts skip numbers so that, modulo the count of effectors, each names its own.
+#
+# The outside kinds belong to no contract: their episode, contract, state and detail are OUTSIDE.
 # The world pays endowments and grants, and is paid rents and estates.
 OUTSIDE = -1
 TRANSFER = np.dtype(
@@ -36,7 +43,7 @@ TRANSFER = np.dtype(
         ("contract", np.int64),  # of a reward: the contract of the agent that acted
         ("amount", np.int64),
         ("state", np.int64),  # where the action was taken or the contract opened or closed; -1: END
-        ("detail", np.int16),  # of a reward: the action; otherwise the contract's job
+        ("detail", np.int16),  # of a reward: the action; otherwise a job, as docs/ledger.md says
         ("payer", np.int16),
         ("payee", np.int16),
         ("kind", np.int8),

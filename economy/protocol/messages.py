@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Records
+from domains.effectors.situation import SITUATION
+from domains.strategy import NO_FORECASTS
 
 BARRED, ACT, CALL, LEAVE = range(4)
 NOWHERE = -1
@@ -111,8 +113,9 @@ RESULT = np.dtype(
     align=True,
 )
 
-# What an agent may be asked in the middle of a round. Only a live one is asked for the first two.
-FOR_BID, FOR_CHOICE, FOR_RANKING = range(3)
+# What an agent may be asked in the middle of a round. Only a live one is asked for the first two,
+# and the last two are asked only where there are effectors.
+FOR_BID, FOR_CHOICE, FOR_RANKING, FOR_EXPECTATION, FOR_DISPATCH = range(5)
 QUESTION = np.dtype(
     [
         ("line", np.int32),
@@ -123,6 +126,9 @@ QUESTION = np.dtype(
     ],
     align=True,
 )
+
+# What a planner expects of the action that it has chosen on a line, as in a `FORECAST`.
+EXPECTATION = np.dtype([("reached", np.int64), ("pace", np.float64), ("reward", np.float64)])
 
 UNLIMITED = np.iinfo(np.int32).max
 GIVE_UP = 0
@@ -154,6 +160,8 @@ NO_STEPS = np.zeros(0, STEP)
 NO_TAKINGS = np.zeros(0, TAKINGS)
 NO_RESULTS = np.zeros(0, RESULT)
 NO_QUESTIONS = np.zeros(0, QUESTION)
+NO_EXPECTATIONS = np.zeros(0, EXPECTATION)
+NO_SITUATIONS = np.zeros(0, SITUATION)
 
 FLOOR = -1e11  # in scales: the quote for what an agent does not know how to finish
 NO_PRICE = FLOOR / 10_000  # a value below this is no price, and nothing is paid on it
@@ -202,6 +210,9 @@ class Notice(NamedTuple):
     stance: Stance = Stance()
     results: Records = NO_RESULTS
     questions: Records = NO_QUESTIONS
+    # For the root of several effectors. Both are flattened.
+    forecasts: Records = NO_FORECASTS.ravel()
+    situations: Records = NO_SITUATIONS  # one for each question FOR_DISPATCH
 
 
 class Offers(NamedTuple):
@@ -219,6 +230,8 @@ class Answers(NamedTuple):
     bids: Floats
     choices: Ints
     rankings: Floats  # for each, a number for every slot: the higher the better, and -inf if never
+    expectations: Records = NO_EXPECTATIONS
+    situations: Records = NO_SITUATIONS
 
 
 class Posting(NamedTuple):

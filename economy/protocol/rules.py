@@ -27,6 +27,7 @@ class Rules:
     rent: float | None = None  # for each table entry, at each tender
     competing: tuple[int, ...] = ()  # the subtasks whose entrants vary their view
     allow_unsafe: bool = False
+    indirect_subsidies: bool = False
     # For ehq and rehq agents.
     cooling: Literal["visits", "global"] = "visits"
     minimum: Literal["seen", "all"] = "seen"

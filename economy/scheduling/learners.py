@@ -12,8 +12,9 @@ from economy.population.reckoner import Reckoner
 from economy.protocol.messages import NOWHERE, Exchange, Notice, Posting, Stance
 from economy.protocol.rules import Rules
 from economy.world.book import invite, post
+from economy.world.opening import MAX_TURNS
 from economy.world.state import Book
-from economy.world.world import MAX_TURNS, World
+from economy.world.world import World
 
 MIN_STEPS = 20_000
 MOST_STRANDED = 10_000  # episodes that are over before their first step, beyond one a step

@@ -3,6 +3,7 @@
 import numpy as np
 
 from domains.arrays import Floats, Ints
+from economy.forecasts import forecasts_of
 from economy.learning.snapshots import Saved, Stateful
 from economy.population.reckoner import Reckoner
 from economy.population.succession import Succession
@@ -67,6 +68,10 @@ class OpenMarket(Stateful):
         else:
             clearing.settle(panels, notice, mail)
         self.unheard = set(mail)
+        if self.world.hierarchy.effectors is not None:
+            forecasts = forecasts_of(self.world, clearing.book, clearing.exchange)
+            self.world.forecasts[:], root = forecasts, self.seats.incumbents[0]
+            clearing.exchange({root: notice._replace(forecasts=forecasts.ravel())})
         self.world.cut_contracts_of(rotation.might_circle(panels))
         steps, has_moved = self.world.steps, self._has_moved(choices)
         is_noise = has_moved and self._is_noise()

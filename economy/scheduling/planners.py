@@ -237,7 +237,7 @@ class PlannerScheduler(Stateful):
         postings, is_exploring = self._exchange(notices), self.cycle.phase == Phase.EXPLORING
         for seat, posting in postings.items():
             holder, notice = self.seats[seat], notices[seat]
-            if len(notice.questions):  # a planner has learned nothing by it
+            if len(notice.questions) or len(notice.forecasts):  # it has learned nothing by those
                 continue
             holder.has_seen_chance = posting.stochastic and self.seats.traits(seat).plans
             holder.fewest_tries = posting.fewest_tries or holder.fewest_tries

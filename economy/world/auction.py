@@ -89,7 +89,8 @@ def _gather(venue: Venue, index: int, frame: Record, agents: Ints, bids: Floats)
         else:
             first = first_price(book, agent, context, venue.layout.subtasks[context.subtask])
             quote = book.quotes[first + frame.gate]
-        bids[place] = quote - frame.shift * page.contextual - _margin(world, page, status.scale)
+        quote -= frame.shift * page.contextual + frame.owed
+        bids[place] = quote - _margin(world, page, status.scale)
         if bids[place] > no_price_in(status):
             frame.bidders += 1
             if is_traced:

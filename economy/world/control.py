@@ -10,6 +10,7 @@ from economy.protocol import accounting
 from economy.protocol.codes import NO_ACTION
 from economy.protocol.messages import ACT, CALL, NOWHERE, WANTED
 from economy.world.auction import auction, call_for_bids
+from economy.world.indirect import earn_indirectly, owed_by, pay_indirectly
 from economy.world.orders import ASKED, OVER, WAIT, epsilon_of, next_slot
 from economy.world.places import (
     extra_position,
@@ -19,14 +20,13 @@ from economy.world.places import (
     plain_position,
     position_in,
 )
-from economy.world.pricing import money, set_base, subsidy
+from economy.world.pricing import note_windfall, set_base, subsidy
 from economy.world.reports import Arrival, choices_at, report, report_all_states
 from economy.world.scores import earn, mark, open_score, take_profit
 from economy.world.state import (
     BETWEEN_EPISODES,
     BIDS,
     ENDED_IN_SHARED,
-    HALF,
     NO_FIRST_MOVE,
     NOTHING,
     SOUND,
@@ -34,8 +34,7 @@ from economy.world.state import (
     UNSEEN_CHANGE,
     Venue,
 )
-
-THE_WORLD = -1  # in place of a seat
+from economy.world.transfers import THE_WORLD, transfer
 
 
 @kernel
@@ -44,18 +43,20 @@ def begin(venue: Venue, index: int, state: int) -> None:
     status, world, root = venue.status[0], venue.worlds[index], venue.frames[index, 0]
     world.episode, world.state, world.depth = status.episodes, state, 0
     world.steps, world.reward = 0, 0.0
+    for earned in venue.indirect.earned:
+        earned[index].job = 0
     root.contract, root.scored = status.contracts, False
     root.position = root.gate = position_in(venue.layout, 0, state)
     if root.position == NOWHERE:
         note_finding(venue, venue.layout.contexts[0], NO_ACTION, state, state)
         status.episodes, world.depth = status.episodes + 1, BETWEEN_EPISODES
-        _close(venue, world, venue.frames[index], CUT)
+        close_episode(venue, world, venue.frames[index], CUT)
         return
     if status.roots_compete:
         first = venue.book.bidders[0]
         order = venue.book.orders[venue.book.agents[first].first_line + root.position]
         auction(venue, index, root, epsilon_of(venue, first, order))
-        _transfer(venue, world, root, accounting.BID, root.agent, THE_WORLD, root.bid, 0)
+        transfer(venue, world, root, accounting.BID, root.agent, THE_WORLD, root.bid, 0)
     elif root.contract >= status.scored_from:
         open_score(venue, root)
     if status.is_exploring:
@@ -75,7 +76,7 @@ def decide(venue: Venue, index: int) -> int:
         frame = frames[world.depth]
         context, choices = layout.contexts[frame.context], choices_at(venue, frame, frame.position)
         if layout.is_done[context.first_place + frame.position]:  # only a root can start so
-            return _close(venue, world, frames, FINISHED)
+            return close_episode(venue, world, frames, FINISHED)
         if world.awaited != BIDS:
             slot, world.epsilon = next_slot(venue, index, frame, choices)
             if slot in (WAIT, ASKED):
@@ -86,55 +87,64 @@ def decide(venue: Venue, index: int) -> int:
                 return _fail(venue, NO_FIRST_MOVE, context.job, world.state)
             if slot == OVER:
                 status.stranded += world.steps == 0
-                return _close(venue, world, frames, CUT)
+                return close_episode(venue, world, frames, CUT)
             frame.choice, choice = slot, choices[slot]
             if choice.kind == ACT:
                 return int(choice.target)
             if choice.kind != CALL:
                 in_hand = place_at(layout, context.subtask, choice.target).action
-                _arrive(venue, world, frames, in_hand, 0.0, 0)
+                arrive(venue, world, frames, in_hand, 0.0, 0)
                 continue
-            quote = layout.subtasks[context.subtask].first_quote + choice.target
-            _put_out_to_tender(venue, index, layout.callee_context[quote])
+            put_out_to_tender(venue, index, choice.target, 0.0)
             if world.awaited == BIDS:
                 return ASKED
-        _sign(venue, index)
+        sign(venue, index)
     return WAIT if status.fault != SOUND else OVER
 
 
 @kernel
 def observe(venue: Venue, index: int, action: int, state: int, reward: float, cut: bool) -> None:
-    """Pay the reward of an action, and close every contract that its outcome completes."""
+    pay_reward(venue, index, action, reward)
+    advance(venue, index, action, state, reward, cut)
+
+
+@helper
+def pay_reward(venue: Venue, index: int, action: int, reward: float) -> None:
+    world = venue.worlds[index]
+    frame = venue.frames[index, world.depth]
+    transfer(venue, world, frame, accounting.REWARD, THE_WORLD, frame.agent, reward, action)
+    earn(venue, world, frame, reward)
+    world.reward += reward
+
+
+@helper
+def advance(venue: Venue, index: int, action: int, state: int, reward: float, cut: bool) -> None:
+    """Take a step to a state, and close every contract that it completes."""
     status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]
     frame = frames[world.depth]
-    _transfer(venue, world, frame, accounting.REWARD, THE_WORLD, frame.agent, reward, action)
-    earn(venue, world, frame, reward)
     world.trail[world.steps % TRAIL] = world.state
     status.steps += 1
     status.scale = max(status.scale, abs(reward))
     world.steps += 1
-    world.reward += reward
     if state != REFUSED:
         context = venue.layout.contexts[frame.context]
         if venue.layout.spreads[context.subtask, action] and state not in (ENDED, world.state):
             note_finding(venue, context, action, world.state, state)
         world.state = state
-    _arrive(venue, world, frames, NO_ACTION, REFUSAL if state == REFUSED else reward, 1)
+    arrive(venue, world, frames, NO_ACTION, REFUSAL if state == REFUSED else reward, 1)
     if world.depth != BETWEEN_EPISODES and (cut or world.steps >= status.horizon):
-        _close(venue, world, frames, CUT)
+        close_episode(venue, world, frames, CUT)
 
 
 @helper
-def _account(venue: Venue, seat: int) -> int:
-    return accounting.WORLD if seat == THE_WORLD else int(venue.book.agents[seat].account)
-
-
-@helper
-def _put_out_to_tender(venue: Venue, index: int, context: int) -> None:
+def put_out_to_tender(venue: Venue, index: int, quote: int, premium: float) -> None:
     """Draw up the next frame. Nothing is binding until it is signed."""
-    world, frames, terms = venue.worlds[index], venue.frames[index], venue.layout.contexts[context]
-    frame = frames[world.depth + 1]
-    frame.context, frame.opened = context, world.steps
+    layout, world, frames = venue.layout, venue.worlds[index], venue.frames[index]
+    caller = layout.subtasks[layout.contexts[frames[world.depth].context].subtask]
+    frame, context = frames[world.depth + 1], layout.callee_context[caller.first_quote + quote]
+    terms = layout.contexts[context]
+    frame.context, frame.opened, frame.premium = context, world.steps, premium
+    frame.owed, frame.windfall = owed_by(venue, world, terms.subtask), 0.0
     frame.position = position_in(venue.layout, terms.subtask, world.state)
     frame.gate = gate_at(venue.layout, terms.subtask, frame.position)
     frame.landmark, frame.returns = frame.position, 0
@@ -146,21 +156,25 @@ def _put_out_to_tender(venue: Venue, index: int, context: int) -> None:
 
 
 @helper
-def _sign(venue: Venue, index: int) -> None:
+def sign(venue: Venue, index: int) -> None:
     status, world, frames = venue.status[0], venue.worlds[index], venue.frames[index]
     frame, caller = frames[world.depth + 1], frames[world.depth]
-    frame.contract, status.contracts = status.contracts, status.contracts + 1
+    frame.contract = status.contracts
+    if status.effectors > 1:
+        frame.contract += (index - status.contracts) % status.effectors
+    status.contracts = frame.contract + 1
     venue.schedules[frame.context].tenders += not status.is_exploring
     world.refused, world.awaited = not auction(venue, index, frame, world.epsilon), NOTHING
     if not world.refused:
         world.depth, world.has_ranking = world.depth + 1, False
         job = venue.layout.contexts[frame.context].job
-        _transfer(venue, world, frame, accounting.BID, frame.agent, caller.agent, frame.bid, job)
+        transfer(venue, world, frame, accounting.BID, frame.agent, caller.agent, frame.bid, job)
         earn(venue, world, caller, frame.bid)
+        pay_indirectly(venue, world, frame)
 
 
 @helper
-def _arrive(
+def arrive(
     venue: Venue, world: Record, frames: Records, in_hand: int, income: float, steps: int
 ) -> None:
     """Tell the agent in control where its decision led, and pass control up while agents finish."""
@@ -174,15 +188,19 @@ def _arrive(
         if not acted and expected != NOWHERE and seen != NOWHERE and position != expected:
             status.strayed_subtask, status.strayed_to = context.subtask, seen
             status.strayed_from = place_at(layout, context.subtask, expected).seen
+            if status.effectors > 1:
+                note_windfall(venue, frame, expected, position)
         if position == NOWHERE:
             _lose_track(venue, world, frames, seen, acted, income)
             return
-        finished, owed = layout.is_done[context.first_place + position], 0.0
+        finished, owed, indirect = layout.is_done[context.first_place + position], 0.0, 0.0
         row = context.first_row + (gate_at(layout, context.subtask, position) if finished else 0)
         if finished:
             owed = subsidy(venue, frames, world.depth, row)
+            indirect, rerouted = earn_indirectly(venue, world, frame, row)
+            owed -= rerouted + frame.windfall
         agent = venue.book.agents[frame.agent]
-        received = owed + frame.shift * (finished and agent.contextual)
+        received = owed + indirect + frame.shift * (finished and agent.contextual)
         if agent.all_states and expected != NOWHERE:
             report_all_states(venue, world, frames, (position, seen), paid, received)
         if acted or not agent.plans:
@@ -191,7 +209,7 @@ def _arrive(
         if not finished:
             return
         if world.depth == 0:
-            _close(venue, world, frames, FINISHED)
+            close_episode(venue, world, frames, FINISHED)
             return
         if world.state == ENDED and context.caller == NOWHERE:
             if layout.subtasks[0].first_listed == ALL:
@@ -199,7 +217,8 @@ def _arrive(
             note_finding(venue, context, NO_ACTION, ENDED, ENDED)
         world.depth -= 1
         caller = frames[world.depth]
-        _pay_subsidy(venue, world, caller, frame, owed)
+        pay_subsidy(venue, world, caller, frame, owed)
+        caller.windfall += frame.windfall
         steps, acted, paid = world.steps - frame.opened, False, owed
         income = frame.bid - status.discount**steps * owed
         above, origin = layout.contexts[caller.context], layout.origin[row]
@@ -224,14 +243,14 @@ def _lose_track(
             before = world.trail[(world.steps - 1) % TRAIL]
             note_finding(venue, context, action, before, world.state)
         report(venue, frame, frame.position, (NOWHERE, seen), income, 0.0, 1)
-    _close(venue, world, frames, CUT)
+    close_episode(venue, world, frames, CUT)
 
 
 @helper
-def _pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owed: float) -> None:
+def pay_subsidy(venue: Venue, world: Record, caller: Record, child: Record, owed: float) -> None:
     payer, payee = caller.agent, child.agent
     job = venue.layout.contexts[child.context].job
-    _transfer(venue, world, child, accounting.SUBSIDY, payer, payee, owed, job)
+    transfer(venue, world, child, accounting.SUBSIDY, payer, payee, owed, job)
     earn(venue, world, caller, -owed)
     earn(venue, world, child, owed)
     take_profit(venue, child)
@@ -256,37 +275,7 @@ def _locate(venue: Venue, context: Record, state: int, in_hand: int, leaving: bo
 
 
 @helper
-def _transfer(
-    venue: Venue,
-    world: Record,
-    frame: Record,
-    kind: int,
-    payer: int,
-    payee: int,
-    value: float,
-    detail: int,
-) -> None:
-    status = venue.status[0]
-    row = venue.journal.transfers[status.transfers]
-    row.episode, row.contract, row.state = world.episode, frame.contract, world.state
-    row.kind, row.payer, row.payee = kind, _account(venue, payer), _account(venue, payee)
-    is_bid = kind == accounting.BID
-    row.award, row.bidders = frame.award * is_bid, frame.bidders * is_bid
-    row.amount, row.detail = money(venue, value), detail
-    status.transfers += 1
-    _credit(venue, payer, -row.amount)
-    _credit(venue, payee, row.amount)
-
-
-@helper
-def _credit(venue: Venue, seat: int, amount: int) -> None:
-    if seat != THE_WORLD:
-        venue.balances[seat, 0] += amount >> HALF
-        venue.balances[seat, 1] += amount & ((1 << HALF) - 1)
-
-
-@helper
-def _close(venue: Venue, world: Record, frames: Records, ending: int) -> int:
+def close_episode(venue: Venue, world: Record, frames: Records, ending: int) -> int:
     status = venue.status[0]
     if ending == CUT:
         mark(venue, world, frames, True)

@@ -9,6 +9,7 @@ from domains.arrays import Records
 from economy.protocol.messages import (
     FOR_BID,
     FOR_CHOICE,
+    FOR_DISPATCH,
     FOR_RANKING,
     NO_QUESTIONS,
     NO_REPORTS,
@@ -46,7 +47,14 @@ class Mail:
                 )
                 self._told[seat] += len(reports)
             notices[seat] = self._notice(seat, reports, own)
+            if (own["kind"] == FOR_DISPATCH).any():
+                situations = self._situations[own["world"] // world.effectors].ravel()
+                notices[seat] = notices[seat]._replace(situations=situations)
         return notices
+
+    @property
+    def _situations(self) -> Records:
+        return self.world.venue.journal.situations.reshape(-1, self.world.effectors)
 
     def take_answers(self, notices: Mapping[int, Notice], postings: Mapping[int, Posting]) -> None:
         journal = self.world.venue.journal
@@ -58,6 +66,9 @@ class Mail:
             )
             journal.bids[bids["world"], bids["place"]] = answers.bids
             journal.choices[choices["world"]] = answers.choices
+            if len(answers.situations):
+                asked = notice.questions["world"] // self.world.effectors
+                self._situations[asked] = answers.situations.reshape(len(asked), -1)
             if len(rankings):
                 rows = answers.rankings.reshape(len(rankings), -1)
                 journal.rankings[rankings["world"], : rows.shape[1]] = rows

@@ -69,7 +69,7 @@ def built_in_quote(venue: Venue, frame: Record, position: int) -> float:
 def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
     """What an exit of the contract at `depth` is worth to its caller, in the caller's money."""
     layout, book = venue.layout, venue.book
-    above, value = depth, 0.0
+    above, value, indirect = depth, 0.0, 0.0
     while layout.origin[row] != NOWHERE:
         row, above = layout.origin[row], above - 1
         if not layout.is_exit[row]:
@@ -85,9 +85,11 @@ def exit_value(venue: Venue, frames: Records, depth: int, row: int) -> float:
                 line = row - layout.subtasks[context.subtask].first_row
                 value = book.quotes[book.agents[lead].first_line + line] - caller.shift
             break
+        for prices in venue.indirect.prices:  # which a caller that finishes there will be paid
+            indirect += prices[row] * (not venue.status[0].reroutes)
     for finishing in range(above + 1, depth):
         value = _subsidy_rule(venue, value, frames[finishing].base)
-    return value
+    return value + indirect
 
 
 @helper
@@ -114,7 +116,8 @@ def apply_rule(venue: Venue, hook: int, given: Floats, least: float) -> tuple[in
 
 @helper
 def set_base(venue: Venue, frames: Records, depth: int) -> None:
-    """Fix what the caller subtracts, so that its least subsidy is zero."""
+    """Fix what the caller subtracts, so that its least subsidy is the premium, which is 0 but
+    among effectors."""
     status, frame, caller = venue.status[0], frames[depth], frames[depth - 1]
     context, schedule = venue.layout.contexts[frame.context], venue.schedules[frame.context]
     frame.base = frame.shift = 0.0
@@ -129,7 +132,8 @@ def set_base(venue: Venue, frames: Records, depth: int) -> None:
             if value > no_price_in(status):
                 lowest = min(lowest, value)
         schedule.lowest, schedule.round = (lowest if lowest < np.inf else 0.0), status.round
-    frame.base, frame.shift = schedule.lowest - caller.shift, schedule.lowest
+    frame.shift = schedule.lowest - frame.premium
+    frame.base = frame.shift - caller.shift
 
 
 @helper
@@ -153,6 +157,19 @@ def offered(venue: Venue, frames: Records, depth: int, row: int) -> float:
         return 0.0
     # Rounding, or a base above that has moved since, could make it fall just short of the least.
     return _subsidy_rule(venue, max(value, frame.base) if status.shifted else value, frame.base)
+
+
+@helper
+def note_windfall(venue: Venue, frame: Record, expected: int, found: int) -> None:
+    """Other effectors have moved the holder between these positions. That is not its doing, so the
+    difference in its quotes is taken off its subsidy."""
+    frame.windfall += _worth_at(venue, frame, found) - _worth_at(venue, frame, expected)
+
+
+@helper
+def _worth_at(venue: Venue, frame: Record, position: int) -> float:
+    quote = venue.book.quotes[frame.first_line + position]
+    return float(quote - frame.shift) if quote > no_price_in(venue.status[0]) else 0.0
 
 
 @helper

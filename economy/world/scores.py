@@ -63,19 +63,24 @@ def mark(venue: Venue, world: Record, frames: Records, is_cut: bool) -> None:
     for depth in range(world.depth + 1):
         frame = frames[depth]
         if not venue.layout.subtasks[venue.layout.contexts[frame.context].subtask].stock:
-            worth = _quote(venue, frame)
+            worth = remaining_worth(venue, world, frames, depth)
         elif is_cut:  # it has no quote between its gates, so it gets back its bid and no more
             worth = frame.bid
         else:
             continue
-        worth = worth if worth > no_price_in(status) else 0.0
-        quoted_at = world.steps
-        if depth < world.depth:  # its quote included the bid that it has since received
-            worth, quoted_at = worth - frames[depth + 1].bid, frames[depth + 1].opened
+        quoted_at = frames[depth + 1].opened if depth < world.depth else world.steps
         worth *= status.discount ** (quoted_at - frame.opened)
         frame.profit += worth
         take_profit(venue, frame)
         frame.profit -= worth
+
+
+@helper
+def remaining_worth(venue: Venue, world: Record, frames: Records, depth: int) -> float:
+    """A holder's quote, less any bid that it has received since, which that included."""
+    worth = _quote(venue, frames[depth])
+    worth = worth if worth > no_price_in(venue.status[0]) else 0.0
+    return float(worth - frames[depth + 1].bid if depth < world.depth else worth)
 
 
 @helper

@@ -26,6 +26,9 @@ STATUS = np.dtype(
         *((name, np.int64) for name in ("strayed_subtask", "strayed_from", "strayed_to")),
         ("scale", np.float64),
         ("discount", np.float64),
+        ("effectors", np.int64),  # in each episode; each has a record in `worlds`
+        ("has_effectors", np.bool_),
+        ("reroutes", np.bool_),  # whether schedules hold what indirect subsidies pay
         ("cools_globally", np.bool_),  # if so, epsilon falls with all steps, not a line's visits
         ("subsidised", np.bool_),
         ("shifted", np.bool_),  # whether a schedule's minimum is subtracted
@@ -53,7 +56,7 @@ STATUS = np.dtype(
 
 BETWEEN_EPISODES = -1
 # The answer that a world has waited for, and has yet to use.
-NOTHING, A_CHOICE, BIDS = range(3)
+NOTHING, A_CHOICE, BIDS, TENDERS, PRECEDENCE = range(5)
 NEVER = np.iinfo(np.int64).max
 TRAIL = 16
 HALF = 32  # bits
@@ -66,6 +69,12 @@ WORLD = np.dtype(
         ("reward", np.float64),
         ("state", np.int64),
         ("depth", np.int32),  # of the open contract in control, or BETWEEN_EPISODES
+        ("index", np.int32),
+        # Among effectors: the state for which `state` stands in, its action for the next tick, and
+        # whether it awaits a tender.
+        ("actual", np.int64),
+        ("action", np.int32),
+        ("is_due", np.bool_),
         # These last for a round at most.
         ("turns", np.int32),  # that it has left
         ("epsilon", np.float32),  # the chance that the open tender goes by lot
@@ -98,6 +107,9 @@ FRAME = np.dtype(
         ("bid", np.float64),
         ("base", np.float64),  # what the caller subtracts from its values to give subsidies
         ("shift", np.float64),  # the bases of this contract and of all above it
+        ("premium", np.float64),  # by which every subsidy is raised: the job's marginal value
+        ("owed", np.float64),  # in indirect subsidies, and so taken off every bid
+        ("windfall", np.float64),  # what other effectors have added to its worth
         ("profit", np.float64),  # so far, if it is scored
         ("first_line", np.int64),  # in the book
         ("context", np.int32),
@@ -192,6 +204,19 @@ SCHEDULE = np.dtype(
 FINDING = np.dtype([(name, np.int64) for name in ("job", "action", "state", "next_state")])
 
 
+# An indirect subsidy that has been earned, and is yet to be paid.
+EARNED = np.dtype([("amount", np.float64), ("job", np.int32), ("agent", np.int16)], align=True)
+
+
+class Indirect(NamedTuple):
+    """Each has a row for each indirect subsidy in force."""
+
+    roles: Ints  # by subtask
+    prices: Floats  # by row: at the payee's exits
+    entered: Saved[Bools]  # by row: whether the payer has been called there
+    earned: Saved[Records]  # by world; of job 0 if there is none
+
+
 class Book(NamedTuple):
     """What the agents have posted, and who may bid."""
 
@@ -219,6 +244,7 @@ class Journal(NamedTuple):
     bids: Floats  # this and the next two are by world: the answers to its questions
     choices: Ints
     rankings: Floats
+    situations: Records  # with several effectors, by world: for a question and its answer
     numbers: Floats  # two rows: the bids of one auction, and what a user's rule works on
     failed: Floats  # the count, the least and the numbers of `run_hook`, where a rule failed
     hooks: Ints  # the addresses of the user's own rules
@@ -231,6 +257,7 @@ class Venue(NamedTuple):
     book: Saved[Book]
     exploring: Saved[Book]  # the explorers' plans, with one page for each subtask
     journal: Journal
+    indirect: Saved[Indirect]
     status: Saved[Records]  # one element
     worlds: Saved[Records]
     frames: Saved[Records]  # (worlds, depth)

@@ -34,7 +34,7 @@ def take_turns(venue: Venue, table: Tabulated, until: int) -> bool:
                     if not status.simulates:
                         return False
                     break
-                if not (_may_begin(venue) if is_start else _has_acted(venue, index, call)):
+                if not (may_begin(venue) if is_start else _has_acted(venue, index, call)):
                     if is_start:
                         break
                     continue
@@ -57,7 +57,7 @@ def take_turns(venue: Venue, table: Tabulated, until: int) -> bool:
 
 
 @helper
-def _may_begin(venue: Venue) -> bool:
+def may_begin(venue: Venue) -> bool:
     status = venue.status[0]
     is_idle = status.idle_starts > MOST_IDLE_STARTS + status.worlds
     return not (status.is_closing or (status.is_exploring and is_idle))

@@ -1,36 +1,35 @@
 """Many episodes at once, played from the book one round at a time."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from domains.arrays import Bools, Ints, Records, bound, kernel
 from domains.errors import DomainError, EhqError, TooLarge
 from domains.sampling.environments import Environment, Simulated, Source, no_table, open_environment
-from domains.sampling.generator import streams
-from domains.sampling.horizons import horizon
 from domains.space import View
+from domains.strategy import no_forecasts
 from economy.learning.episodes import CUT, EPISODE, OPEN
 from economy.learning.snapshots import Saved, Snapshot, Stateful, flatten
 from economy.protocol import accounting
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
-from economy.protocol.messages import NOWHERE, QUESTION, REPORT, RESULT
+from economy.protocol.messages import NOWHERE, REPORT, RESULT
 from economy.protocol.reach import Met
-from economy.protocol.rules import Rules, roster
+from economy.protocol.rules import Rules
 from economy.world import state
-from economy.world.book import open_book
 from economy.world.growth import saved_met, with_findings, with_starts
 from economy.world.hooks import Hooks
-from economy.world.state import Journal, Venue
-from economy.world.turns import MOST_BIDS, take_turns
+from economy.world.indirect import reprice
+from economy.world.opening import MAX_TURNS, SPARE_REPORTS, laid_out, open_venue
+from economy.world.state import Venue
+from economy.world.ticks import Effectors, take_ticks
+from economy.world.turns import take_turns
 
-MAX_TURNS = 131_072  # in one round, over all worlds
 STEPS_PER_NEW_WORLD = 256
 SAFE_SCALE = 1e-7  # of the largest amount: rewards below this cannot overflow a sound price
 MOST_NEW_STARTS = 2000  # that a layout grows for
-SPARE_REPORTS = 4 * MAX_TURNS
 
 
 class MisfitError(DomainError):
@@ -40,17 +39,24 @@ class MisfitError(DomainError):
 class World(Stateful):
     venue: Saved[Venue]
     environment: Saved[Environment]
+    forecasts: Saved[Records]  # as the root last had them, if there are effectors
 
     def __init__(self, contexts: Contexts, source: Source, rules: Rules) -> None:
         self.contexts, self.hierarchy, self.rules = contexts, contexts.hierarchy, rules
         self.met = contexts.met  # it may come to be more than the layout allows for
         self._most_starts = MOST_NEW_STARTS + 2 * len(self.met.starts if self.met else ())
         self.hooks = Hooks(rules.extensions)
-        self.venue = _open_venue(contexts, rules, self.hooks)
+        self.venue = open_venue(contexts, rules, self.hooks)
         self.status = self.venue.status[0]
         self.environment = open_environment(source, self.hierarchy, rules.worlds, rules.seed)
         self._table = no_table() if isinstance(self.environment, Simulated) else self.environment
-        self._take_turns = bound(take_turns, self.venue, self._table, 0)
+        self.effectors, ticks = int(self.status["effectors"]), self.hierarchy.effectors
+        self.forecasts = no_forecasts(
+            self.hierarchy.jobs, len(self.hierarchy.space) if ticks else 0
+        )
+        loop: Callable[..., bool] = take_ticks if ticks else take_turns
+        given = [Effectors(ticks, self.forecasts)] if ticks else []
+        self._take_turns = partial(bound(loop, *given, self.venue, self._table, 0), *given)
         self._entries = bytearray(), bytearray(), bytearray()
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)
         self._ends = np.zeros(len(self.venue.book.agents), np.int64)
@@ -85,8 +91,10 @@ class World(Stateful):
         status["steps_before"], status["spare_reports"] = self.steps, SPARE_REPORTS
         status["simulates"], status["worlds"] = self._table is not self.environment, self.worlds
         status["stranded"], worlds["turns"] = 0, 0
-        worlds["turns"][: self.worlds] = min(turns, MAX_TURNS // self.worlds)
+        in_play = self.worlds * self.effectors
+        worlds["turns"][:in_play] = min(turns, MAX_TURNS // in_play)
         worlds["awaited"], worlds["refused"], worlds["has_ranking"] = state.NOTHING, False, False
+        reprice(self.contexts, self.rules, self.venue, self.scale)
 
     def play(self, until: int) -> tuple[Records, Records]:
         """Play until each world has used its turns or needs an answer.
@@ -144,7 +152,8 @@ class World(Stateful):
         start, end = status["strayed_from"], status["strayed_to"]
         status["strayed_from"] = end
         subtask = int(status["strayed_subtask"])
-        return bool(start != end) and self._hide(subtask, np.array([[start], [end]]), seen=())
+        has_strayed = start != end and self.hierarchy.effectors is None  # or another may have
+        return bool(has_strayed) and self._hide(subtask, np.array([[start], [end]]), seen=())
 
     def hide_unseen_changes(self, member: Member, reports: Records) -> bool:
         """The same, for a planner's own view and the reports of its actions."""
@@ -184,7 +193,7 @@ class World(Stateful):
     def _lay_out(self, met: Met | None) -> None:
         old, seen = self.venue, self.contexts.positions.plain[0]
         self.contexts = Contexts(self.hierarchy, met)
-        self.venue = new = old._replace(**_laid_out(self.contexts, self.rules, old))
+        self.venue = new = old._replace(**laid_out(self.contexts, self.rules, old))
         positions = np.searchsorted(self.contexts.positions.plain[0], seen)
         new.starts[positions] = old.starts[: len(seen)]
         self._apply_hiding()
@@ -210,8 +219,9 @@ class World(Stateful):
             return
         worlds, frames = self.venue.worlds, self.venue.frames
         doomed = np.asarray((self._is_open() & np.isin(frames["agent"], seats)).any(axis=1))
+        doomed = np.asarray(doomed.reshape(-1, self.effectors).any(axis=1))
         self._entries[1].extend(_bytes(self._episodes(doomed, CUT)))
-        worlds["depth"][doomed] = state.BETWEEN_EPISODES
+        worlds["depth"][doomed.repeat(self.effectors)] = state.BETWEEN_EPISODES
 
     def contexts_in_use(self) -> Bools:
         """The root's, and those of the open contracts."""
@@ -225,14 +235,14 @@ class World(Stateful):
         return np.arange(self.venue.frames.shape[1]) <= depths[:, None]
 
     def open_episodes(self) -> Records:
-        return self._episodes(self.venue.worlds["depth"] != state.BETWEEN_EPISODES, OPEN)
+        depths = self.venue.worlds["depth"][:: self.effectors]
+        return self._episodes(depths != state.BETWEEN_EPISODES, OPEN)
 
     def _episodes(self, chosen: Bools, ending: int) -> Records:
-        worlds = self.venue.worlds[chosen]
+        worlds = self.venue.worlds.reshape(-1, self.effectors)[chosen]
         episodes = np.zeros(len(worlds), EPISODE)
-        for field in ("episode", "steps", "reward"):
-            episodes[field] = worlds[field]
-        episodes["ending"] = ending
+        episodes["episode"], episodes["steps"] = worlds["episode"][:, 0], worlds["steps"][:, 0]
+        episodes["reward"], episodes["ending"] = worlds["reward"].sum(axis=1), ending
         return episodes
 
     def snapshot(self) -> Snapshot:
@@ -286,73 +296,6 @@ class World(Stateful):
 
 def _bytes(records: Records) -> memoryview:
     return records.view(np.uint8).data
-
-
-def _open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
-    hierarchy = contexts.hierarchy
-    depth = max(hierarchy.levels) + 1
-    status = np.zeros(1, state.STATUS)
-    status["horizon"], status["discount"] = horizon(hierarchy), hierarchy.discount
-    status["last_closed"], status["cools_globally"] = -1, rules.cooling == "global"
-    # Under a discount, a constant added to every exit changes how soon the child wants to leave.
-    status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
-    status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER
-    status["roots_compete"] = rules.roots_compete
-    status["has_lots"], status["keeps_all_bids"] = rules.lots, rules.keeps_all_bids
-    worlds = np.zeros(rules.worlds, state.WORLD)
-    worlds["random"] = streams(rules.seed, rules.worlds)
-    worlds["depth"] = state.BETWEEN_EPISODES
-    most = MAX_TURNS * 3 * depth  # in one turn, control can go down, up by an exit, and up again
-    members = roster(hierarchy, rules)
-    seats, slots = len(members), max(len(node.slots) for node in hierarchy.subtasks)
-    live_bidders = seats if any(member.traits.live for member in members) else 1
-    bids = MOST_BIDS + depth * slots * seats
-    return Venue(
-        journal=Journal(
-            np.zeros(most, accounting.TRANSFER),
-            np.zeros(MAX_TURNS, EPISODE),
-            np.zeros(bids, accounting.OFFER),
-            np.zeros(most + SPARE_REPORTS, REPORT),
-            np.zeros(MAX_TURNS * (depth + 1), state.FINDING),
-            np.zeros(bids, RESULT),
-            np.zeros(rules.worlds * live_bidders, QUESTION),
-            np.zeros(rules.worlds, state.CALL),
-            np.zeros((rules.worlds, live_bidders)),
-            np.zeros(rules.worlds, np.int64),
-            np.zeros((rules.worlds, slots)),
-            np.zeros((2, seats + 1)),
-            np.zeros(seats + 3),
-            hooks.addresses,
-        ),
-        status=status,
-        worlds=worlds,
-        frames=np.zeros((rules.worlds, depth), state.FRAME),
-        scores=np.zeros(seats, state.SCORE),
-        balances=np.zeros((seats, 2), np.int64),
-        hidden=np.zeros(len(hierarchy.space.sizes), np.bool_),
-        **_laid_out(contexts, rules),
-    )
-
-
-def _laid_out(contexts: Contexts, rules: Rules, old: Venue | None = None) -> dict[str, Any]:
-    """The parts of a venue whose shapes follow from the layout. Its seats are as in `old`."""
-    layout, members = contexts.layout, roster(contexts.hierarchy, rules)
-    schedules = np.zeros(len(layout.contexts), state.SCHEDULE)
-    counted = np.zeros_like(layout.is_exit)
-    if rules.contextual or rules.minimum == "all":
-        # END counts only once it has happened, since most subtasks can never end an episode.
-        schedules["counted"] = layout.contexts["exits"] - 1
-        counted[:] = layout.is_exit
-        counted[layout.exit_rows[layout.contexts["first_exit"] + schedules["counted"]]] = False
-    return {
-        "layout": layout,
-        "book": open_book(contexts, members, rules.contextual, False, old and old.book),
-        "exploring": open_book(contexts, members, rules.contextual, True, old and old.exploring),
-        "schedules": schedules,
-        "exit_rows": layout.exit_rows.copy(),
-        "counted": counted,
-        "starts": np.zeros(layout.subtasks["rows"][0], np.int64),
-    }
 
 
 @kernel

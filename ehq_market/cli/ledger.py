@@ -14,7 +14,19 @@ TABLE_ROWS = 40  # of a register, unless more are asked for
 # A table leaves these columns out where the run makes no use of them.
 OPTIONAL = ("firm", "origin", "entered", "left", "fate", "margin", "funds")
 
-Kind = Literal["reward", "bid", "subsidy", "endowment", "grant", "rent", "estate"]
+Kind = Literal[
+    "reward",
+    "bid",
+    "subsidy",
+    "endowment",
+    "grant",
+    "rent",
+    "estate",
+    "indirect",
+    "tick",
+    "hire",
+    "compensation",
+]
 Csv = Annotated[bool, Parameter(help="Print CSV.")]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 
@@ -46,7 +58,7 @@ def balance(
     with loaded.named_ledger() as ledger:
         rows = statements.balances(ledger, by).rows()
         if not (csv or json):
-            rows = text.without_unused(rows, statements.OUTSIDE_COLUMNS)
+            rows = text.without_unused(rows, statements.OPTIONAL_COLUMNS)
         write(rows, sys.stdout)
     if "grants" in rows.columns and not (csv or json):
         print(statements.ABOUT_GRANTS)

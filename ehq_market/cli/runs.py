@@ -26,7 +26,7 @@ def run(
     Parameters
     ----------
     domain
-        two-room, ho1, ho-fuel, taxi, taxi-fuel, building, hanoi, FILE.py:NAME or gym:ID.
+        A built-in name such as taxi-fuel, FILE.py:NAME or gym:ID.
     extensions
         Your own agents and market rules, as FILE.py:NAME.
     config

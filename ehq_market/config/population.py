@@ -7,6 +7,7 @@ import numpy as np
 
 from domains.errors import DomainError, EhqError
 from domains.hierarchy import Hierarchy, Node
+from domains.indirect import narrowed_view
 from economy.population.mutation import random_view
 from economy.protocol.members import Traits
 from ehq_market.config.settings import LEARNERS_SETTINGS, MAX_AGENTS, STEP_CAP, Cohort, Settings
@@ -90,6 +91,8 @@ def _traits(
             f"{owner}: without --steps, a run ends by step {STEP_CAP:,}, before it enters"
         )
     view = node.view if cohort.sees is None else hierarchy.space.view(cohort.sees, owner)
+    if settings.indirect_subsidies and cohort.sees is None and kind != "planner":
+        view = narrowed_view(hierarchy, hierarchy.subtasks.index(node))
     if hidden := [hierarchy.space.names[place] for place in view if place not in node.view]:
         raise DomainError(f"{owner}: an agent cannot see {hidden[0]}, as {node.name} does not")
     return Traits(

@@ -44,12 +44,13 @@ LEARNERS_SETTINGS = {"c_alpha", "c_epsilon", "subsidy_table", "all_states"}
 _MARKET = {"agents", "worlds", "address", "agents_per_actor", "timeout", "lockstep"}
 _MARKET |= {"auction", "bidding", "firms", "no_lots", "live", "all_bids"} | OPEN_ECONOMY
 _RATES = {"cooling", "c_alpha", "c_epsilon"}
+_SUBSIDIES = {"minimum", "subsidies_from", "subsidy_table", "indirect_subsidies"}
 _CENTRAL = _RATES | {"initial_value"}
 _DEPTHS = {"search_depth", "merge_depth", "combine_depth"}
 # The settings that each algorithm reads, besides those that everyone does.
 _READS: dict[str, set[str]] = {
-    "planner": _MARKET,
-    "ehq": _MARKET | _RATES | {"minimum", "subsidies_from", "subsidy_table", "all_states"},
+    "planner": _MARKET | {"indirect_subsidies"},
+    "ehq": _MARKET | _RATES | _SUBSIDIES | {"all_states"},
     "rehq": _MARKET | _RATES | {"all_states"},
     "q": _CENTRAL,
     "rmax": {"initial_value", "tries"},
@@ -136,6 +137,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     live: bool = Field(False, description="Ask the built-in agents for each bid and each choice.")
     all_bids: bool = Field(False, description="Keep every losing bid, and not only a sample.")
+    indirect_subsidies: bool = Field(
+        False, description="Let subtasks pay earlier ones directly, for what their pays_for lists."
+    )
     endowment: float | None = Field(
         None,
         gt=0,

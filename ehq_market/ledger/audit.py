@@ -13,7 +13,7 @@ import duckdb
 import numpy as np
 
 from domains.errors import EhqError
-from economy.protocol.accounting import AWARDS, BEST_BID, ENDOWMENT, KINDS, UNIT, WORLD
+from economy.protocol.accounting import AWARDS, BEST_BID, HOLDER_GAINS, OUTSIDE_KINDS, UNIT, WORLD
 from ehq_market.ledger.digest import add_digests, digest_rows
 from ehq_market.ledger.index import TABLES, Segment
 from ehq_market.ledger.reader import Ledger
@@ -84,10 +84,10 @@ def sequence_unbroken(ledger: Ledger) -> Iterator[str]:
 
 
 def parties_fit_kind(ledger: Ledger) -> Iterator[str]:
-    """The world is a party to everything but the dealings of a parent and its child."""
+    """The world is a party to everything but the dealings of one agent with another."""
     query = f"""
         SELECT seq, kind, payer, payee FROM ledger
-        WHERE (payer = $1) != (kind IN ('reward', 'endowment', 'grant'))
+        WHERE (payer = $1) != (kind IN ('reward', 'tick', 'endowment', 'grant'))
             OR (payee = $1) != (kind IN ('rent', 'estate') OR kind = 'bid' AND job = 0)
         LIMIT {MOST_FINDINGS}"""
     for seq, kind, payer, payee in ledger.rows(query, [ledger.accounts[WORLD]]):
@@ -111,7 +111,7 @@ def awards_fit_kind(ledger: Ledger) -> Iterator[str]:
 OUTSIDE_FAULTS = f"""
     WITH outside AS MATERIALIZED (
         SELECT *, if(kind IN ('rent', 'estate'), payer, payee) AS agent
-        FROM ledger WHERE kind IN {KINDS[ENDOWMENT:]}
+        FROM ledger WHERE kind IN {OUTSIDE_KINDS}
     ), departed AS MATERIALIZED (
         SELECT agent, min(seq) AS closed FROM outside WHERE kind = 'estate' GROUP BY agent
     ), sides AS (
@@ -143,17 +143,18 @@ def outside_money_accounted(ledger: Ledger) -> Iterator[str]:
 
 # The root's contract is the first of its episode. It alone has no bid to a parent: it has none, or
 # one to the world for job 0. A contract with no subsidy must have been open to the last, so nothing
-# that it interrupted can have gone on.
+# that it interrupted, on its own effector, can have gone on.
 CONTRACT_FAULTS = """
     WITH contracts AS MATERIALIZED (
         SELECT contract, min(episode) AS episode, min(episode) != max(episode) AS strays,
             count_if(kind = 'bid') AS bids, count_if(kind = 'subsidy') AS subsidies,
             min(holder) != max(holder) AS holders, min(parent) != max(parent) AS parents,
-            min(job) != max(job) AS jobs, min(seq) AS opened, min(job) = 0 AS for_root,
+            min(own_job) != max(own_job) AS jobs, min(seq) AS opened, min(own_job) = 0 AS for_root,
             max(if(kind = 'bid', seq, NULL)) != min(seq) AS before_bid,
             min(if(kind = 'subsidy', seq, NULL)) != max(seq) AS after_subsidy
         FROM (
-            SELECT *, hash(if(kind = 'bid', payer, payee)) AS holder,
+            SELECT *, hash(if(kind IN {gains}, payee, payer)) AS holder,
+                CASE WHEN kind IN ('bid', 'subsidy', 'hire') THEN job END AS own_job,
                 CASE kind WHEN 'bid' THEN hash(payee) WHEN 'subsidy' THEN hash(payer) END AS parent
             FROM ledger WHERE contract BETWEEN $1 AND $2
         ) GROUP BY contract
@@ -179,22 +180,70 @@ CONTRACT_FAULTS = """
     UNION
     SELECT unpaid.contract, if(bids = 0, 'has no bid', 'has no subsidy, though it closed')
     FROM ledger JOIN unpaid USING (episode)
-    WHERE ledger.contract < unpaid.contract AND (bids = 0 OR seq > opened)
+    WHERE ledger.contract < unpaid.contract AND (
+        bids = 0 OR seq > opened AND kind != 'tick'
+            AND ledger.contract % {stacks} = unpaid.contract % {stacks}
+    )
 """
 
 
 def contracts_reconciled(ledger: Ledger) -> Iterator[str]:
-    for contract, fault in _by_window(ledger, "SELECT contract FROM ledger", CONTRACT_FAULTS):
+    faults = CONTRACT_FAULTS.format(gains=HOLDER_GAINS, stacks=ledger.stacks)
+    for contract, fault in _by_window(ledger, "SELECT contract FROM ledger", faults):
         yield f"contract {contract} {fault}"
+
+
+# An indirect subsidy goes to the holder of the last contract for its job that closed.
+UNEARNED = """
+    WITH paid AS MATERIALIZED (FROM ledger WHERE kind = 'indirect' AND episode BETWEEN $1 AND $2)
+    SELECT paid.seq FROM paid ASOF LEFT JOIN (
+        FROM ledger SEMI JOIN paid USING (episode, job) WHERE kind = 'subsidy'
+    ) closed USING (episode, job, seq) WHERE closed.payee IS DISTINCT FROM paid.payee
+"""
+
+
+def indirect_subsidies_earned(ledger: Ledger) -> Iterator[str]:
+    numbers = "SELECT episode FROM ledger WHERE kind = 'indirect'"
+    for (seq,) in _by_window(ledger, numbers, UNEARNED):
+        yield f"transfer {seq} is an indirect subsidy to an agent that has not just done that job"
+
+
+# After a tick's own transfer, each effector that is under contract is hired once. With all the
+# compensation, that comes to the price of the tick for each.
+TICK_FAULTS = """
+    WITH timed AS (
+        SELECT *, max(if(kind = 'tick', seq, NULL)) OVER (PARTITION BY episode ORDER BY seq) AS tick
+        FROM ledger WHERE episode BETWEEN $1 AND $2 AND kind IN ('tick', 'hire', 'compensation')
+    ), ticks AS (
+        SELECT coalesce(tick, min(seq)) AS first, count_if(kind = 'hire') AS hires,
+            count(DISTINCT contract % {stacks}) FILTER (kind = 'hire') AS effectors,
+            count(DISTINCT payee) FILTER (kind != 'compensation') AS roots,
+            -sum(amount) FILTER (kind = 'tick') AS price,
+            sum(amount) FILTER (kind != 'tick') AS paid
+        FROM timed GROUP BY episode, tick
+    )
+    SELECT first, CASE
+        WHEN price IS NULL THEN 'pays for time before any tick'
+        WHEN hires != effectors THEN 'is a tick in which an effector is hired twice'
+        WHEN roots > 1 THEN 'is a tick whose hire does not all go to the root'
+        WHEN abs(paid - hires * price) > hires THEN 'is a tick whose hire does not add up'
+    END AS fault FROM ticks WHERE fault IS NOT NULL
+"""
+
+
+def ticks_reconciled(ledger: Ledger) -> Iterator[str]:
+    numbers = "SELECT episode FROM ledger WHERE kind IN ('tick', 'hire', 'compensation')"
+    for seq, fault in _by_window(ledger, numbers, TICK_FAULTS.format(stacks=ledger.stacks)):
+        yield f"transfer {seq} {fault}"
 
 
 # Each reward is rounded by up to half a millionth, and each addition by a unit in the last place.
 EPISODE_FAULTS = f"""
     WITH paid AS (
-        SELECT episode, count_if(kind = 'reward') AS rewards,
-            sum(if(kind = 'reward', amount, 0)) AS total,
-            sum(if(kind = 'reward', abs(amount::DOUBLE), 0)) AS size
-        FROM ledger WHERE episode BETWEEN $1 AND $2 GROUP BY episode
+        SELECT episode, count_if(kind = 'STEP_KIND') AS rewards, count_if(earns) AS parts,
+            sum(if(earns, amount, 0)) AS total, sum(if(earns, abs(amount::DOUBLE), 0)) AS size
+        FROM (SELECT *, kind IN ('reward', 'tick') AS earns FROM ledger)
+        WHERE episode BETWEEN $1 AND $2 GROUP BY episode
     ), recorded AS (
         SELECT episode, count(*) AS records, min(steps) AS steps, min(reward) AS reward
         FROM episodes WHERE episode BETWEEN $1 AND $2 GROUP BY episode
@@ -204,9 +253,9 @@ EPISODE_FAULTS = f"""
         WHEN records > 1 THEN 'is recorded more than once'
         WHEN steps IS NULL OR reward IS NULL THEN 'lacks its steps or its return'
         WHEN steps != coalesce(rewards, 0)
-            THEN format('took {{}} steps but has {{}} rewards', steps, coalesce(rewards, 0))
+            THEN format('took {{}} steps but has {{}} STEP_KINDs', steps, coalesce(rewards, 0))
         WHEN abs(coalesce(total, 0) - reward * {UNIT})
-                > steps / 2 + (steps + 2) * coalesce(size + steps, 0) * {2.0**-52}
+                > coalesce(parts / 2 + (parts + 2) * (size + parts) * {2.0**-52}, 0)
             THEN format('returned {{}} but was paid {{}}', reward, coalesce(total, 0) / {UNIT})
     END AS fault FROM paid FULL JOIN recorded USING (episode) WHERE fault IS NOT NULL
 """
@@ -216,7 +265,8 @@ def episodes_reconciled(ledger: Ledger) -> Iterator[str]:
     if len(ledger.accounts) == 1:  # a central learner has episodes, but nobody to pay
         return
     numbers = "SELECT episode FROM ledger UNION ALL SELECT episode FROM episodes"
-    for episode, fault in _by_window(ledger, numbers, EPISODE_FAULTS):
+    faults = EPISODE_FAULTS.replace("STEP_KIND", ledger.step_kind)
+    for episode, fault in _by_window(ledger, numbers, faults):
         yield f"episode {episode} {fault}"
 
 
@@ -241,6 +291,8 @@ ROW_RULES: tuple[Rule, ...] = (
     awards_fit_kind,
     outside_money_accounted,
     contracts_reconciled,
+    indirect_subsidies_earned,
+    ticks_reconciled,
     episodes_reconciled,
     balances_match_index,
 )

@@ -2,6 +2,7 @@
 
 A bid opens a contract and a subsidy closes it, so the transfers in order are the tree's outline.
 Where roots compete, the first transfer is the winner's bid to the world, and nothing closes it.
+Several effectors have a tree each, and their transfers interleave.
 """
 
 from collections import defaultdict
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
-from economy.protocol.accounting import AWARDS, BY_LOT, BY_RULE, FOR_EXPLORING, TIED
+from economy.protocol.accounting import AWARDS, BY_LOT, BY_RULE, FOR_EXPLORING, HOLDER_GAINS, TIED
 from ehq_market.ledger.names import state_name
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.statements import require_episode
@@ -37,6 +38,12 @@ TYPICAL = f"""
     SELECT episode FROM late
     ORDER BY ended DESC, episode IN (FROM trials), contested DESC NULLS LAST, episode DESC LIMIT 1
 """
+PAYMENTS = {
+    "indirect": "{0.agent} pays {0.counterparty} an indirect subsidy of {amount}, for {0.name}",
+    "tick": "tick: {0.agent} earns {amount}",
+    "hire": "{0.agent} pays {0.counterparty} {amount} in hire",
+    "compensation": "{0.agent} goes first, and pays {0.counterparty} {amount} for giving way",
+}
 REASONS = {
     AWARDS[TIED]: "by a tie",
     AWARDS[BY_LOT]: "by lot",
@@ -64,6 +71,7 @@ class Event:
     name: str  # of that action or job
     state: int
     amount: Decimal  # of a bid: the price paid, which need not be what the winner offered
+    effector: int | None = None  # if there are several, and this is no tick
     bidders: int | None = None  # these two are a bid's
     award: str | None = None
     offers: list[Offer] = field(default_factory=list)  # with a sampled bid: all, highest first
@@ -145,9 +153,15 @@ class Episode:
 
     def tell(self, event: Event) -> list[str]:
         """A line on the event, and then any on its auction."""
+        first, *notes = self._told(event)
+        return [first if event.effector is None else f"[{event.effector}] {first}", *notes]
+
+    def _told(self, event: Event) -> list[str]:
         state, amount = state_name(self.hierarchy.space, event.state), figure(event.amount)
         if event.kind == "reward":
             return [f"{event.name} at {state}: reward {amount}"]
+        if event.kind in PAYMENTS:
+            return [PAYMENTS[event.kind].format(event, amount=amount)]
         if event.kind == "subsidy":
             paid = f"{event.counterparty} pays a subsidy of {amount}"
             return [f"exit at {state}: {paid}; {event.agent} nets {figure(event.profit or 0)}"]
@@ -167,7 +181,12 @@ class Episode:
         """A row for each transfer. After a bid come the losing ones, and first the winner's own
         if that is not what it paid."""
         columns = ("seq", "contract", "depth", "kind", "agent", "counterparty", "for", "state")
-        return Rows((*columns, "amount", "profit", "bidders", "award"), self._values())
+        outcome = ("profit", "bidders", "award", *["effector"] * self._has_effectors)
+        return Rows((*columns, "amount", *outcome), self._values())
+
+    @property
+    def _has_effectors(self) -> bool:
+        return self.hierarchy.effectors is not None
 
     def as_json(self) -> dict[str, Any]:
         columns, values = self.rows()
@@ -179,8 +198,9 @@ class Episode:
         for event in self.events:
             place = event.contract, event.depth
             terms = event.counterparty, event.name, state_name(self.hierarchy.space, event.state)
-            outcome = event.profit, event.bidders, event.award
-            blanks = (None,) * len(outcome)
+            effector = [event.effector] * self._has_effectors
+            outcome = event.profit, event.bidders, event.award, *effector
+            blanks = None, None, None, *effector
             yield event.seq, *place, event.kind, event.agent, *terms, event.amount, *outcome
             if event.offered != event.amount:
                 yield None, *place, "winning bid", event.agent, *terms, event.offered, *blanks
@@ -203,7 +223,7 @@ def replay(ledger: Ledger, hierarchy: Hierarchy, number: int) -> Episode:
     try:
         steps, reward, ending = record[0]
         events = _events(ledger, number, ending == "ended")
-    except (IndexError, TypeError) as error:
+    except (LookupError, TypeError) as error:
         raise EhqError(f"episode {number} is damaged: see `ehq ledger check`") from error
     return Episode(number, steps, reward, ending, events, hierarchy)
 
@@ -214,25 +234,41 @@ def _events(ledger: Ledger, number: int, has_ended: bool) -> list[Event]:
         SELECT seq, contract, kind, payer, payee, coalesce(action, job), state, money(amount),
             bidders, award, coalesce(action_name(action), job_name(job))
         FROM ledger WHERE episode = ? ORDER BY seq"""
-    profits = [Decimal(0)]  # so far, of each open contract from the root's down
     for row in ledger.rows(query, [number]):
         seq, contract, kind, payer, payee, detail, state, amount, bidders, award, name = row
-        is_roots_bid = kind == "bid" and detail == 0
-        profits[-1] += -amount if is_roots_bid else amount
-        if kind == "bid" and not is_roots_bid:
-            profits.append(-amount)
-        agent, other = (payer, payee) if kind == "bid" else (payee, payer)
-        depth = len(profits) - 1
-        event = Event(seq, contract, depth, kind, agent, other, detail, name, state, amount)
+        agent, other = (payee, payer) if kind in HOLDER_GAINS else (payer, payee)
+        event = Event(seq, contract, 0, kind, agent, other, detail, name, state, amount)
+        if ledger.effectors and kind != "tick":
+            event.effector = contract % ledger.stacks
         if kind == "bid":
             event.bidders, event.award, event.offers = bidders, award, offers[contract]
-        elif kind == "subsidy":
-            event.profit = profits.pop()
-            profits[-1] -= amount
         events.append(event)
+    kept = _add_profits(events)
     if has_ended and events and events[0].kind == "bid" and not events[0].opens:
-        events[0].profit = profits[0]
+        events[0].profit = kept
     return events
+
+
+def _add_profits(events: list[Event]) -> Decimal:
+    """Give each event its depth, and each subsidy its profit. Returns what a lone root keeps."""
+    # By effector: the profit so far of each open contract, from the root's down.
+    stacks = defaultdict[int | None, list[Decimal]](lambda: [Decimal(0)])
+    closings: dict[int, Event] = {}  # the last of each job
+    for place, event in enumerate(events):
+        profits, amount = stacks[event.effector], event.amount
+        if event.kind == "bid" and event.detail != 0:
+            profits[-1] += amount
+            profits.append(Decimal(0))
+        profits[-1] += amount if event.kind in HOLDER_GAINS else -amount
+        event.depth = len(profits) - 1
+        if event.kind == "subsidy":
+            event.profit, closings[event.detail] = profits.pop(), event
+            profits[-1] -= amount
+        elif event.kind == "compensation":  # which the hire of its payee follows
+            stacks[events[place + 1].effector][-1] += amount
+        elif event.kind == "indirect":
+            closings[event.detail].profit = (closings[event.detail].profit or 0) + amount
+    return stacks[None][0]
 
 
 def _offers(ledger: Ledger, number: int) -> dict[int, list[Offer]]:

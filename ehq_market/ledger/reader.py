@@ -23,10 +23,19 @@ WRITING = re.compile(rb"(COPY|DELETE|INSERT|MERGE|TRUNCATE|UPDATE)\b", re.IGNORE
 class Ledger:
     """The views `ledger`, `episodes` and `offers`, over the segments that `index` lists."""
 
-    def __init__(self, folder: Path, index: LedgerIndex, accounts: Sequence[str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        index: LedgerIndex,
+        accounts: Sequence[str],
+        effectors: int | None = None,
+    ) -> None:
         self.folder = folder.absolute()
         self.index = index
         self.accounts = tuple(accounts)
+        # A contract's number, modulo `stacks`, is its effector's. Each step has one of `step_kind`.
+        self.effectors, self.stacks = effectors, effectors or 1
+        self.step_kind = "tick" if effectors else "reward"
         self._task = f"read the ledger in {folder}"
 
     @cached_property

@@ -28,11 +28,14 @@ BALANCES = """
     )
     SELECT {columns},
         sum(if(kind = 'bid' AND pays, transfers, 0))::BIGINT AS contracts,
-        money(sum(if(kind = 'reward', amount, 0))) AS rewards,
+        money(sum(if(kind IN ('reward', 'tick'), amount, 0))) AS rewards,
         money(sum(if(kind = 'bid' AND pays, amount, 0))) AS bids_paid,
         money(sum(if(kind = 'bid' AND NOT pays, amount, 0))) AS bids_received,
         money(sum(if(kind = 'subsidy' AND pays, amount, 0))) AS subsidies_paid,
         money(sum(if(kind = 'subsidy' AND NOT pays, amount, 0))) AS subsidies_received,
+        money(sum(if(kind = 'indirect', if(pays, -amount, amount), 0))) AS indirect,
+        money(sum(if(kind = 'hire', if(pays, -amount, amount), 0))) AS hire,
+        money(sum(if(kind = 'compensation', if(pays, -amount, amount), 0))) AS compensation,
         money(sum(if(kind = 'endowment', amount, 0))) AS endowment,
         money(sum(if(kind = 'grant', amount, 0))) AS grants,
         money(sum(if(kind = 'rent', amount, 0))) AS rent,
@@ -40,7 +43,8 @@ BALANCES = """
         money(coalesce(sum(if(pays, -amount, amount)), 0)) AS balance
     FROM members LEFT JOIN sides USING (agent) GROUP BY {by} ORDER BY min(id)
 """
-OUTSIDE_COLUMNS = ("endowment", "grants", "rent", "estate")  # shown only where they are used
+# Shown only where they are used.
+OPTIONAL_COLUMNS = ("indirect", "hire", "compensation", "endowment", "grants", "rent", "estate")
 ABOUT_GRANTS = (
     "Grants cover what exploring cost and contracts still open, so a balance shows how an agent "
     "did in the open market. A lone root gets none."
@@ -97,13 +101,20 @@ def reckonings(ledger: Ledger, name: str | None = None) -> Query:
 TRANSFERS = """
     SELECT seq, episode, contract, kind::TEXT AS kind, payer::TEXT AS payer, payee::TEXT AS payee,
         money(amount) AS amount, coalesce(action_name(action), job_name(job)) AS "for",
-        state_name(state) AS state, bidders, award::TEXT AS award
+        state_name(state) AS state, bidders, award::TEXT AS award {more}
     FROM ledger
 """
 OFFERS = "SELECT episode, contract, bidder::TEXT AS bidder, money(amount) AS amount FROM offers"
 
+
+def transfers(ledger: Ledger) -> Query:
+    effector = f", if(kind != 'tick', contract % {ledger.stacks}, NULL) AS effector"
+    return Query(ledger, TRANSFERS.format(more=effector if ledger.effectors else ""))
+
+
+# One agent may hold both contracts of a compensation.
 POSTINGS = """
-    SELECT * REPLACE (if(payee = $agent, amount, -amount) AS amount),
+    SELECT * REPLACE (amount * ((payee = $agent)::INT - (payer = $agent)::INT) AS amount),
         if(payee = $agent, payer, payee) AS counterparty
     FROM ledger WHERE (payer = $agent OR payee = $agent) {filters}
 """

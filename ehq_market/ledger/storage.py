@@ -23,10 +23,12 @@ from economy.learning.episodes import ENDINGS, EPISODE
 from economy.protocol.accounting import (
     AWARDS,
     ENDOWMENT,
+    ESTATE,
     KINDS,
     NO_AWARD,
     OFFER,
     OUTSIDE,
+    OUTSIDE_KINDS,
     REWARD,
     TRANSFER,
 )
@@ -53,11 +55,13 @@ def _numbered(column: str, enum: str) -> str:
 
 
 def _nulled(column: str) -> str:
-    return f"if(records.kind >= {ENDOWMENT}, nullif({column}, {OUTSIDE}), {column})"
+    return (
+        f"if(records.kind BETWEEN {ENDOWMENT} AND {ESTATE}, nullif({column}, {OUTSIDE}), {column})"
+    )
 
 
 def _filled(column: str) -> str:
-    return f"coalesce({column}, if(kind IN {KINDS[ENDOWMENT:]}, {OUTSIDE}, NULL))"
+    return f"coalesce({column}, if(kind IN {OUTSIDE_KINDS}, {OUTSIDE}, NULL))"
 
 
 class Codec(NamedTuple):

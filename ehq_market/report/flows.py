@@ -21,7 +21,7 @@ from ehq_market.report.summary import agents_present
 from ehq_market.store.saved_run import SavedRun
 
 MOST_EDGES = 40
-COLUMN, ROW, MARGIN = 194, 82, 44
+COLUMN, ROW, MARGIN, LINE = 194, 82, 44, 18
 LIST_WIDTH, LIST_ROW = 340, 62
 LATE_SHARE, FEWEST_LATE = 0.01, 10  # of the episodes that ended
 
@@ -30,8 +30,16 @@ FLOWS = """
     FROM (
         SELECT kind, if(kind = 'subsidy', payer, payee) AS agent, job,
             count(*) AS transfers, sum(amount) AS amount
-        FROM ledger WHERE {where} GROUP BY ALL
+        FROM ledger WHERE {where} AND kind NOT IN {across} GROUP BY ALL
     ) paid LEFT JOIN agents USING (agent) LEFT JOIN jobs USING (job) GROUP BY ALL
+"""
+# The payments that follow no edge.
+ACROSS = {"indirect": "indirect subsidies", "hire": "hire", "compensation": "compensation"}
+FLOWS_ACROSS = """
+    SELECT ledger.kind, payers.subtask, payees.subtask, sum(amount)::DOUBLE
+    FROM ledger JOIN agents payers ON payer = payers.agent
+        JOIN agents payees ON payee = payees.agent
+    WHERE {where} AND ledger.kind IN {across} GROUP BY ALL ORDER BY ALL
 """
 ENDED = "SELECT episode FROM episodes WHERE ending = 'ended'"
 
@@ -45,12 +53,22 @@ class Flows(NamedTuple):
     contracts: dict[Edge, float]
     bids: dict[Edge, float]
     subsidies: dict[Edge, float]
+    across: dict[tuple[str, str, str], float]  # by its kind, payer and payee
 
     def net(self, subtask: str) -> float:
         from_world = self.rewards[subtask] - self.to_world.get(subtask, 0)
-        return from_world + sum(
-            (self.bids[edge] - self.subsidies[edge]) * ((edge[0] == subtask) - (edge[1] == subtask))
-            for edge in self.contracts
+        across = sum(
+            amount * ((payee == subtask) - (payer == subtask))
+            for (_, payer, payee), amount in self.across.items()
+        )
+        return (
+            from_world
+            + across
+            + sum(
+                (self.bids[edge] - self.subsidies[edge])
+                * ((edge[0] == subtask) - (edge[1] == subtask))
+                for edge in self.contracts
+            )
         )
 
 
@@ -68,6 +86,11 @@ def flow_sections(run: SavedRun) -> list[Section]:
         " Rewards come from the world, and net is what a subtask's agents keep. Thicker edges"
         " carry more contracts."
     )
+    if run.manifest.effectors:
+        legend += (
+            " The root's rewards are the cost of the ticks. Holders pay it for the hire of their"
+            " effectors, and one that goes first pays compensation to those that give way."
+        )
     if has_outside_money(run.ledger):
         legend += " A net leaves out money that belongs to no contract, such as grants and rent."
     sections = []
@@ -85,10 +108,12 @@ def flow_sections(run: SavedRun) -> list[Section]:
 
 def flows_of(run: SavedRun, where: str = "episode NOT NULL", episodes: int = 1) -> Flows:
     flows = Flows(*(defaultdict[Any, float](float) for _ in Flows._fields))
-    rows = run.named_ledger().rows(FLOWS.format(where=where))
-    for kind, subtask, callee, transfers, total in rows:
+    ledger, terms = run.named_ledger(), {"where": where, "across": tuple(ACROSS)}
+    for kind, payer, payee, total in ledger.rows(FLOWS_ACROSS.format(**terms)):
+        flows.across[ACROSS[kind], payer, payee] = total / UNIT / episodes
+    for kind, subtask, callee, transfers, total in ledger.rows(FLOWS.format(**terms)):
         amount = total / UNIT / episodes
-        if kind == "reward":
+        if kind in ("reward", "tick"):
             flows.rewards[subtask] += amount
             continue
         edge = subtask, callee
@@ -118,7 +143,9 @@ def _figure(name: str, run: SavedRun, flows: Flows) -> Figure:
             agents=Counter(agent.subtask for agent in agents_present(run.manifest)),
             height=max(y for _, y in (*layout.boxes.values(), *layout.labels.values()))
             + MARGIN
-            + 12,
+            + 12
+            + LINE * len(flows.across),
+            line=LINE,
         )
 
     graph = _as_graph(hierarchy, edges)

@@ -1,6 +1,7 @@
 """A ledger of any length, reduced to a hundred or so points in time.
 
-Time in a ledger is `seq`. Each step has one reward, so counting rewards turns `seq` into steps.
+Time in a ledger is `seq`. Each step has one reward or tick, so counting those turns `seq` into
+steps.
 """
 
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Periods(NamedTuple):
 def clock_of(ledger: Ledger, steps: int) -> Clock:
     """Those of the run's `steps` that have no reward were discovery's, and are counted first."""
     query = f"""
-        SELECT max(seq) AS seq, count_if(kind = 'reward')::BIGINT AS steps FROM ledger
+        SELECT max(seq) AS seq, count_if(kind = '{ledger.step_kind}')::BIGINT AS steps FROM ledger
         GROUP BY seq // {_length(ledger.index.transfers)}, {LOG_PERIOD} ORDER BY 1"""
     found = Query(ledger, query).frame()
     return Clock(found["seq"], steps - found["steps"].sum() + np.cumsum(found["steps"]))
@@ -58,14 +59,16 @@ UNSETTLED = """
     WITH unfinished AS NOT MATERIALIZED (
         FROM ledger SEMI JOIN (FROM episodes WHERE ending != 'ended') USING (episode)
     ), held AS (
-        SELECT episode, if(kind = 'bid', payer, payee) AS holder, max(seq) AS since
-        FROM unfinished WHERE kind != 'reward' GROUP BY ALL HAVING count(*) % 2 = 1
+        SELECT episode, if(kind = 'bid', payer, payee) AS holder, max(seq) AS since,
+            contract % {stacks} AS effector
+        FROM unfinished WHERE kind IN ('bid', 'subsidy') GROUP BY ALL HAVING count(*) % 2 = 1
     )
     SELECT {period} AS period, enum_code(holder::account) AS account,
         sum(if(payee = holder, amount, -amount))::DOUBLE AS gain,
         count_if(seq = since)::BIGINT AS contracts
     FROM ledger JOIN held USING (episode)
-    WHERE seq >= since AND (payer = holder OR payee = holder) GROUP BY ALL
+    WHERE seq >= since AND (payer = holder OR payee = holder) AND contract % {stacks} = effector
+    GROUP BY ALL
 """
 
 
@@ -88,7 +91,7 @@ def profits(ledger: Ledger, clock: Clock) -> Periods:
     """
     period = f"episode // {_length(ledger.index.episodes + len(ledger.index.open_episodes))}"
     found = Query(ledger, BY_PERIOD.format(period=period)).frame()
-    unsettled = Query(ledger, UNSETTLED.format(period=period)).frame()
+    unsettled = Query(ledger, UNSETTLED.format(period=period, stacks=ledger.stacks)).frame()
     gains, contracts = _by_agent(ledger, found) - _by_agent(ledger, unsettled)
     paid_by_world = found.where((found["account"] == WORLD) & found["pays"])
     placed = paid_by_world.where(np.argsort(paid_by_world["middle"]))

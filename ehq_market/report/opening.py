@@ -14,7 +14,10 @@ ENDINGS = {
     "budget": "The run stopped at step {:,}, the end of its budget.",
     "cap": "The run was still learning at step {:,}, the cap for one with no budget.",
 }
-MOST = "the most that the task's hierarchy of subtasks allows"
+MOST = {
+    "hierarchical": "the most that the task's hierarchy of subtasks allows",
+    "joint": "the most that the effectors can earn together",
+}
 
 
 def what_was_reached(manifest: Manifest, discount: float) -> str:
@@ -44,7 +47,8 @@ def what_subsidies_gained(manifest: Manifest, were_paid: bool) -> str:
 def _against_optimum(manifest: Manifest, check: Check) -> str:
     if (optimum := manifest.optimum) is None:
         return "How much the best policy earns is not known."
-    named = f"{MOST} (the hierarchical optimum, {figure(optimum, 3)})"
+    kind = manifest.kind_of_optimum
+    named = f"{MOST[kind]} (the {kind} optimum, {figure(optimum, 3)})"
     gap = _difference(optimum, check.value)
     if solved := manifest.solved:
         how = "within the tolerance of " if gap > 0 else "more than " if gap < 0 else ""

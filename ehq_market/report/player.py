@@ -1,5 +1,6 @@
 """Episodes made ready to be stepped through: a line of the tree and a frame for each transfer."""
 
+from collections import defaultdict
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ def replays_of(run: SavedRun) -> list[Replay]:
     late = run.episode()
     [(early,)] = run.ledger.rows(HALFWAY, [late.number])
     numbers = sorted({early or 0, 0} - {late.number}, reverse=True)
-    board = Map(run, run.domain.grid) if run.domain.grid else None
+    board = Map(run, run.domain.grid) if run.domain.grid and not run.manifest.effectors else None
     replays = []
     for episode in (late, *map(run.episode, numbers)):
         if events := episode.events[:MOST_EVENTS]:
@@ -41,16 +42,19 @@ def replays_of(run: SavedRun) -> list[Replay]:
 
 
 def _frames(episode: Episode, board: Map | None) -> list[dict[str, Any]]:
-    """How things stand after each event. `open` lists the bids of the contracts under way."""
+    """How things stand after each event. `open` lists the bids of the contracts under way on its
+    effector."""
     events, space = episode.events, episode.hierarchy.space
-    frames, chain, earned = [], list[int](), Decimal(0)
+    frames, chains, earned = [], defaultdict[int | None, list[int]](list), Decimal(0)
     for index, event in enumerate(events[:MOST_EVENTS]):
-        state = event.state
+        state, chain = event.state, chains[event.effector]
         if event.opens:
             chain.append(index)
-        elif event.kind == "reward":
+        elif event.kind in ("reward", "tick"):
             earned += event.amount
-            state = events[index + 1].state if index + 1 < len(events) else BEYOND
+        if event.kind == "reward":
+            later = (each.state for each in events[index + 1 :] if each.effector == event.effector)
+            state = next(later, BEYOND if event.effector is None else state)
         frames.append(
             {
                 "open": list(chain),

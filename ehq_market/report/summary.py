@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ehq_market.config.settings import Settings
 from ehq_market.ledger.agents import AgentRecord
 from ehq_market.ledger.frame import Frame
-from ehq_market.ledger.statements import ABOUT_GRANTS, OUTSIDE_COLUMNS
+from ehq_market.ledger.statements import ABOUT_GRANTS, OPTIONAL_COLUMNS
 from ehq_market.ledger.text import counted, figure
 from ehq_market.report.markup import render
 from ehq_market.store.manifest import Manifest
@@ -34,7 +34,9 @@ def facts_of(manifest: Manifest) -> list[Fact]:
     if manifest.optimum is not None:
         recursive, solved = manifest.recursive_optimum, manifest.solved
         note = "" if recursive is None else f"recursive optimum {figure(recursive, 3)}"
-        facts.append(Fact("Hierarchical optimum", figure(manifest.optimum, 3), note))
+        facts.append(
+            Fact(f"{manifest.kind_of_optimum.title()} optimum", figure(manifest.optimum, 3), note)
+        )
         facts.append(
             Fact("Solved since step", f"{solved.steps:,}", f"{solved.seconds:.3g} s of learning")
             if solved
@@ -48,6 +50,8 @@ def facts_of(manifest: Manifest) -> list[Fact]:
         transfers = manifest.ledger.transfers if manifest.ledger else 0
         present = len(agents_present(manifest))
         facts.append(Fact("Agents", f"{present:,}", counted(transfers, "transfer")))
+    if manifest.effectors:
+        facts.append(Fact("Effectors", str(manifest.effectors), "a step is one tick of them all"))
     if fates := Counter(agent.fate for agent in manifest.agents if agent.fate):
         note = ", ".join(f"{count:,} {fate}" for fate, count in sorted(fates.items()))
         facts.append(Fact("Agents that left", f"{fates.total():,}", note))
@@ -77,7 +81,7 @@ def notebook_summary(run: SavedRun) -> str:
     manifest = run.manifest
     has_money = manifest.agents and manifest.ledger
     balances = run.balances("subtask") if has_money else Frame()
-    for name in OUTSIDE_COLUMNS:
+    for name in OPTIONAL_COLUMNS:
         if name in balances and not balances[name].any():
             del balances[name]
     return render(

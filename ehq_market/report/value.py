@@ -18,7 +18,10 @@ LEARNED = "Learned policy"
 
 def value_section(manifest: Manifest, curve: Frame) -> Section:
     curve = curve.where(np.isfinite(curve["value"]) & (curve["steps"] > 0))
-    named = {"Hierarchical": manifest.optimum, "Recursive": manifest.recursive_optimum}
+    named = {
+        manifest.kind_of_optimum.title(): manifest.optimum,
+        "Recursive": manifest.recursive_optimum,
+    }
     optima = {
         f"{kind} optimum, {figure(value)}": value
         for kind, value in named.items()
@@ -33,7 +36,7 @@ def value_section(manifest: Manifest, curve: Frame) -> Section:
         "A step is one action in the task. At each check the policy is measured with exploration "
         "off, and its value is the reward that it can expect from an episode."
     )
-    if optima:
+    if optima and not manifest.effectors:
         caption += (
             " The hierarchical optimum is the best that the subtasks can do together, and the "
             "recursive optimum is what they earn if each seeks only its own rewards."

@@ -17,7 +17,7 @@ class Case(NamedTuple):
     domain: str
     settings: Mapping[str, Any]
     measures: Mapping[str, Measure] = STEPS
-    baseline: str | None = None  # a case of this topic; each seed is set against its own there
+    baseline: str | None = None  # a case of this topic, to set the first measure against, by seed
     teacher: Mapping[str, Any] | None = None  # the settings of a run whose agents it reuses
 
 
@@ -31,6 +31,8 @@ def cases() -> list[Case]:
         _updates,
         _populations,
         _latecomers,
+        _concurrency,
+        _indirect_subsidies,
     )
     return [case for topic in topics for case in topic()]
 
@@ -145,3 +147,32 @@ def _latecomers() -> Iterator[Case]:
             "ends at the optimum": measures.is_optimal,
         }
         yield Case("latecomer", label, domain, settings | {"steps": 10 * step}, outcome)
+
+
+def _concurrency() -> Iterator[Case]:
+    """`rmax` learns the joint task. A step is a tick, for both."""
+    value: Mapping[str, Measure] = {"value": lambda run: run.value}
+    for count in (2, 3):
+        topic, task = f"{count} peasants", {"option": {"peasants": count}}
+        yield Case(topic, "rmax", "peasants", task | {"algorithm": "rmax", "steps": 300_000})
+        yield Case(topic, "market", "peasants", task, {**STEPS, **value}, baseline="rmax")
+    outcome: Mapping[str, Measure] = {
+        **value,
+        "value with fixed roles": measures.fixed_roles,
+        "beats fixed roles": lambda run: (run.value or 0) > measures.fixed_roles(run),
+        "table entries": measures.entries,
+        "ledger is sound": measures.is_sound,
+    }
+    for count in (3, 6):
+        task = {"option": {"peasants": count, "gold": 6, "wood": 6}}
+        yield Case("6 of each good", f"{count} peasants", "peasants", task, outcome)
+
+
+def _indirect_subsidies() -> Iterator[Case]:
+    outcome = {**STEPS, "table entries": measures.entries, "ends at 2": measures.is_optimal}
+    for depth in (1, 2, 4, 8):
+        topic, task = f"relay, depth {depth}", {"algorithm": "ehq", "option": {"depth": depth}}
+        yield Case(topic, "direct", "relay", task, outcome)
+        yield Case(
+            topic, "indirect", "relay", task | {"indirect_subsidies": True}, outcome, "direct"
+        )

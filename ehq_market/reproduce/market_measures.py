@@ -1,5 +1,6 @@
 """What the experiments on an open economy read from a finished run."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,6 +12,7 @@ from ehq_market.results import Run
 from ehq_market.running.optima import UNDER_CHANCE
 
 LAST_RECKONINGS = 20
+GOLD_TRIP, WOOD_TRIP = 6, 10  # in ticks
 
 
 def profit(whose: str, per: Literal["tenders", "won"]) -> Callable[[Run], float]:
@@ -66,6 +68,28 @@ def late_share(name: str) -> Callable[[Run], float]:
 
 def entrants(run: Run) -> int:
     return sum(agent.entered > 0 for agent in run.manifest.agents)
+
+
+def entries(run: Run) -> int:
+    """The values of Q_V that all agents hold. One that sees less has one for many states."""
+    space, total = run.domain.hierarchy.space, 0
+    for agent in run.manifest.agents:
+        tables = run.tables(agent.name)
+        own = space.size(space.view(agent.sees or list(tables.states), agent.name))
+        total += int(np.isfinite(tables.q_v).sum()) * own // tables.states.height
+    return total
+
+
+def fixed_roles(run: Run) -> int:
+    """The best return on `peasants` if each fetches only one good. Miners queue for the mine."""
+    count, space = run.manifest.effectors or 1, run.domain.hierarchy.space
+    gold, wood = (space.sizes[space.names.index(good)] - 1 for good in ("gold", "wood"))
+
+    def ticks(miners: int) -> int:
+        rounds, last = divmod(gold - 1, miners)
+        return max(GOLD_TRIP * (rounds + 1) + last, WOOD_TRIP * math.ceil(wood / (count - miners)))
+
+    return -min(map(ticks, range(1, count)))
 
 
 def is_optimal(run: Run) -> bool:

@@ -1,4 +1,5 @@
-"""Chapter 6 of the thesis, put to the test: auctions, entry and exit, firms, reuse and populations.
+"""Chapter 6 of the thesis, put to the test: auctions, entry and exit, firms, reuse, populations,
+concurrent markets and indirect subsidies.
 
 Every figure comes from an ordinary run, with its ledger. A measure is given as the median over
 seeds with a 95% bootstrap interval, or as the number of seeds in which it holds.
@@ -80,7 +81,7 @@ def _findings(case: Case, outcomes: Mapping[tuple[str, str], list[Outcome]]) -> 
     for measure in case.measures:
         samples = [outcome[measure] for outcome in outcomes[case.topic, case.label]]
         yield Finding(case.topic, case.label, measure, samples)
-        if case.baseline is not None:
+        if case.baseline is not None and measure == next(iter(case.measures)):
             others = [outcome[measure] for outcome in outcomes[case.topic, case.baseline]]
             ratios = list(map(_ratio, samples, others, strict=True))
             yield Finding(case.topic, case.label, f"ratio to {case.baseline}", ratios)

@@ -12,6 +12,7 @@ import numpy as np
 from domains import activity
 from domains.control import dead_end_reward
 from domains.domain import Domain
+from domains.effectors.value import joint_chain
 from domains.errors import TooLarge
 from domains.exact.value import chain_of, value_of
 from domains.hierarchy import Hierarchy
@@ -85,6 +86,8 @@ class Evaluator:
         manifest.format, manifest.tolerance = FORMAT, self.tolerance
         manifest.optimum, manifest.recursive_optimum = self.optimum, self.recursive_optimum
         manifest.step_limit, manifest.time_limit = self.domain.step_limit, self.domain.time_limit
+        if effectors := self.domain.hierarchy.effectors:
+            manifest.effectors = len(effectors.starts)
         if self.optimum is not None:
             manifest.threshold = self.optima.threshold(self.optimum, self.tolerance)
 
@@ -102,7 +105,8 @@ class Evaluator:
     ) -> Measure:
         """Exactly if the domain lists its outcomes and the policy meets few enough of them, else
         by seeded roll-outs."""
-        table, self._checked_at = self.optima.table, max(self._checked_at, steps)
+        table = self.domain.table if hierarchy.effectors else self.optima.table
+        self._checked_at = max(self._checked_at, steps)
         if self._last is not None:
             known, effort, measure = self._last
             is_enough = effort == (final, steps) or not (measure.rollouts or self._has_limit(final))
@@ -123,7 +127,7 @@ class Evaluator:
     ) -> Measure | None:
         domain, optima, optimum = self.domain, self.optima, self.optimum
         try:
-            chain = chain_of(hierarchy, table, strategy)
+            chain = (joint_chain if hierarchy.effectors else chain_of)(hierarchy, table, strategy)
         except TooLarge:
             self._work = MOST_GROWTH * WORK_PER_DOUBLING
             return None
@@ -142,8 +146,9 @@ class Evaluator:
     ) -> Measure:
         longest = horizon(dataclasses.replace(hierarchy, step_limit=self.domain.time_limit))
         episodes, calls = self._effort(final, steps)
+        domain = self.domain if hierarchy.effectors else self.optima.domain
         estimate = rollout_value(
-            *(self.domain, strategy, episodes, self.settings.seed),
+            *(domain, strategy, episodes, self.settings.seed),
             hierarchy=hierarchy,
             horizon=longest,
             max_calls=calls,

@@ -24,12 +24,13 @@ from economy.world.hooks import Hooks
 from ehq_market.config.population import Recruit, competing_subtasks, recruits_for
 from ehq_market.config.settings import Settings
 from ehq_market.running.census import record_of
+from ehq_market.running.compatibility import require_compatible
 from ehq_market.running.engines import Engine, OnStart, Setup
 from ehq_market.running.free_memory import free_bytes
 from ehq_market.running.reuse import warm_starts_for
 
 STATES_PER_WORLD, POSITIONS_PER_WORLD = 64, 16
-LIVE_WORLDS = 64  # since one call asks a live agent about all of them
+LIVE_WORLDS = 64  # since one call asks a live agent, or the root of effectors, about all of them
 SIMULATED_WORLDS = 64  # that a run grows to, so that there are steps to take in parallel
 ACTOR_BYTES = 130 * 2**20  # a process with Ray, NumPy and numba loaded
 
@@ -71,6 +72,7 @@ class MarketSetup(Setup):
         else:
             self.settings = settings
             rules = replace(rules, worlds=SIMULATED_WORLDS, fewest_worlds=worlds)
+        require_compatible(domain, rules)
         self.blueprint = Blueprint(contexts, source, rules)
         members = roster(hierarchy, rules)
         agents = [record_of(member, hierarchy) for member in members]
@@ -141,6 +143,8 @@ def _met(domain: Domain, rules: Rules) -> Met | None:
     everyone = [traits for population in rules.populations for traits in population]
     if rules.extensions.agents or not all(each.plans and not each.live for each in everyone):
         return None
+    if domain.effectors or rules.indirect_subsidies:
+        return None
     if domain.starts is not None:
         return Met.at_first(domain.hierarchy, domain.starts.states)
     # A simulator's starts are met one by one, so it is spared that if it can be.
@@ -166,6 +170,7 @@ def _rules(
         rent=settings.rent,
         competing=competing_subtasks(hierarchy, settings),
         allow_unsafe=settings.allow_unsafe,
+        indirect_subsidies=settings.indirect_subsidies,
         cooling=settings.cooling or Rules.cooling,
         minimum=settings.minimum or Rules.minimum,
         subsidies_from=settings.subsidies_from,
@@ -198,6 +203,6 @@ def default_worlds(domain: Domain, contexts: Contexts, rules: Rules) -> int:
     most = 128 if rules.contextual else 1024  # planners' explorers all seek the same tries
     if contexts.met is not None:  # most states are never met, and a round takes long to plan
         worlds, most = int(contexts.layout.subtasks["seen"].max()) // POSITIONS_PER_WORLD, 1024
-    if any(member.traits.live for member in roster(domain.hierarchy, rules)):
+    if domain.effectors or any(member.traits.live for member in roster(domain.hierarchy, rules)):
         worlds = max(worlds, LIVE_WORLDS)
     return min(1 << (worlds or 1).bit_length() - 1, most if domain.simulator is None else 16)

@@ -1,12 +1,14 @@
 """How good a domain's policies could be. Only measuring and stopping read this, never a learner."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from domains.control import dead_end_reward
 from domains.domain import Domain
+from domains.effectors.joint import joint_task
 from domains.errors import TooLarge
 from domains.exact.limits import out_of_reach, without_gains_out_of_reach
 from domains.exact.optima import Optimum, hierarchical_optimum, recursive_optimum
@@ -23,15 +25,20 @@ ROUNDING = 1e-9, 1e-12
 
 
 class Optima:
-    """Each is None if the domain does not list its outcomes, or is too large to solve."""
+    """Each is None if the domain does not list its outcomes, or is too large to solve. With
+    effectors, they are those of the joint task."""
 
     def __init__(self, domain: Domain) -> None:
-        self.domain = domain
+        self.domain, self.is_joint = domain, domain.effectors is not None
+        with suppress(TooLarge):
+            self.domain = joint_task(domain)
 
     @cached_property
     def table(self) -> Table | None:
         """The transitions that values are computed from."""
         domain = self.domain
+        if domain.effectors is not None:
+            return None
         if domain.table is None or not domain.table.is_listed or domain.time_limit is not None:
             return domain.table
         return without_gains_out_of_reach(domain.hierarchy, domain.table)
@@ -52,7 +59,7 @@ class Optima:
 
     @cached_property
     def recursive(self) -> float | None:
-        if self.hierarchical is None:
+        if self.hierarchical is None or self.is_joint:
             return None
         return _solved(recursive_optimum, self.domain.hierarchy, self.table, self.domain.time_limit)
 

@@ -30,6 +30,8 @@ class Review:
 
     def of(self, reading: Reading, progress: Progress) -> Verdict:
         hierarchy, strategy, measure = reading.hierarchy, reading.strategy, reading.measure
+        if hierarchy.effectors is not None and measure.complete:
+            return self._against_joint_optimum(measure)
         flaw = self._flaw(hierarchy, strategy, measure)
         if flaw and self.own_causes:
             causes = " and ".join(self.own_causes)
@@ -55,6 +57,18 @@ class Review:
             return Verdict("running", f"{flaw} Try more steps, or another seed or algorithm.")
         return self._at_its_best(measure)
 
+    def _against_joint_optimum(self, measure: Measure) -> Verdict:
+        optimum = self.evaluator.optimum
+        if optimum is None or self.evaluator.reaches(
+            measure.value + (measure.margin or 0), optimum
+        ):
+            return Verdict("settled")
+        return Verdict(
+            "stalled",
+            f"The policy is {optimum - measure.value:.4g} short of the joint optimum. Prices need "
+            "not reach that: effectors work only in whole jobs, each as if it were alone.",
+        )
+
     def _flaw(self, hierarchy: Hierarchy, strategy: Strategy, measure: Measure) -> str | None:
         """What more learning could mend."""
         evaluator, domain = self.evaluator, self.evaluator.domain
@@ -73,7 +87,7 @@ class Review:
 
     def _reachable(self, followed: Hierarchy) -> float | None:
         """The value that the algorithm can reach, or else the hierarchical optimum."""
-        optima, own = self.evaluator.optima, self.evaluator.domain.hierarchy
+        optima, own = self.evaluator.optima, self.evaluator.optima.domain.hierarchy
         solver = recursive_optimum if self._is_recursive else hierarchical_optimum
         is_its_own = self._discovers or self.settings.algorithm in FLAT
         usual = optima.learnable(hierarchical_optimum, own)

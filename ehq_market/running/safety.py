@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from domains.check import Learner, Severity, quick_findings, repeat_findings
+from domains.check.indirect import indirect_findings
 from domains.check.run import survey_of
 from domains.check.views import first_fault
 from domains.domain import Domain
@@ -42,6 +43,7 @@ def unsafe_views(
 ) -> list[str]:
     """Refuse a faulty domain. Returns the unsafe views that the user has chosen to run with."""
     findings = quick_findings(task, learner_for(settings), settings.steps)
+    findings += indirect_findings(task) if settings.indirect_subsidies else []
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
     for finding in errors:
         if not finding.unsafe_view:

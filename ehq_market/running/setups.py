@@ -1,6 +1,7 @@
 """Which code carries out each algorithm. Each is imported only when it is asked for."""
 
 from domains.domain import Domain
+from domains.effectors.joint import joint_task
 from domains.errors import EhqError
 from economy.protocol.extensions import Extensions
 from ehq_market.config.settings import FOR_MACHINES, MARKETS, OPEN_ECONOMY, Settings
@@ -19,10 +20,11 @@ def setup_for(
         raise EhqError(f"{ignored[0]} has no effect on {settings.algorithm}: leave it out")
     if extensions is not None and (settings.discover or settings.algorithm not in MARKETS):
         raise EhqError("extensions need a market on the domain's own hierarchy")
-    if settings.discover and (
-        named := OPEN_ECONOMY & settings.model_dump(exclude_defaults=True).keys()
-    ):
+    named = {*OPEN_ECONOMY, "indirect_subsidies"} & {*settings.model_dump(exclude_defaults=True)}
+    if settings.discover and named:
         raise EhqError(f"{min(named)} needs a market on the domain's own hierarchy")
+    if settings.discover or settings.algorithm not in MARKETS:
+        domain = joint_task(domain)
     if settings.discover or settings.algorithm == "hexq":
         from ehq_market.running.discovered.setup import DiscoveredSetup
 

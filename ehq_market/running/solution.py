@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from domains.arrays import Ints
 from domains.domain import Domain
+from domains.effectors.joint import joint_task
 from domains.errors import EhqError, TooLarge
 from domains.exact.budget import effort_when_asked
 from domains.exact.by_state import by_state
@@ -34,7 +35,8 @@ def solve(domain: Domain | str, *, method: Method = "joint") -> ExactSolution:
         raise EhqError(f"method is {' or '.join(get_args(Method))}, not {method!r}")
     if not isinstance(domain, Domain | str):
         raise EhqError(f"solve takes a Domain or its name, not a {type(domain).__name__}")
-    return ExactSolution(find_domain(domain) if isinstance(domain, str) else domain, method)
+    task = find_domain(domain) if isinstance(domain, str) else domain
+    return ExactSolution(joint_task(task), method)
 
 
 class ExactSolution:

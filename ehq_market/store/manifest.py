@@ -49,6 +49,7 @@ class Manifest(BaseModel):
     threshold: float | None = None  # the lowest value that counts as solved
     time_limit: int | None = None  # within which values and optima are earned
     step_limit: int | None = None
+    effectors: int | None = None  # if the task has any; its optimum is then the joint one
     agents: list[AgentRecord]
     status: Status = "running"
     shortfall: str | None = None  # what is amiss with the last policy, and what to try
@@ -67,6 +68,10 @@ class Manifest(BaseModel):
     @property
     def accounts(self) -> list[str]:
         return ["world", *(agent.name for agent in self.agents)]
+
+    @property
+    def kind_of_optimum(self) -> str:
+        return "joint" if self.effectors else "hierarchical"
 
     @property
     def is_over(self) -> bool:

@@ -74,9 +74,10 @@ class SavedRun:
 
     @cached_property
     def ledger(self) -> Ledger:
-        if self.manifest.ledger is None:
+        manifest = self.manifest
+        if manifest.ledger is None:
             raise self._too_early()
-        return Ledger(self.folder, self.manifest.ledger, self.manifest.accounts)
+        return Ledger(self.folder, manifest.ledger, manifest.accounts, manifest.effectors)
 
     def named_ledger(self) -> Ledger:
         """The ledger, with the domain's names defined in its SQL."""
@@ -103,7 +104,7 @@ class SavedRun:
 
     def transfers(self) -> Frame:
         """The whole ledger, with names in place of numbers."""
-        return Query(self.named_ledger(), statements.TRANSFERS).frame()
+        return statements.transfers(self.named_ledger()).frame()
 
     def offers(self) -> Frame:
         """The bids that were kept, whether they won, lost or were refused."""

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from domains.domain import Domain, Grid
+from domains.effector_table import EffectorTable
 from domains.forms import Form
-from domains.hierarchy import Conditions, Feature, Hierarchy, Node
+from domains.hierarchy import Conditions, Feature, Hierarchy, Node, Payments
 from domains.machine_table import MachineTable
 from domains.space import StateSpace, View
 from domains.translation import ObservedSpace, Translation
@@ -18,7 +19,13 @@ from economy.learning.snapshots import nest, unnest
 from ehq_market.store import format_2, format_3
 from ehq_market.store.folder import Arrays
 
-GIVEN: dict[str, Any] = {"machine": MachineTable, "feature": Feature}  # which few tasks have
+# Which few tasks have.
+GIVEN: dict[str, Any] = {
+    "machine": MachineTable,
+    "feature": Feature,
+    "effectors": EffectorTable,
+    "indirect": Payments,
+}
 
 
 class _Header(BaseModel):

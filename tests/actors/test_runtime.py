@@ -65,6 +65,17 @@ def test_an_open_economy_has_the_ledger_of_a_local_run(tmp_path):
     assert result.ledger_digest == local_digest(tmp_path, "ho1", **settings)
 
 
+@pytest.mark.parametrize(
+    ("domain", "settings"),
+    [("peasants", {"option": "peasants=4"}), ("relay", {"indirect_subsidies": True})],
+    ids=["effectors", "indirect subsidies"],
+)
+def test_the_extensions_of_the_thesis_have_the_ledger_of_a_local_run(tmp_path, domain, settings):
+    settings = settings | {"steps": 1500, "worlds": 32}
+    result = run(domain, agents_per_actor=3, out=tmp_path / "ray", **settings)
+    assert result.ledger_digest == local_digest(tmp_path, domain, **settings)
+
+
 def test_packing_agents_changes_only_their_processes(tmp_path):
     settings = {"agents": 10, "algorithm": "ehq", "steps": 3000, "worlds": 8}
     result = run("taxi", agents_per_actor=16, out=tmp_path / "ray", **settings)

@@ -17,7 +17,7 @@ import pytest
 from ehq_market import EhqError, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.ledger.episode import Event, Offer
-from ehq_market.ledger.statements import ABOUT_GRANTS, OUTSIDE_COLUMNS
+from ehq_market.ledger.statements import ABOUT_GRANTS, OPTIONAL_COLUMNS
 from tests import awkward_domain as awkward
 from tests.plain_sums import closed_profits, read
 
@@ -90,7 +90,7 @@ def test_balances_equal_plain_sums(taxi, transfers, ehq, by):
     printed, frame = from_csv(ehq("balance", taxi.folder, "--by", by, "--csv")), taxi.balances(by)
     assert [row[by] for row in printed] == list(frame[by])
     assert len(printed) == {"agent": 10, "subtask": 4}[by]
-    for column in frame.keys() - {by, "agents", *OUTSIDE_COLUMNS}:
+    for column in frame.keys() - {by, "agents", *OPTIONAL_COLUMNS}:
         sums = [expected[name][column] for name in frame[by]]
         assert any(sums)
         assert [Decimal(row[column]) for row in printed] == sums
