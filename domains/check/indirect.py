@@ -85,11 +85,17 @@ class _Payment:
         worths -= (prices[self.values] * owed)[process.owner]
         error = ROUNDING * np.abs(best[np.isfinite(best)]).max(initial=0)
         is_callers = np.isin(self.hierarchy.subtask_of[process.job], self.callers)
+        # A choice that is open at only some values of the variable is made by too few of a case.
+        slots = cases[process.owner] * (process.choices["slot"].max() + 2) + process.choices["slot"]
+        _, alike, counts = np.unique(slots, return_inverse=True, return_counts=True)
+        is_partial = counts[alike] < np.bincount(cases)[cases[process.owner]]
+        for node in process.owner[is_partial & is_callers[process.owner]][:1]:
+            job = self.hierarchy.job_name(process.job[node])
+            yield f"others need it too: it decides what {job} may choose at {self._where(node)}"
         for is_owed in (True, False):
             chosen = np.flatnonzero((is_callers & (owed == is_owed))[process.owner])
             nodes = process.owner[chosen]
-            keys = [cases[nodes], process.choices["slot"][chosen]]
-            _, firsts, alike = np.unique(keys, axis=1, return_index=True, return_inverse=True)
+            _, firsts, alike = np.unique(slots[chosen], return_index=True, return_inverse=True)
             differs = ~np.isclose(worths[chosen], worths[chosen][firsts[alike]], 0, error)
             for one in np.flatnonzero(differs)[:1]:
                 job = self.hierarchy.job_name(process.job[nodes[one]])

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain
 
+import numpy as np
+
 from domains.check.advice import hierarchy_cost, smallest_views
 from domains.check.exhaustive import FullSurvey
 from domains.check.findings import Finding, Learner, Severity
@@ -16,7 +18,7 @@ from domains.domain import Domain
 from domains.errors import DomainError, TooLarge
 from domains.exact.budget import Effort, effort_when_asked
 from domains.hierarchy import Hierarchy
-from domains.table import Table
+from domains.table import Starts, Table
 
 BEFORE_A_RUN = Effort(transitions=2_000_000, calls=20_000)
 
@@ -84,6 +86,9 @@ def _findings(
         if not flat and domain.simulator is not None:
             yield from unverified_views(hierarchy, domain.simulator, learner, steps)
         return
+    if effectors := hierarchy.effectors:  # each must be able to finish alone
+        firsts = np.unique(effectors.first_states(table.starts.states))
+        table = table._replace(starts=Starts(firsts, np.full(len(firsts), 1 / len(firsts))))
     survey = survey_of(hierarchy, table, thorough=thorough)
     if not isinstance(survey, FullSurvey):
         yield from dead_ends(survey)
@@ -96,5 +101,6 @@ def _findings(
         yield from view_findings(survey, learner)
     if thorough and not flat:
         yield from smallest_views(survey, learner)
-    if thorough and not any(hazard.severity == Severity.ERROR for hazard in hazards):
+    is_sound = not any(hazard.severity == Severity.ERROR for hazard in hazards)
+    if thorough and is_sound and not effectors:
         yield hierarchy_cost(survey)

@@ -7,7 +7,7 @@ import numpy as np
 
 from domains.arrays import Records
 from domains.effector_table import NO_CLAIM, EffectorTable
-from domains.effectors.search import EFFECTOR, IDLE, UNDECIDED, Outlines, worth
+from domains.effectors.search import EFFECTOR, UNDECIDED, UNHIRED, Outlines, worth
 from domains.effectors.situation import NO_JOB, SITUATION
 from domains.effectors.totals import totals_of
 
@@ -30,7 +30,7 @@ class Dispatcher:
         effectors["own"] = self._known.own_part[situation["state"]]
         shared = int(situation["state"][0] - effectors["own"][0])
         is_contest = (situation["claim"] != NO_CLAIM).any()
-        without_job = IDLE if is_contest else UNDECIDED
+        without_job = UNHIRED if is_contest else UNDECIDED
         effectors["job"] = np.where(situation["job"] == NO_JOB, without_job, situation["job"])
         (self._give_precedence if is_contest else self._tender)(situation, shared, effectors)
         return situation
@@ -40,12 +40,12 @@ class Dispatcher:
         that wastes least work, and any comes before staying idle."""
         for place in np.flatnonzero(situation["job"] == NO_JOB):
             forecasts, worths = self._known.forecasts[:, situation["state"][place]], {}
-            for job in [*np.flatnonzero(forecasts["value"] > -np.inf).tolist(), IDLE]:
+            for job in [*np.flatnonzero(forecasts["value"] > -np.inf).tolist(), UNHIRED]:
                 effectors["job"][place] = job
                 worths[job] = self._worth(shared, effectors)
             effectors["job"][place] = job = max(worths, key=worths.__getitem__)
-            if job != IDLE and worths[job][0] > -math.inf:
-                gain = worths[job][0] - worths[IDLE][0]
+            if job != UNHIRED and worths[job][0] > -math.inf:
+                gain = worths[job][0] - worths[UNHIRED][0]
                 offer = job, forecasts["slot"][job], gain if math.isfinite(gain) else 0.0
                 situation[["job", "slot", "marginal_value"]][place] = offer
 
@@ -61,6 +61,6 @@ class Dispatcher:
 
     def _worth(self, shared: int, effectors: Records) -> tuple[float, ...]:
         """Rounded, so that the order of a sum breaks no tie. Someone has to work."""
-        if (effectors["job"] == IDLE).all():
+        if (effectors["job"] == UNHIRED).all():
             return -math.inf, -math.inf
         return tuple(float(f"{each:.{DIGITS}g}") for each in worth(self._known, shared, effectors))

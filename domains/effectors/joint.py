@@ -13,10 +13,11 @@ from domains.effector_table import IDLE, EffectorTable
 from domains.effectors.tick import OUTCOME, write_outcomes
 from domains.errors import DomainError, TooLarge
 from domains.space import MAX_LISTED, State, StateSpace
+from domains.subtask import Subtask
 from domains.table import ENDED, Columns, ListedStep, Table
 
 MAX_OUTCOMES, MAX_ACTIONS = 12_000_000, 4096
-NO_ACTION = "(idle)"
+IDLE_NAME = "(idle)"
 
 
 class Numbering(NamedTuple):
@@ -42,7 +43,7 @@ def _listed(domain: Domain) -> Domain:
     rules, table, space = domain.hierarchy.effectors, domain.table, domain.space
     assert rules is not None and table is not None
     own, count = tuple(np.flatnonzero(rules.is_own).tolist()), len(rules.starts)
-    shared, choices = space.outside(own), [NO_ACTION, *domain.actions]
+    shared, choices = space.outside(own), [IDLE_NAME, *domain.actions]
     states, actions = space.size(shared) * space.size(own) ** count, len(choices) ** count
     too_large = TooLarge(
         f"the joint task of {count} effectors has {states:,} states and {actions:,} actions, "
@@ -71,12 +72,17 @@ def _listed(domain: Domain) -> Domain:
         rules.first_states(table.starts.states), table.starts[1], strict=True
     ):
         starts[joint_space.state(_number(numbering, firsts))] += chance
+
+    def is_over(s: State) -> bool:
+        return bool(rules.is_over[sum(s[n] * space.strides[at] for n, at in enumerate(shared))])
+
     return Domain(
         name=domain.name,
         variables=variables,
         actions=names,
         step=ListedStep(joint_space, names, columns),
         start=starts,
+        root=Subtask("Root", names, until=is_over),
         discount=domain.discount,
         step_limit=domain.step_limit,
     )

@@ -81,11 +81,14 @@ class JointPolicy:
     def _still_open(self, stack: Stack, state: int) -> Stack:
         """A job with no forecast is done, or others have left it no way to finish."""
         onward = self._strategy.forecasts["next_state"][:, state]
-        is_over = onward[self._job_of(stack[:2][-1])] == NO_FORECAST
+        is_over = onward[self._tendered(stack)] == NO_FORECAST
         return ROOT if is_over else self._unwound(stack, int(onward[0]))
+
+    def _tendered(self, stack: Stack) -> int:
+        return NO_JOB if stack == ROOT else self._job_of(stack[1])
 
     def _ask(self, stacks: list[Stack], states: Numbers, claims: list[int]) -> Records:
         situation = np.zeros(len(states), SITUATION)
         situation["state"], situation["claim"] = states, claims
-        situation["job"] = [self._job_of(each[:2][-1]) for each in stacks]
+        situation["job"] = list(map(self._tendered, stacks))
         return self._dispatcher.answer(situation)

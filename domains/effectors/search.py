@@ -19,7 +19,7 @@ MOST_PASSES = 400  # each is a tick or a decision; beyond them, an estimate has 
 MOST_JOBS = 10_000  # in a row, beyond which they must be a loop
 NEGLIGIBLE = 1e-3  # a discount, after which no more jobs are counted
 # In place of a job: the root has yet to decide, or has left it idle until a contract closes.
-UNDECIDED, IDLE = 0, -1
+UNDECIDED, UNHIRED = 0, -1
 
 EFFECTOR = np.dtype(
     [("own", np.int64), ("job", np.int64), ("progress", np.float64), ("yields", np.bool_)],
@@ -91,8 +91,8 @@ def _has_finished(known: Outlines, head: Record, node: Records) -> bool:
     head.gain += head.weight * known.tick_reward
     is_busy = False
     for effector in node:
-        is_busy |= effector.job != IDLE
-        if effector.job != IDLE and not effector.yields and _has_ended(known, head, effector):
+        is_busy |= effector.job != UNHIRED
+        if effector.job != UNHIRED and not effector.yields and _has_ended(known, head, effector):
             return True
     head.weight *= known.discount
     _close_contracts(known, head, node)
@@ -124,10 +124,10 @@ def _close_contracts(known: Outlines, head: Record, node: Records) -> None:
     for effector in node:
         effector.yields = False
         forecast = known.forecasts[max(effector.job, 0), head.shared + effector.own]
-        if effector.job != IDLE and forecast.next_state == NO_FORECAST:
-            effector.job, effector.progress, has_closed = IDLE, 0.0, True
+        if effector.job != UNHIRED and forecast.next_state == NO_FORECAST:
+            effector.job, effector.progress, has_closed = UNHIRED, 0.0, True
     for effector in node:
-        if has_closed and effector.job == IDLE:
+        if has_closed and effector.job == UNHIRED:
             effector.job = UNDECIDED
 
 
@@ -139,7 +139,7 @@ def _branch(known: Outlines, head: Record, node: Records, heads: Records, nodes:
         for job in range(len(known.forecasts) - 1, -1, -1):
             if job == 0 or known.forecasts[job, head.shared + node[undecided].own].value > -np.inf:
                 _copy(head, node, heads[count], nodes[count])
-                nodes[count, undecided].job, count = job or IDLE, count + 1
+                nodes[count, undecided].job, count = job or UNHIRED, count + 1
         return count
     claim = _contested(known, head, node)
     if claim == NO_CLAIM:
@@ -193,7 +193,7 @@ def _idle_ticks(known: Outlines, head: Record, node: Records) -> float:
     """Those that the idle effectors lose in all, until a contract closes."""
     idle, wait = 0, np.inf
     for effector in node:
-        idle += effector.job == IDLE
+        idle += effector.job == UNHIRED
         if effector.job > 0:
             wait = min(wait, known.totals[effector.job, head.shared + effector.own].ticks)
     return idle * wait if wait < np.inf else 0.0
@@ -236,7 +236,7 @@ def _first_undecided(node: Records) -> int:
 
 @helper
 def _claim(known: Outlines, head: Record, effector: Record) -> int:
-    if effector.job == IDLE or effector.yields:
+    if effector.job == UNHIRED or effector.yields:
         return NO_CLAIM
     return int(known.forecasts[effector.job, head.shared + effector.own].claim)
 

@@ -25,6 +25,9 @@ def joint_chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Proce
     found = np.zeros(MAX_TRANSITIONS, OUTCOME)
     after = np.zeros((len(found), len(rules.starts)), np.int64)
     for number, (before, states) in enumerate(nodes):  # which grows meanwhile
+        if rules.is_over[states[0]]:  # as only a start can be
+            rows.append((0.0, ENDED, NONE))
+            continue
         stacks, actions = policy.choose(before, states)
         if actions is None:
             rows.append((0.0, NOWHERE, NONE))
@@ -59,6 +62,8 @@ def joint_rewards(
     random, rules, rewards = np.random.default_rng(seed), policy.hierarchy.effectors, list[float]()
     assert rules is not None
     [states] = rules.first_states(random.choice(table.starts.states, 1, p=table.starts.probability))
+    if rules.is_over[states[0]]:
+        return rewards, True
     policy.reset()
     while len(rewards) < longest and (actions := policy.decide(tuple(states.tolist()))):
         draws = random.random(len(states))

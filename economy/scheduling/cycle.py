@@ -59,12 +59,14 @@ class Cycle:
             length = max(length, int(TESTING_SHARE * steps) - self.retried)
         self._enter(Phase.EXPLORING, steps, max(length, self.least))
 
-    def trade(self, steps: int, episodes: int, rivals_wait: bool) -> None:
-        """It is brief if something else is waiting for its turn."""
+    def trade(self, steps: int, episodes: int, waiting: int) -> None:
+        """It is brief if something else is due. The rivals' turns that are `waiting` share one
+        such phase, or the steps would grow exponentially with the population."""
         has_played = self._has_played(steps, episodes)
-        is_brief = self.is_learning or rivals_wait or (has_played and not self.is_settled)
+        is_brief = self.is_learning or waiting > 0 or (has_played and not self.is_settled)
         self.is_untested, self.awaits_play = False, not (is_brief or has_played)
-        self._enter(Phase.TRADING, steps, int(TESTING_SHARE * steps) if is_brief else steps)
+        length = int(TESTING_SHARE * steps) // (1 if self.is_learning else max(waiting, 1))
+        self._enter(Phase.TRADING, steps, length if is_brief else steps)
 
     def hear(self, posting: Posting) -> None:
         self.tries += posting.tries
@@ -85,13 +87,13 @@ class Cycle:
         """At the end of the incumbents' turn to explore."""
         if self.is_learning:
             self.learned += steps - self.began
-        elif self.firsts and not is_stochastic and steps < self._very_long:
+        elif self.firsts and not is_stochastic and steps < self.very_long:
             self.retried = 0  # there may be more, beyond a start that is seldom met
         else:
             self.retried += steps - self.began
         is_mostly_new = 2 * self.firsts > self.tries and (is_stochastic or not self.is_learning)
         if is_mostly_new or not (has_prices and (is_covered or is_stochastic)):
-            self.is_learning = steps < self._very_long or not self._is_at_rest(steps)
+            self.is_learning = steps < self.very_long or not self._is_at_rest(steps)
         else:
             self.is_learning = is_stochastic and (steps < LONG or not self._is_at_rest(steps))
 
@@ -109,11 +111,11 @@ class Cycle:
         return has_retried and self._has_played(steps, episodes)
 
     @property
-    def _very_long(self) -> int:
+    def very_long(self) -> int:
         return max(VERY_LONG, FEWEST_PHASES * self.least)
 
     def _has_played(self, steps: int, episodes: int) -> bool:
-        is_enough = episodes >= ENOUGH_EPISODES or steps >= self._very_long
+        is_enough = episodes >= ENOUGH_EPISODES or steps >= self.very_long
         return is_enough and self._is_at_rest(steps) and not self.is_learning
 
     def _is_at_rest(self, steps: int) -> bool:

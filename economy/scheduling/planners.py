@@ -219,7 +219,7 @@ class PlannerScheduler(Stateful):
             if is_stochastic:
                 self.reckoner.turnover.forgive()
         if (has_prices and cycle.is_untested) or self.rules.is_contested or not cycle.is_learning:
-            cycle.trade(steps, self.world.episodes, bool(self.rotation.waiting(cycle)))
+            cycle.trade(steps, self.world.episodes, self.rotation.turns_awaited(cycle))
             self.market.open(cycle)
         else:
             self._explore()

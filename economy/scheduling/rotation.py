@@ -5,6 +5,7 @@ lessons. The *incumbents* go first. A *challenger* has another view than its inc
 late. It may prove the better agent, so it is owed as much exploring, and soon.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 from economy.population.seats import Seats
@@ -39,12 +40,15 @@ class Rotation:
 
     def waiting(self, cycle: Cycle) -> dict[int, int]:
         """What is owed to each rival that has had under half of its due. Without chance, one that
-        has tried everything is owed nothing."""
+        has tried everything is owed nothing. After a very long while, nor is one that would only
+        bid alike."""
         owed, is_stochastic = {}, self.is_stochastic()
         for seat in self._rivals():
             if self.seats[seat].repeats > 1 and not is_stochastic:
                 continue
             is_equal = self._is_challenger(seat) or self.rules.is_contested
+            if not is_equal and cycle.began >= cycle.very_long:
+                continue
             # Where a phase has to be long, one will do for a rival that would only bid alike.
             share = min(RIVALS_SHARE * cycle.learned, cycle.least or cycle.learned)
             due = cycle.learned if is_equal else max(share, min(cycle.learned, LEAST_DUE))
@@ -52,6 +56,10 @@ class Rotation:
             if 2 * served <= due:
                 owed[seat] = int(due) - served
         return owed
+
+    def turns_awaited(self, cycle: Cycle) -> int:
+        subtasks = Counter(self.seats.member(seat).subtask for seat in self.waiting(cycle))
+        return max(subtasks.values(), default=0)
 
     def next_turn(self, cycle: Cycle, last: Turn) -> Turn:
         seats, due = self.seats, self.waiting(cycle)

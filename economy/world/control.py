@@ -144,7 +144,8 @@ def put_out_to_tender(venue: Venue, index: int, quote: int, premium: float) -> N
     frame, context = frames[world.depth + 1], layout.callee_context[caller.first_quote + quote]
     terms = layout.contexts[context]
     frame.context, frame.opened, frame.premium = context, world.steps, premium
-    frame.owed, frame.windfall = owed_by(venue, world, terms.subtask), 0.0
+    frame.owed = owed_by(venue, world, terms.subtask)
+    frame.windfall, frame.is_disturbed = 0.0, False
     frame.position = position_in(venue.layout, terms.subtask, world.state)
     frame.gate = gate_at(venue.layout, terms.subtask, frame.position)
     frame.landmark, frame.returns = frame.position, 0
@@ -188,11 +189,12 @@ def arrive(
         if not acted and expected != NOWHERE and seen != NOWHERE and position != expected:
             status.strayed_subtask, status.strayed_to = context.subtask, seen
             status.strayed_from = place_at(layout, context.subtask, expected).seen
-            if status.effectors > 1:
-                note_windfall(venue, frame, expected, position)
+            frame.is_disturbed = True
         if position == NOWHERE:
             _lose_track(venue, world, frames, seen, acted, income)
             return
+        if status.has_effectors:
+            note_windfall(venue, frame, position, income)
         finished, owed, indirect = layout.is_done[context.first_place + position], 0.0, 0.0
         row = context.first_row + (gate_at(layout, context.subtask, position) if finished else 0)
         if finished:
@@ -218,7 +220,7 @@ def arrive(
         world.depth -= 1
         caller = frames[world.depth]
         pay_subsidy(venue, world, caller, frame, owed)
-        caller.windfall += frame.windfall
+        caller.is_disturbed = frame.windfall != 0
         steps, acted, paid = world.steps - frame.opened, False, owed
         income = frame.bid - status.discount**steps * owed
         above, origin = layout.contexts[caller.context], layout.origin[row]

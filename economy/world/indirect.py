@@ -3,8 +3,8 @@
 The payee earns one at its exit, at the price of the value that it leaves. Nobody knows yet who will
 win the payer's contract, so it is paid when that is signed, and each bid for it is so much lower.
 
-Planners' schedules hold those prices already. So among them it is only *rerouted*: the subsidies
-and bids of those in between are so much lower too.
+Planners' schedules hold those prices already. So among them it is only *rerouted*: while it is
+owed, the subsidies and bids of every subtask that sees the variable are so much lower too.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ from economy.world.scores import earn
 from economy.world.state import EARNED, Indirect, Venue
 from economy.world.transfers import transfer
 
-PAYER, PAYEE, LEADS_TO_PAYER, LEADS_TO_PAYEE = 1, 2, 4, 8  # the roles of a subtask
+PAYER, PAYEE, REROUTED = 1, 2, 4  # the roles of a subtask
 
 
 def _in_force(hierarchy: Hierarchy, rules: Rules) -> list[list[int]]:
@@ -33,10 +33,10 @@ def _in_force(hierarchy: Hierarchy, rules: Rules) -> list[list[int]]:
 def open_indirect(contexts: Contexts, rules: Rules, worlds: int) -> Indirect:
     hierarchy, payments = contexts.hierarchy, _in_force(contexts.hierarchy, rules)
     roles = np.zeros((len(payments), len(hierarchy.subtasks)), np.int8)
-    for own, (payer, payee, _) in zip(roles, payments, strict=True):
+    for own, (payer, payee, place) in zip(roles, payments, strict=True):
         own[[payer, payee]] = PAYER, PAYEE
-        own[[payer, *hierarchy.callers(payer)] * rules.contextual] |= LEADS_TO_PAYER
-        own[[payee, *hierarchy.callers(payee)] * rules.contextual] |= LEADS_TO_PAYEE
+        if rules.contextual:
+            own[[place in node.view for node in hierarchy.subtasks]] |= REROUTED
     shape = len(payments), len(contexts.layout.is_exit)
     earned = np.zeros((len(payments), worlds), EARNED)
     return Indirect(roles, np.zeros(shape), np.zeros(shape, np.bool_), earned)
@@ -73,7 +73,7 @@ def earn_indirectly(venue: Venue, world: Record, frame: Record, row: int) -> tup
         if roles[context.subtask] & PAYEE:
             earned.amount, earned.job = indirect.prices[number, row], context.job
             earned.agent, gain = frame.agent, gain + earned.amount
-        if roles[context.subtask] & LEADS_TO_PAYEE and earned.job:
+        if roles[context.subtask] & REROUTED and earned.job:
             rerouted += earned.amount
     earn(venue, world, frame, gain)
     return gain, rerouted
@@ -85,7 +85,7 @@ def owed_by(venue: Venue, world: Record, subtask: int) -> float:
     owed = 0.0
     for number, roles in enumerate(venue.indirect.roles):
         earned = venue.indirect.earned[number, world.index]
-        if roles[subtask] & (PAYER | LEADS_TO_PAYER) and earned.job:
+        if roles[subtask] & (PAYER | REROUTED) and earned.job:
             owed += earned.amount
     return owed
 

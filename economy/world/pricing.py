@@ -160,16 +160,15 @@ def offered(venue: Venue, frames: Records, depth: int, row: int) -> float:
 
 
 @helper
-def note_windfall(venue: Venue, frame: Record, expected: int, found: int) -> None:
-    """Other effectors have moved the holder between these positions. That is not its doing, so the
-    difference in its quotes is taken off its subsidy."""
-    frame.windfall += _worth_at(venue, frame, found) - _worth_at(venue, frame, expected)
-
-
-@helper
-def _worth_at(venue: Venue, frame: Record, position: int) -> float:
-    quote = venue.book.quotes[frame.first_line + position]
-    return float(quote - frame.shift) if quote > no_price_in(venue.status[0]) else 0.0
+def note_windfall(venue: Venue, frame: Record, position: int, income: float) -> None:
+    """A holder's decision has led to a position. If other effectors had a hand in that, or it has
+    no price to go by, what it gained is not its doing, and is taken off its subsidy."""
+    quotes, no_price = venue.book.quotes[frame.first_line :], no_price_in(venue.status[0])
+    before, after = quotes[frame.position], quotes[position]
+    if frame.is_disturbed or min(before, after) <= no_price:
+        frame.windfall += income + (after - frame.shift) * (after > no_price)
+        frame.windfall -= (before - frame.shift) * (before > no_price)
+    frame.is_disturbed = False
 
 
 @helper

@@ -122,6 +122,7 @@ FRAME = np.dtype(
         ("choice", np.int16),
         ("probe", np.int8),
         ("scored", np.bool_),
+        ("is_disturbed", np.bool_),  # by other effectors, since its last decision
         ("award", np.int8),
         ("bidders", np.int16),
     ],

@@ -34,7 +34,6 @@ from economy.world.control import (
 )
 from economy.world.orders import OVER, ask
 from economy.world.places import position_in
-from economy.world.pricing import note_windfall
 from economy.world.reports import choices_at
 from economy.world.scores import earn, remaining_worth
 from economy.world.state import (
@@ -50,13 +49,13 @@ from economy.world.transfers import THE_WORLD, transfer
 from economy.world.turns import MOST_BIDS, may_begin
 
 
-class Effectors(NamedTuple):
+class Known(NamedTuple):
     rules: EffectorTable
     forecasts: Records
 
 
 @kernel
-def take_ticks(known: Effectors, venue: Venue, table: Tabulated, until: int) -> bool:
+def take_ticks(known: Known, venue: Venue, table: Tabulated, until: int) -> bool:
     """As `take_turns` does, where a turn is a tick."""
     status = venue.status[0]
     while status.unserved:
@@ -79,7 +78,7 @@ def take_ticks(known: Effectors, venue: Venue, table: Tabulated, until: int) -> 
 
 
 @helper
-def _begin(known: Effectors, venue: Venue, first: int, drawn: int) -> None:
+def _begin(known: Known, venue: Venue, first: int, drawn: int) -> None:
     status = venue.status[0]
     for effector, values in enumerate(known.rules.starts):
         world = venue.worlds[first + effector]
@@ -106,7 +105,7 @@ def _alone(venue: Venue, first: int) -> int:
 
 
 @helper
-def _tick(known: Effectors, venue: Venue, table: Tabulated, first: int) -> None:
+def _tick(known: Known, venue: Venue, table: Tabulated, first: int) -> None:
     status, lead = venue.status[0], venue.worlds[first]
     stop, closed, steps = first + status.effectors, status.closed, lead.steps
     for index in range(first, stop):
@@ -128,7 +127,9 @@ def _tick(known: Effectors, venue: Venue, table: Tabulated, first: int) -> None:
         world = venue.worlds[index]
         if world.action == IDLE or venue.journal.situations[index].yields:
             world.steps += 1
-        elif not is_over:
+        elif is_over:  # it has paid for a tick in which it cannot act
+            _in_control(venue, index).windfall += reward
+        else:
             is_over = _act(known, venue, table, index, first, stop) or status.closed > closed
         world.action = IDLE
     status.steps, lead.turns = steps_before + 1, lead.turns - 1
@@ -182,7 +183,7 @@ def _have_chosen(venue: Venue, first: int, stop: int) -> bool:
 
 
 @helper
-def _has_precedence(known: Effectors, venue: Venue, first: int, stop: int) -> bool:
+def _has_precedence(known: Known, venue: Venue, first: int, stop: int) -> bool:
     lead, situations, is_contest = venue.worlds[first], venue.journal.situations, False
     if lead.awaited == PRECEDENCE:
         lead.awaited = NOTHING
@@ -204,7 +205,7 @@ def _describe(venue: Venue, first: int, stop: int) -> None:
     for index in range(first, stop):
         world, own = venue.worlds[index], venue.journal.situations[index]
         own.state, own.claim, own.yields = world.actual, NO_CLAIM, False
-        own.job = venue.layout.contexts[venue.frames[index, min(world.depth, 1)].context].job
+        own.job = _job_of(venue, index)
         own.slot, own.marginal_value = 0, 0.0
 
 
@@ -233,6 +234,13 @@ def _pay_for_time(venue: Venue, first: int, stop: int, price: float) -> None:
 
 
 @helper
+def _job_of(venue: Venue, index: int) -> int:
+    """That which the root has tendered to an effector, or else its own."""
+    frame = venue.frames[index, min(venue.worlds[index].depth, 1)]
+    return int(venue.layout.contexts[frame.context].job)
+
+
+@helper
 def _in_control(venue: Venue, index: int) -> Record:
     return venue.frames[index, venue.worlds[index].depth]
 
@@ -245,36 +253,31 @@ def _pay(venue: Venue, index: int, kind: int, payee: Record, amount: float) -> N
 
 
 @helper
-def _act(
-    known: Effectors, venue: Venue, table: Tabulated, index: int, first: int, stop: int
-) -> bool:
+def _act(known: Known, venue: Venue, table: Tabulated, index: int, first: int, stop: int) -> bool:
     """Returns whether that ends the episode."""
     status, world, frame = venue.status[0], venue.worlds[index], _in_control(venue, index)
     rules, reports, before = known.rules, status.reports, world.actual
     state, reward, _ = table.take(index, world, before, world.action)
     stand_in = _stand_in(known, venue, state)
-    note_windfall(
-        venue, frame, frame.position, _position(venue, frame, _stand_in(known, venue, before))
-    )
     earn(venue, world, frame, rules.tick_reward[0])
     pay_reward(venue, index, world.action, reward - rules.tick_reward[0])
     is_as_seen = _position(venue, frame, before) == frame.position and (
         stand_in == state or _position(venue, frame, stand_in) == _position(venue, frame, state)
     )
-    world.actual = state
+    world.actual, frame.is_disturbed = state, not is_as_seen
     advance(venue, index, world.action, stand_in, reward, False)
     if not is_as_seen:  # or it would learn a wrong effect
         status.reports = reports
     world.is_due |= world.depth == 0
-    if state == ENDED or rules.is_over[state]:
+    if state == ENDED:
         return True
     for other in venue.worlds[first:stop]:
         other.actual = rules.own_part[other.actual] + state - rules.own_part[state]
-    return False
+    return bool(rules.is_over[state])
 
 
 @helper
-def _stand_in(known: Effectors, venue: Venue, state: int) -> int:
+def _stand_in(known: Known, venue: Venue, state: int) -> int:
     """An explorer has to see the very states that have no price."""
     is_actual = state == ENDED or venue.status[0].is_exploring
     return state if is_actual else int(known.forecasts[0, state].next_state)
@@ -286,7 +289,7 @@ def _position(venue: Venue, frame: Record, state: int) -> int:
 
 
 @helper
-def _catch_up(known: Effectors, venue: Venue, index: int) -> None:
+def _catch_up(known: Known, venue: Venue, index: int) -> None:
     """Bring a stack up to date with what the others have done. That may complete its contracts, or
     leave its job no way to finish."""
     status, world, frame = venue.status[0], venue.worlds[index], _in_control(venue, index)
@@ -294,12 +297,10 @@ def _catch_up(known: Effectors, venue: Venue, index: int) -> None:
     if world.state == before:
         return
     was_busy, reports = world.depth > 0, status.reports
-    job = venue.layout.contexts[venue.frames[index, min(world.depth, 1)].context].job
-    forecast = known.forecasts[job, world.actual]
+    forecast = known.forecasts[_job_of(venue, index), world.actual]
     if forecast.next_state == NO_FORECAST and not (forecast.done or status.is_exploring):
         _buy_out(venue, index)
-    else:
-        note_windfall(venue, frame, frame.position, _position(venue, frame, world.state))
+    frame.is_disturbed = True
     arrive(venue, world, venue.frames[index], NO_ACTION, 0.0, 0)
     status.reports = reports
     world.is_due |= was_busy and world.depth == 0

@@ -24,7 +24,7 @@ from economy.world.hooks import Hooks
 from economy.world.indirect import reprice
 from economy.world.opening import MAX_TURNS, SPARE_REPORTS, laid_out, open_venue
 from economy.world.state import Venue
-from economy.world.ticks import Effectors, take_ticks
+from economy.world.ticks import Known, take_ticks
 from economy.world.turns import take_turns
 
 STEPS_PER_NEW_WORLD = 256
@@ -55,7 +55,7 @@ class World(Stateful):
             self.hierarchy.jobs, len(self.hierarchy.space) if ticks else 0
         )
         loop: Callable[..., bool] = take_ticks if ticks else take_turns
-        given = [Effectors(ticks, self.forecasts)] if ticks else []
+        given = [Known(ticks, self.forecasts)] if ticks else []
         self._take_turns = partial(bound(loop, *given, self.venue, self._table, 0), *given)
         self._entries = bytearray(), bytearray(), bytearray()
         self._sorted = np.zeros(len(self.venue.journal.reports), REPORT)

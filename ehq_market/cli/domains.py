@@ -64,6 +64,8 @@ def solve(
         "hierarchical": solved.hierarchical,
         "recursive": solved.recursive,
     }
+    if task.effectors:
+        optima = {"joint": solved.flat}
     if json:
         extras = {"rounds": solved.rounds, "policy": states and plain(states.records())}
         print(json_module.dumps(optima | {key: each for key, each in extras.items() if each}))

@@ -6,7 +6,17 @@ The exit status is 1 if a figure misses its limit.
 import argparse
 import sys
 
-from scripts.benchmarks import faults, large, learning, ledger, minigrid, scale, speed, textbook
+from scripts.benchmarks import (
+    cluster,
+    faults,
+    large,
+    learning,
+    ledger,
+    minigrid,
+    scale,
+    speed,
+    textbook,
+)
 from scripts.benchmarks.bench import Bench
 
 PARTS = {
@@ -22,13 +32,16 @@ PARTS = {
     "throughput": speed.steps_per_second,
     "live": speed.live_agents,
     "commands": speed.commands,
-    "calls": speed.cost_of_calls,
+    "costs": cluster.costs,
+    "simulator": cluster.slow_simulator,
     "large": large.whole_commands,
+    "billion-on-ray": large.billion_on_ray,
     "textbook": textbook.whole_commands,
     "door-key": minigrid.door_key,
     "minigrid": minigrid.families,
     "populations": scale.populations,
     "crowds": scale.crowds,
+    "large-crowd": scale.large_crowd,
     "growth": scale.growth,
     "checkpoints": faults.checkpoints,
     "faults": faults.random_kills,

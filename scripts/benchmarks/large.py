@@ -23,8 +23,7 @@ def whole_commands(bench: Bench) -> None:
         ("deliveries", BILLION, -668.0, 600, 4),
     ]
     for name, options, least, most_seconds, most_memory in cases[: bench.size(len(cases), 1)]:
-        words = " ".join([name, *(f"--option {key}={value}" for key, value in options.items())])
-        seed = bench.seeds(1)[0]
+        words, seed = as_words(name, options), bench.seeds(1)[0]
         result, seconds, memory = bench.launch(f"{words} --runtime local --seed {seed}", weigh=True)
         value, peak = result["value"], max(memory)
         say(words, f"ledger {result['ledger_digest']}")
@@ -33,6 +32,18 @@ def whole_commands(bench: Bench) -> None:
             f"value {value:.6g} (at least {least:.6g}), {seconds:.0f} s, {peak:.2f} GB",
             missed=value < least or seconds > most_seconds or peak > most_memory,
         )
+
+
+def billion_on_ray(bench: Bench) -> None:
+    """the largest of those as a whole command on Ray"""
+    words = as_words("deliveries", bench.size(BILLION, SMALLER))
+    result, seconds, memory = bench.launch(f"{words} --seed {bench.seeds(1)[0]}", weigh=True)
+    say(words, f"ledger {result['ledger_digest']}")
+    say(f"value {result['value']:.6g}", f"{seconds:.0f} s, {max(memory):.2f} GB")
+
+
+def as_words(name: str, options: Mapping[str, object]) -> str:
+    return " ".join([name, *(f"--option {key}={value}" for key, value in options.items())])
 
 
 def flat_optimum(*, size: int, battery: int, parcels: int, slip: float) -> float:

@@ -8,6 +8,7 @@ from actors.cluster import disconnect
 from ehq_market import Run, builtin
 from ehq_market.report.style import chart_of, save
 from scripts.benchmarks.bench import Bench, median, say
+from scripts.benchmarks.large import SMALLER, as_words
 
 CHART = Path("docs/images/populations.svg")
 
@@ -52,6 +53,16 @@ def crowds(bench: Bench) -> None:
         print(f"  {words}")
         size = f"{len(result['agents'])} agents in {processes} processes"
         say(size, f"{seconds:.0f} s, {max(memory):.2f} GB, value {result['value']:.6g}")
+
+
+def large_crowd(bench: Bench) -> None:
+    """a thousand agents on a task of ten million states, on Ray"""
+    agents = bench.size(999, 49)
+    words = f"{as_words('deliveries', SMALLER)} --agents {agents} --agents-per-actor 250"
+    result, seconds, memory = bench.launch(words, weigh=True)
+    figures = f"value {result['value']:.6g}, {seconds:.0f} s, {max(memory):.2f} GB"
+    what = f"{len(result['agents']):,} agents, {result['status']} at {result['steps']:,}"
+    bench.judge(what, figures, missed=max(memory) > 4)
 
 
 def growth(bench: Bench) -> None:

@@ -3,16 +3,16 @@
 import os
 import subprocess
 import time
-from typing import Any
 
 import gymnasium
 
-from actors.cluster import connect, disconnect, ray
-from ehq_market import builtin, to_gymnasium
+from actors.cluster import disconnect
+from ehq_market import builtin
 from scripts.benchmarks.bench import EHQ, Bench, median, say
 from scripts.benchmarks.peers import BEST, PEERS, PlainLoop, Tuning, race
 
 TAXI_FUEL_OPTIMUM = 205037 / 2400
+PEER_STEPS = 100_000
 
 
 def peer_settings(bench: Bench) -> None:
@@ -56,25 +56,24 @@ def against_rmax(bench: Bench) -> None:
 
 def steps_per_second(bench: Bench) -> None:
     """ehq agents on taxi, with the ledger on"""
-    domain, seeds, plain = builtin("taxi"), bench.seeds(5), {}
-    for name, env in (("its view", to_gymnasium(domain)), ("Taxi-v4", gymnasium.make("Taxi-v4"))):
-        rates = []
-        for seed in seeds:
-            peer, began = PlainLoop(env, BEST, seed), time.perf_counter()
-            peer.learn(200_000)
-            rates.append(200_000 / (time.perf_counter() - began))
-        plain[name] = median(rates)
-        say(f"plain loop on {name}", f"{plain[name]:,.0f}")
-    for runtime, worlds, steps in (
-        ("local", 1, 10**6),
-        ("local", 4096, 10**7),
-        ("ray", 4096, 10**7),
+    domain, seeds = builtin("taxi"), bench.seeds(3)
+    for runtime, worlds, packed, steps in (
+        ("local", 1, 1, 10**6),
+        *(("local", 4096, 1, steps) for steps in (10**7, 5 * 10**7)),
+        *(("ray", 4096, 1, steps) for steps in (10**7, 5 * 10**7)),
+        ("ray", 4096, 7, 10**7),
     ):
-        settings = {"runtime": runtime, "worlds": worlds, "steps": bench.size(steps, steps // 5)}
-        runs = [bench.run(domain, algorithm="ehq", seed=seed, **settings) for seed in seeds]
-        rate = median(run.steps / run.learn_seconds for run in runs)
-        ratios = ", ".join(f"{rate / peer_rate:.1f}x {name}" for name, peer_rate in plain.items())
-        say(f"{runtime}, {worlds} worlds", f"{rate:,.0f}: {ratios}")
+        settings = {"runtime": runtime, "worlds": worlds, "agents_per_actor": packed}
+        rates, ratios = [], []
+        for seed in seeds:  # in turn with the peer, as a shared machine's speed drifts
+            peer, began = PlainLoop(gymnasium.make("Taxi-v4"), BEST, seed), time.perf_counter()
+            peer.learn(PEER_STEPS)
+            peer_rate, budget = PEER_STEPS / (time.perf_counter() - began), bench.size(steps, 10**6)
+            run = bench.run(domain, algorithm="ehq", seed=seed, steps=budget, **settings)
+            rates.append(run.steps / run.learn_seconds)
+            ratios.append(rates[-1] / peer_rate)
+        what = f"{runtime}, {worlds} worlds, {packed} to an actor, {steps:,} steps"
+        say(what, f"{median(rates):,.0f}: {median(ratios):.1f}x the plain loop on Taxi-v4")
     disconnect()
 
 
@@ -112,29 +111,3 @@ def commands(bench: Bench) -> None:
     os.environ["NUMBA_CACHE_DIR"] = str(bench.scratch / "empty")
     say("ehq run ho1, with nothing compiled", f"{bench.launch('ho1').seconds:.1f} s")
     del os.environ["NUMBA_CACHE_DIR"]
-
-
-def cost_of_calls(bench: Bench) -> None:
-    """a call of the market on Ray, against a bare call from one actor to another"""
-
-    class Echo:
-        def echo(self, message: bytes) -> bytes:
-            return message
-
-        def time_calls(self, others: list[Any], calls: int) -> float:
-            began = time.perf_counter()
-            for call in range(calls):
-                ray.get(others[call % len(others)].echo.remote(bytes(1000)))
-            return (time.perf_counter() - began) / calls
-
-    connect()
-    echo: Any = ray.remote(Echo)
-    caller, *others = (echo.options(num_cpus=0).remote() for _ in range(6))
-    bare = median(ray.get([caller.time_calls.remote(others, 1000) for _ in range(5)]))
-    del caller, others
-    say("bare call", f"{1000 * bare:.2f} ms")
-    for runtime in ("ray", "local"):
-        runs = [bench.run("taxi-fuel", runtime=runtime, seed=seed) for seed in bench.seeds(3)]
-        each = median(run.learn_seconds / run.calls for run in runs)
-        say(f"taxi-fuel, {runtime}: learning time a call", f"{1000 * each:.2f} ms")
-    disconnect()

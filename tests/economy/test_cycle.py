@@ -36,7 +36,7 @@ def test_while_learning_it_explores_for_a_quarter_of_its_steps_and_trades_for_a_
     cycle = Cycle(1)
     cycle.explore(800, episodes=0)
     assert (cycle.phase, cycle.ends) == (Phase.EXPLORING, 1000)
-    cycle.trade(1000, episodes=0, rivals_wait=False)
+    cycle.trade(1000, episodes=0, waiting=0)
     assert (cycle.phase, cycle.ends) == (Phase.TRADING, 1100)
     assert [cycle.is_over(steps, 0) for steps in (1099, 1100)] == [False, True]
 
@@ -45,7 +45,7 @@ def test_after_learning_it_explores_a_little_and_trading_doubles_the_steps():
     cycle = Cycle(1, is_learning=False)
     cycle.explore(2560, episodes=0)
     assert cycle.ends == 2570
-    cycle.trade(2570, episodes=0, rivals_wait=False)
+    cycle.trade(2570, episodes=0, waiting=0)
     assert cycle.ends == 5140
 
 
@@ -57,7 +57,7 @@ def test_the_shortest_phase_gives_each_world_four_steps():
 
 def test_rivals_that_wait_cut_trading_short_and_then_get_what_they_are_owed():
     cycle = Cycle(1, is_learning=False)
-    cycle.trade(1000, episodes=0, rivals_wait=True)
+    cycle.trade(1000, episodes=0, waiting=1)
     assert length(cycle) == 100
     cycle.explore(1100, episodes=0, owed=700)
     assert length(cycle) == 700
@@ -77,7 +77,7 @@ def test_an_explorer_that_has_yet_to_reach_a_try_may_double_the_steps():
 )
 def test_trading_is_worth_repeating_if_it_met_something_new_or_chance(posting, is_untested):
     cycle = Cycle(1, is_untested=True)
-    cycle.trade(1000, episodes=0, rivals_wait=False)
+    cycle.trade(1000, episodes=0, waiting=0)
     cycle.hear(posting)
     assert cycle.is_untested == is_untested
 
@@ -128,7 +128,7 @@ def test_it_goes_on_learning_while_a_start_has_no_price():
 
 def test_a_long_trading_phase_ends_once_enough_episodes_have_been_played():
     cycle = Cycle(1, is_learning=False)
-    cycle.trade(10_000, episodes=100, rivals_wait=False)
+    cycle.trade(10_000, episodes=100, waiting=0)
     assert not cycle.is_over(11_000, ENOUGH_EPISODES - 1)
     assert cycle.is_over(11_000, ENOUGH_EPISODES)
 
@@ -163,7 +163,7 @@ def test_news_or_an_arrival_puts_off_settling_until_new_retries_and_twice_the_st
 
 def test_an_arrival_reopens_a_settled_market_and_ends_the_phase():
     cycle = replace(ready_to_settle(), is_settled=True)
-    cycle.trade(10_000, ENOUGH_EPISODES, rivals_wait=False)
+    cycle.trade(10_000, ENOUGH_EPISODES, waiting=0)
     assert not cycle.is_over(10_001, 0)
     cycle.note_arrival(10_001)
     assert cycle.is_over(10_001, 0)
@@ -185,14 +185,14 @@ def test_whatever_it_hears_every_phase_lasts_a_while_and_ends(worlds, history):
         assert cycle.is_over(end, 0)
         return end
 
-    for owed, tries, firsts, is_covered, is_stochastic, has_news, rivals_wait in history:
+    for owed, tries, firsts, is_covered, is_stochastic, has_news, waiting in history:
         cycle.explore(steps, steps // 10, owed)
         cycle.hear(Posting(tries=tries, firsts=firsts))
         steps = finish()
         if has_news:
             cycle.note_news(steps)
         cycle.take_stock(steps, is_covered, is_stochastic, has_prices=True)
-        cycle.trade(steps, steps // 10, rivals_wait)
+        cycle.trade(steps, steps // 10, waiting)
         steps = finish()
 
 
@@ -207,7 +207,7 @@ def test_with_nothing_to_learn_it_settles_and_exploring_dwindles_but_never_stops
         cycle.hear(Posting(tries=1))
         steps, explored = cycle.ends, explored + length(cycle)
         cycle.take_stock(steps, True, is_stochastic, has_prices=True)
-        cycle.trade(steps, steps // episode, rivals_wait=False)
+        cycle.trade(steps, steps // episode, waiting=0)
         steps = cycle.ends
         cycle.is_settled = cycle.has_learned(steps, steps // episode)
         settled_at = settled_at or (steps if cycle.is_settled else None)

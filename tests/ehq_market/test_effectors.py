@@ -94,6 +94,27 @@ def test_every_holder_breaks_even_and_the_root_keeps_the_return(warehouse):
     assert audit(warehouse.ledger) == []
 
 
+@pytest.mark.parametrize(
+    "domain", [with_effectors(WAREHOUSE, starts=3), builtin("peasants", peasants=4)], ids=str
+)
+def test_no_holder_gains_or_loses_by_what_others_do(domain):
+    economy = economy_for(domain, worlds=4)
+    trade(economy, 30_000)
+    traded = trade(economy, 33_000)
+    late = traded.episodes["episode"][
+        traded.episodes["episode"] > traded.transfers["episode"][:50].max()
+    ]
+    rows = traded.transfers[np.isin(traded.transfers["episode"], late)]
+    gains = np.bincount(rows["payee"], rows["amount"]) - np.bincount(rows["payer"], rows["amount"])
+    assert len(late) > 100 and not gains[2:].any()
+
+
+def test_a_start_in_which_all_is_done_is_worth_nothing(tmp_path):
+    domain = replace(WAREHOUSE, start=[(0, 0, 3, 0), (0, 0, 0, 3)])
+    result = run(domain, out=tmp_path, steps=3000, **LOCAL)
+    assert (result.value, result.optimum) == (-8, -8)
+
+
 def test_the_saved_policy_plays_the_joint_task(warehouse):
     policy, joint = load(warehouse.folder).policy(), joint_task(WAREHOUSE)
     state, earned = joint.space.make((3, 0, 0, 0, 0, 0)), 0

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from domains.check import Learner, Severity, all_findings
 from domains.indirect import variable_prices
 from economy.protocol.accounting import INDIRECT, Entries
-from ehq_market import END, Domain, EhqError, Subtask, run, solve
+from ehq_market import END, Child, Domain, EhqError, Subtask, run, solve
 from ehq_market.ledger.audit import audit
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.writer import LedgerWriter
@@ -108,6 +108,13 @@ def test_a_payment_that_is_not_exact_fails_the_check_and_is_refused(domain, caus
     assert cause in error
     with pytest.raises(EhqError, match=cause):
         run(domain, algorithm="ehq", out=tmp_path, **INDIRECTLY)
+
+
+def test_a_caller_whose_choices_turn_on_the_variable_fails_the_check():
+    supply, walk, sell = errand().root.children
+    root = Subtask("Root", [supply, walk, Child(walk, when=lambda s: s.stock == 2), sell])
+    findings = all_findings(errand(root=root), Learner.CONTEXTUAL)
+    assert any("decides what Root may choose" in each.message for each in findings)
 
 
 def test_a_payment_must_be_declared_between_subtasks_that_follow_one_another(tmp_path):
