@@ -65,7 +65,9 @@ class Exploring(Stateful):
         self.empty_rounds = 0 if tries else self.empty_rounds + 1
         status["slack"] = np.clip(self.empty_rounds - SHORT_WAY, 0, MOST_SLACK)
         is_busy = self.clearing.book.quotes[: len(starts)] > WANTED / 2
-        is_done = bool(starts[is_busy].sum() < FEW * starts.sum())
+        # Without chance, everything is to be tried once, even beyond a start that is seldom met.
+        is_first_pass = self.repeats == 1 and not self._has_seen_chance
+        is_done = bool(starts[is_busy].sum() < (1 if is_first_pass else FEW * starts.sum()))
         is_idle = bool(status["idle_starts"] > 1 + FEW * self.world.worlds)
         status["idle_starts"] *= not is_idle
         # A start that leads nowhere is idle under any budget, and must not raise it for ever.

@@ -63,6 +63,12 @@ def test_rivals_that_wait_cut_trading_short_and_then_get_what_they_are_owed():
     assert length(cycle) == 700
 
 
+def test_many_rivals_that_wait_share_one_brief_market():
+    cycle = Cycle(1, is_learning=False)
+    cycle.trade(10_000, episodes=0, waiting=50)
+    assert length(cycle) == 20
+
+
 def test_an_explorer_that_has_yet_to_reach_a_try_may_double_the_steps():
     cycle = Cycle(1)
     cycle.explore(800, episodes=0)

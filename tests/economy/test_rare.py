@@ -77,3 +77,24 @@ def test_a_long_task_that_only_costs_is_bid_for_at_its_cost(cells, chance, steps
     last = transfers[np.flatnonzero(transfers["kind"] == BID)[-1]]
     assert last["bidders"] > 0
     assert last["amount"] / UNIT == pytest.approx(-cells / chance, rel=error)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_all_is_tried_beyond_a_start_that_is_seldom_met_before_anything_is_tried_again(seed):
+    def step(s, action):
+        cell = min(max(s.cell + (1 if action == "on" else -1), 0), 8)
+        return [(1.0, END if cell == s.room % 3 + 6 else s._replace(cell=cell), -1)]
+
+    starts = [(room, 0) for room in range(30)]
+    domain = Domain(
+        variables={"room": 30, "cell": 9}, actions=["on", "back"], step=step, start=starts
+    )
+    economy, untried = economy_for(domain, seed=seed), []
+
+    def note(progress):
+        if economy.market.scheduler.exploring.repeats > 1:
+            experience = economy.host.hosted[0].agent.knowledge.model.experience
+            untried.append(np.count_nonzero(experience.entries["tries"] == 0))
+
+    trade(economy, each=note)
+    assert untried[0] == 2 * 10 * (3 + 2 + 1)  # the cells from each room's goal on
