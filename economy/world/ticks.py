@@ -7,11 +7,13 @@ keeps the episode's turns. A tick has four stages, and may wait for an agent at 
 2. Each holder in control chooses an action.
 3. If some claim the same resource, the root says who goes first.
 4. They act. The root pays for the tick, and each holder pays it for the hire of its effector.
+
+The stages are `inlined`, since each level of helpers would compile all of control again.
 """
 
 from typing import NamedTuple
 
-from domains.arrays import Record, Records, helper, kernel
+from domains.arrays import Record, Records, helper, inlined, kernel
 from domains.effector_table import IDLE, NO_CLAIM, EffectorTable
 from domains.effectors.situation import NO_JOB
 from domains.sampling.environments import Tabulated
@@ -77,7 +79,7 @@ def take_ticks(known: Known, venue: Venue, table: Tabulated, until: int) -> bool
     return False
 
 
-@helper
+@inlined
 def _begin(known: Known, venue: Venue, first: int, drawn: int) -> None:
     status = venue.status[0]
     for effector, values in enumerate(known.rules.starts):
@@ -104,7 +106,7 @@ def _alone(venue: Venue, first: int) -> int:
     return int(first + venue.worlds[first].episode % venue.status[0].effectors)
 
 
-@helper
+@inlined
 def _tick(known: Known, venue: Venue, table: Tabulated, first: int) -> None:
     status, lead = venue.status[0], venue.worlds[first]
     stop, closed, steps = first + status.effectors, status.closed, lead.steps
@@ -137,7 +139,7 @@ def _tick(known: Known, venue: Venue, table: Tabulated, first: int) -> None:
         _finish(venue, first, stop, closed, steps + 1)
 
 
-@helper
+@inlined
 def _has_tendered(venue: Venue, first: int, stop: int) -> bool:
     lead, is_due = venue.worlds[first], False
     for world in venue.worlds[first:stop]:
@@ -164,7 +166,7 @@ def _has_tendered(venue: Venue, first: int, stop: int) -> bool:
     return True
 
 
-@helper
+@inlined
 def _have_chosen(venue: Venue, first: int, stop: int) -> bool:
     """A choice that has been made is kept while another waits, so that no order is used twice."""
     are_all_idle, alone = True, _alone(venue, first)
@@ -252,7 +254,7 @@ def _pay(venue: Venue, index: int, kind: int, payee: Record, amount: float) -> N
     transfer(venue, world, frame, kind, frame.agent, payee.agent, amount, job)
 
 
-@helper
+@inlined
 def _act(known: Known, venue: Venue, table: Tabulated, index: int, first: int, stop: int) -> bool:
     """Returns whether that ends the episode."""
     status, world, frame = venue.status[0], venue.worlds[index], _in_control(venue, index)
@@ -288,7 +290,7 @@ def _position(venue: Venue, frame: Record, state: int) -> int:
     return position_in(venue.layout, venue.layout.contexts[frame.context].subtask, state)
 
 
-@helper
+@inlined
 def _catch_up(known: Known, venue: Venue, index: int) -> None:
     """Bring a stack up to date with what the others have done. That may complete its contracts, or
     leave its job no way to finish."""

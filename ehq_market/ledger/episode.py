@@ -71,12 +71,12 @@ class Event:
     name: str  # of that action or job
     state: int
     amount: Decimal  # of a bid: the price paid, which need not be what the winner offered
-    effector: int | None = None  # if there are several, and this is no tick
     bidders: int | None = None  # these two are a bid's
     award: str | None = None
     offers: list[Offer] = field(default_factory=list)  # with a sampled bid: all, highest first
     # With a subsidy, or a root's bid for an episode that ended: what the whole contract made.
     profit: Decimal | None = None
+    effector: int | None = None  # if there are several, and this is no tick
 
     @property
     def opens(self) -> bool:

@@ -98,18 +98,18 @@ def reckonings(ledger: Ledger, name: str | None = None) -> Query:
     return Query(ledger, RECKONINGS, {"all": name is None, "agents": chosen})
 
 
-TRANSFERS = """
+TRANSFER_COLUMNS = """
     SELECT seq, episode, contract, kind::TEXT AS kind, payer::TEXT AS payer, payee::TEXT AS payee,
         money(amount) AS amount, coalesce(action_name(action), job_name(job)) AS "for",
-        state_name(state) AS state, bidders, award::TEXT AS award {more}
-    FROM ledger
+        state_name(state) AS state, bidders, award::TEXT AS award
 """
+TRANSFERS = f"{TRANSFER_COLUMNS} FROM ledger"
 OFFERS = "SELECT episode, contract, bidder::TEXT AS bidder, money(amount) AS amount FROM offers"
 
 
 def transfers(ledger: Ledger) -> Query:
     effector = f", if(kind != 'tick', contract % {ledger.stacks}, NULL) AS effector"
-    return Query(ledger, TRANSFERS.format(more=effector if ledger.effectors else ""))
+    return Query(ledger, f"{TRANSFER_COLUMNS}{effector * bool(ledger.effectors)} FROM ledger")
 
 
 # One agent may hold both contracts of a compensation.

@@ -118,6 +118,7 @@ def test_tasks_that_are_frozen_are_reported(monkeypatch):
         list(spread(signal.raise_signal, [signal.SIGSTOP], timeout=TIMEOUT))
 
 
+@pytest.mark.slow
 def test_a_run_that_ray_keeps_killing_for_memory_says_so(tmp_path):
     code = """
         from ehq_market.running import driver
@@ -164,6 +165,7 @@ process_group.ProcessGroup.start = start_frozen
 """
 
 
+@pytest.mark.slow
 def test_a_start_that_hangs_is_named_and_a_later_one_works(tmp_path):
     code = """
 cluster.MIN_START_SECONDS = 0
@@ -188,6 +190,7 @@ connect()
     ],
     ids=["starting", "joining", "calling"],
 )
+@pytest.mark.slow
 def test_ctrl_c_ends_a_process_whose_cluster_hangs(tmp_path, code):
     quietly = "sys.excepthook = lambda *_: None\n"
     with driver(tmp_path, FREEZE + quietly + code) as process:

@@ -52,6 +52,7 @@ def test_a_layout_that_grows_and_a_stock_of_plans_have_the_ledger_of_a_local_run
     assert result.ledger_digest == local_digest(tmp_path, "deliveries", **settings)
 
 
+@pytest.mark.slow
 def test_an_open_economy_has_the_ledger_of_a_local_run(tmp_path):
     teacher = run("ho1", runtime="local", out=tmp_path / "teacher")
     settings = {"agents": [2, "Root=2"], "bidding": "learned", "firms": True, "endowment": 20}
@@ -76,6 +77,7 @@ def test_the_extensions_of_the_thesis_have_the_ledger_of_a_local_run(tmp_path, d
     assert result.ledger_digest == local_digest(tmp_path, domain, **settings)
 
 
+@pytest.mark.slow
 def test_packing_agents_changes_only_their_processes(tmp_path):
     settings = {"agents": 10, "algorithm": "ehq", "steps": 3000, "worlds": 8}
     result = run("taxi", agents_per_actor=16, out=tmp_path / "ray", **settings)

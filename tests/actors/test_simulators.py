@@ -77,6 +77,7 @@ def test_a_fault_in_another_actor_is_recovered_from_or_named(tmp_path, cheap_cal
     assert (spread.ledger_digest, spread.manifest.recoveries) == (local.ledger_digest, 1)
 
 
+@pytest.mark.slow
 def test_live_agents_and_a_simulator_wait_for_each_other():
     def step(s, action, rng):
         return END if action == "ring" and s.cell == 3 else (min(s.cell + (action == "on"), 3),), -1

@@ -117,6 +117,7 @@ def test_a_bidder_that_has_driven_its_callers_away_narrows_its_margin():
     assert [shader.learn(np.zeros(3, TAKINGS), scale=1.0) for _ in range(4)] == [2, 1, 0, 0]
 
 
+@pytest.mark.slow
 def test_learners_solve_taxi_at_second_price():
     assert learned(builtin("taxi"), "ehq", 1_500_000, auction="second", worlds=4) > 88
 

@@ -15,6 +15,7 @@ def test_subsidies_make_the_difference_between_the_two_optima(name, kind, value)
     assert [learned(builtin(name), kind, seed=seed) for seed in range(3)] == [value] * 3
 
 
+@pytest.mark.slow
 def test_it_solves_taxi():
     """With one agent a subtask, since a rival's stale bid can win at any one check."""
     assert learned(builtin("taxi"), "ehq", steps=1_000_000, agents=1) == pytest.approx(88.555)
@@ -70,7 +71,7 @@ def test_a_subsidy_table_holds_the_subsidy_and_leaves_the_others_to_rewards():
     """From ho1's start, the upper door costs 5 to reach."""
     economy = economy_for(builtin("ho1"), "ehq", agents=1, subsidy_table=True)
     transfers = trade(economy, 100_000).transfers
-    q_v, q_c, q_s, _ = economy.tables()[1]
+    q_v, q_c, q_s, *_ = economy.tables()[1]
     paid = transfers[(transfers["kind"] == SUBSIDY) & (transfers["payee"] == 2)]["amount"][-100:]
     start = builtin("ho1").space.index((3, 0))
     best = np.nanargmax((q_v + q_c + q_s)[start])

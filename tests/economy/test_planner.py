@@ -45,6 +45,7 @@ def test_it_comes_within_one_percent_on_random_stochastic_hierarchies(seed, disc
     assert learned(domain, seed=seed) == pytest.approx(optimum(domain), rel=0.01)
 
 
+@pytest.mark.slow
 def test_taxi_takes_hundreds_of_steps_whatever_the_population():
     needed = [steps_to_reach(builtin("taxi"), 88.5549, 20_000, agents=n) for n in (1, 2, 32)]
     assert max(needed) == min(needed) <= 600
@@ -154,6 +155,7 @@ def test_every_agent_explores_and_then_shares_in_the_open_market():
     assert set(bids["payer"][-300:]) == set(range(2, 17))
 
 
+@pytest.mark.slow
 def test_a_large_population_is_not_called_for_each_contract():
     settled = trade(economy_for(builtin("taxi"), agents=32, worlds=4))
     outcome = trade(settled.economy, 1_000_000)

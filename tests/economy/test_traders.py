@@ -41,6 +41,7 @@ def gain(transfers, account):
 @example(-1000, ("taxi", "Navigate"), "first", None, 0)
 @example(-1000, ("ho1", "LeaveLeftRoom"), "second", None, 0)
 @example(1000, ("taxi", "Navigate"), "second", 12, 0)
+@pytest.mark.slow
 def test_no_fixed_bid_profits_against_optimal_truthful_rivals(bid, task, auction, step_limit, seed):
     domain, guest = builtin(task[0]), variant(bid=lambda self, line: bid)
     if step_limit:
@@ -284,6 +285,7 @@ def test_a_checkpoint_can_hold_nothing_that_runs():
         from_bytes(pickle.dumps(print))
 
 
+@pytest.mark.slow
 def test_a_market_waits_for_a_slow_learner_but_not_for_noise():
     def settled(kind):
         outcome = trade(economy_for(builtin("ho1"), extensions=joined_by(kind), worlds=32))

@@ -65,7 +65,7 @@ def test_the_profit_at_a_reckoning_is_what_the_ledger_shows_for_the_contracts_wo
     """An open contract counts at its holder's quote, which no transfer shows, so it is left out."""
     population = {name: {"count": 3, "margin": 1} for name in ("Get", "Put", "Navigate")}
     settings = {"population": population, "endowment": 1e6, "rent": 1e-6, "seed": seed}
-    outcome = trade(economy_for(builtin("taxi"), kind, **settings), 30_000)
+    outcome = trade(economy_for(builtin("taxi"), kind, **settings), 45_000)
     rows, held_before, checked = outcome.reckonings, set(), Counter()
     reckonings = accounts_at_reckonings(outcome.transfers)
     for steps, (cash, holders) in zip(np.unique(rows["steps"]), reckonings, strict=True):
@@ -181,6 +181,7 @@ def test_a_better_agent_that_enters_late_comes_to_win_most_contracts(worse):
 
 
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
+@pytest.mark.slow
 def test_an_agent_cannot_act_on_a_variable_that_it_does_not_see(kind):
     """The short way costs 4.5 on average, so without the toll in view the long one is best."""
 
@@ -206,6 +207,7 @@ def test_a_learner_that_arrives_in_a_settled_market_gets_to_bid():
     assert rows["tenders"][rows["agent"] == 4].sum() > 0
 
 
+@pytest.mark.slow
 def test_a_safe_view_that_misses_a_moving_variable_is_not_sent_chasing_it():
     domain = builtin("taxi-fuel", distractions=True)
     population = {"Navigate": {"sees": ["row", "col", "fuel", "weather"]}}

@@ -190,6 +190,7 @@ def test_slippery_roads_are_learned_to_within_a_few_percent(algorithm):
 
 
 @pytest.mark.parametrize(("algorithm", "steps"), [("maxq", 10_000), ("q", 50_000)])
+@pytest.mark.slow
 def test_gymnasiums_taxi_is_learned_in_the_environment_itself(algorithm, steps):
     domain = find_domain("gym:Taxi-v4", {})
     assert value(domain, learned(domain, algorithm, steps)) == pytest.approx(7.93, rel=0.01)

@@ -97,6 +97,7 @@ def test_every_holder_breaks_even_and_the_root_keeps_the_return(warehouse):
 @pytest.mark.parametrize(
     "domain", [with_effectors(WAREHOUSE, starts=3), builtin("peasants", peasants=4)], ids=str
 )
+@pytest.mark.slow
 def test_no_holder_gains_or_loses_by_what_others_do(domain):
     economy = economy_for(domain, worlds=4)
     trade(economy, 30_000)

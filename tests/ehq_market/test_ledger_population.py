@@ -98,6 +98,7 @@ def test_a_firms_account_is_the_sum_of_its_members(written, ehq):
     assert rows[2] == {
         **{"firm": "A", "agents": 2, "contracts": 2, "rewards": -2, "bids_paid": 14},
         **{"bids_received": 0, "subsidies_paid": 0, "subsidies_received": 3},
+        **{"indirect": 0, "hire": 0, "compensation": 0},
         **{"endowment": 2, "grants": 1, "rent": 2, "estate": -5, "balance": -7},
     }
 

@@ -181,6 +181,7 @@ def test_reused_planners_are_exact_in_a_world_that_has_changed(tmp_path, changes
     assert not sees_chance(corridor(**changes), old.folder)
 
 
+@pytest.mark.slow
 def test_a_planner_from_a_world_of_chance_takes_none_into_a_certain_one(tmp_path):
     old = run(builtin("taxi", slip=0.2), runtime="local", steps=30_000, out=tmp_path / "old")
     new = run(builtin("taxi"), runtime="local", reuse=old.folder, out=tmp_path / "new")

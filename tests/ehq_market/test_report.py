@@ -365,6 +365,7 @@ def test_tabs_and_downloads_work(rooms, visit):
             assert file == f"rooms-{name}.{suffix}" and content.startswith(signature)
 
 
+@pytest.mark.slow
 def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     settings = {"algorithm": "rehq", "agents": 500, "worlds": 64, "option": {"discs": 3}}
     crowd = run("hanoi", runtime="local", steps=1000, out=tmp_path, **settings)

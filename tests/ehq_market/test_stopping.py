@@ -51,6 +51,7 @@ def test_a_run_that_ends_short_says_so_and_what_to_try(tmp_path, low_cap, algori
     assert f"short of what {algorithm} can reach. Try more steps" in result.shortfall
 
 
+@pytest.mark.slow
 def test_a_simulators_policy_that_never_finishes_is_not_settled(tmp_path, low_cap):
     endless = Sampler(lambda rng: (0,), lambda s, action, rng: (s, 0))
     domain = Domain(variables={"x": 1}, actions=["wait"], simulator=endless)

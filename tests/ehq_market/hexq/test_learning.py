@@ -114,6 +114,7 @@ def test_a_deepening_search_costs_more_each_time_and_ends_at_the_best_action():
 
 @both
 @pytest.mark.parametrize("which", range(2))
+@pytest.mark.slow
 def test_an_exit_met_late_is_added_and_resuming_changes_nothing(learner, which, tmp_path):
     domain = rare_exit(lambda s: s._replace(hall=0), -1.0)
     settings = learner | {"runtime": "local", "seed": seeds_that_miss_it(domain)[which]}
