@@ -103,12 +103,10 @@ def slow_taxi() -> Domain:
 
 
 def slow_simulator(bench: Bench) -> None:
-    """learning time with a simulator that takes 1 ms a step, until the run stops"""
+    """learning time with a simulator that takes 1 ms a step"""
     words = f"scripts/benchmarks/cluster.py:slow_taxi --seed {bench.seeds(1)[0]}"
-    local, spread = (
-        bench.launch(f"{words} --runtime {runtime}" + bench.size("", " --steps 5000"))
-        for runtime in ("local", "ray")
-    )
+    words += f" --steps {bench.size(40_000, 5000)} --measure-episodes 10 --measure-every 10000"
+    local, spread = (bench.launch(f"{words} --runtime {runtime}") for runtime in ("local", "ray"))
     for runtime, (result, seconds, _) in (("local", local), ("ray", spread)):
         learning = f"{result['learn_seconds']:.1f} s of learning"
         say(runtime, f"{result['steps']:,} steps, {learning}, {seconds:.1f} s in all")
