@@ -3,7 +3,7 @@
 import numpy as np
 
 from domains.arrays import Floats, Ints, Records, allocating, helper, kernel
-from domains.effector_table import IDLE, NO_CLAIM, EffectorTable
+from domains.effector_table import IDLE, NO_CLAIM, EffectorTable, with_shared
 from domains.table import ENDED, Table
 
 OUTCOME = np.dtype([("probability", np.float64), ("reward", np.float64)])
@@ -14,7 +14,7 @@ ALL_OF_IT = 2.0  # above any draw
 def share(rules: EffectorTable, states: Ints, effector: int, state: int) -> None:
     """One effector has reached a state, whose shared variables all the others now have too."""
     for other in range(len(states)):
-        states[other] = rules.own_part[states[other]] + state - rules.own_part[state]
+        states[other] = with_shared(rules, states[other], state)
     states[effector] = state
 
 

@@ -14,7 +14,7 @@ The stages are `inlined`, since each level of helpers would compile all of contr
 from typing import NamedTuple
 
 from domains.arrays import Record, Records, helper, inlined, kernel
-from domains.effector_table import IDLE, NO_CLAIM, EffectorTable
+from domains.effector_table import IDLE, NO_CLAIM, EffectorTable, first_state, with_shared
 from domains.effectors.situation import NO_JOB
 from domains.sampling.environments import Tabulated
 from domains.strategy import NO_FORECAST
@@ -82,16 +82,11 @@ def take_ticks(known: Known, venue: Venue, table: Tabulated, until: int) -> bool
 @inlined
 def _begin(known: Known, venue: Venue, first: int, drawn: int) -> None:
     status = venue.status[0]
-    for effector, values in enumerate(known.rules.starts):
+    for effector in range(status.effectors):
         world = venue.worlds[first + effector]
-        world.state, world.action, world.is_due = drawn, IDLE, True
+        world.state = world.actual = first_state(known.rules, effector, drawn)
+        world.action, world.is_due = IDLE, True
         world.episode, world.depth, world.steps, world.reward = status.episodes, 0, 0, 0.0
-        for place, value in enumerate(values):
-            stride = known.rules.strides[place]
-            world.state += (
-                (value >= 0) * (value - drawn // stride % known.rules.sizes[place]) * stride
-            )
-        world.actual = world.state
     alone = _alone(venue, first)
     begin(venue, alone, venue.worlds[alone].state)
     for index in range(first, first + status.effectors):
@@ -274,7 +269,7 @@ def _act(known: Known, venue: Venue, table: Tabulated, index: int, first: int, s
     if state == ENDED:
         return True
     for other in venue.worlds[first:stop]:
-        other.actual = rules.own_part[other.actual] + state - rules.own_part[state]
+        other.actual = with_shared(rules, other.actual, state)
     return bool(rules.is_over[state])
 
 
