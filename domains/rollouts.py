@@ -26,6 +26,7 @@ from domains.table import ENDED
 
 CONFIDENCE = 0.95
 BATCH_CALLS = 4000  # between two looks for an interruption
+EPISODES_PER_LOOK = 1000  # at the interval
 NEGLIGIBLE = 1e-6  # a discount after which the rest of an episode does not count
 
 
@@ -79,6 +80,7 @@ def rollout_value(
     hierarchy: Hierarchy | None = None,
     horizon: int = HORIZON,
     max_calls: float = math.inf,
+    precision: float = 0.0,
     is_interrupted: Callable[[], object] = bool,
     players: Players | None = None,
 ) -> Estimate:
@@ -87,7 +89,8 @@ def rollout_value(
     The simulator gets at most `max_calls`. An episode that would take over half of them is cut, and
     is charged as a dead end up to the horizon, so that cutting cannot flatter it. An action that is
     refused gives way to the first that is not, as in `GymPolicy`. The strategy follows `hierarchy`,
-    which by default is the domain's own.
+    which by default is the domain's own. Fewer episodes will do once the interval is within
+    `precision`, as a share of the mean.
     """
     simulator = domain.measured_on or domain.simulator
     if simulator is None:
@@ -110,6 +113,14 @@ def rollout_value(
             calls += episode.calls
             if len(played) > 1 and (calls + longest >= max_calls or is_interrupted()):
                 break
+            if precision and len(played) % EPISODES_PER_LOOK == 0:
+                so_far = _estimate(played)
+                if so_far.half_width < precision * abs(so_far.mean):
+                    break
+    return _estimate(played)
+
+
+def _estimate(played: list[Played]) -> Estimate:
     columns = Played._make(np.array(played).T)
     largest = float(np.max(columns.largest_reward))
     returns = np.add(columns.earned, np.multiply(columns.stuck, dead_end_reward(largest)))
@@ -122,7 +133,7 @@ def rollout_value(
         bool(np.all(columns.complete)),
         float(within.mean()),
         len(returns),
-        calls,
+        int(np.sum(columns.calls)),
     )
 
 

@@ -29,6 +29,7 @@ PASSING_EPISODES, FINAL_EPISODES = 200, 20_000
 # Calls of the simulator. A check along the way waits until it can afford enough to mean something.
 PASSING_CALLS, FINAL_CALLS = (100, 4_000), (30_000, 400_000)
 FINAL_CALLS_PER_STEP = 10
+PRECISION = 0.001  # a tenth of the usual tolerance: no check needs a narrower interval
 # The work of an exact check is its transitions, and a share of the policy's lines. After one that
 # is dear, the steps must grow in proportion before the next, by doubling for so much work.
 LINES_PER_TRANSITION, DEAR, WORK_PER_DOUBLING, MOST_GROWTH = 128, 100_000, 400_000, 4
@@ -152,6 +153,7 @@ class Evaluator:
             hierarchy=hierarchy,
             horizon=longest,
             max_calls=calls,
+            precision=PRECISION * (self.settings.measure_episodes is None),
             is_interrupted=self.is_interrupted,
             players=self.players,
         )

@@ -199,6 +199,12 @@ def test_rollouts_estimate_a_geometric_wait_and_repeat_with_their_seed():
     assert estimate == rollout_value(*coin(0.25, []), episodes=1000, seed=0)
 
 
+def test_rollouts_stop_once_their_interval_is_narrow_enough():
+    # A mean of 4 and a variance of 12 need 12 * (1.96 / 0.16) ** 2 = 1,801 episodes for 4%.
+    estimate = rollout_value(*coin(0.25, []), episodes=10**6, seed=0, precision=0.04)
+    assert estimate == rollout_value(*coin(0.25, []), episodes=2000, seed=0)
+
+
 def test_rollouts_of_an_endless_policy_are_bounded():
     calls = []
     estimate = rollout_value(*coin(0, calls), episodes=10**9, seed=0, horizon=50, max_calls=510)
