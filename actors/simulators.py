@@ -1,5 +1,6 @@
 """A simulator's copies, spread over actors that step them at the same time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,15 +15,19 @@ from domains.sampling.replay import Call
 from domains.simulator import Episode, Simulator
 from domains.space import StateSpace
 
-CALL_SECONDS = 0.004  # of stepping, below which a batch is not worth a call to another actor
+CALL_SECONDS = 0.002  # that the world spends on a call to another actor, at most
 MOST_PROCESSES = 256
 
 
 def processes_for(seconds: float, processor_seconds: float, worlds: int, cores: int) -> int:
     """How many help, counting the world's own, for a simulator whose step takes so long. One that
-    mostly waits, as on a server, needs less than a core."""
+    mostly waits, as on a server, needs less than a core.
+
+    With n of them, a pass takes its steps over n, plus n calls. That is least at a square root.
+    """
     busy = cores * seconds / max(processor_seconds, seconds / 16)
-    return max(1, int(min(busy + 0.5, worlds * seconds / CALL_SECONDS, worlds, MOST_PROCESSES)))
+    worth_calling = math.sqrt(worlds * seconds / CALL_SECONDS)
+    return max(1, int(min(busy + 0.5, worth_calling, worlds, MOST_PROCESSES)))
 
 
 class Player:

@@ -38,7 +38,7 @@ def slow_walk(folder, on_step=lambda: None):
 
 @pytest.mark.parametrize(
     ("seconds", "working", "cores", "processes"),
-    [(1e-5, 1e-5, 16, 1), (1e-3, 1e-3, 2, 2), (1e-3, 1e-3, 256, 16), (0.1, 0.0, 2, 32)],
+    [(1e-5, 1e-5, 16, 1), (1e-3, 1e-3, 2, 2), (1e-3, 1e-3, 256, 5), (0.1, 0.0, 2, 32)],
 )
 def test_there_are_as_many_as_help(seconds, working, cores, processes):
     assert processes_for(seconds, working, 64, cores) == processes
