@@ -6,11 +6,15 @@ import sys
 import sysconfig
 from annotationlib import ForwardRef
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field
 from functools import partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any, NamedTuple, TypeAliasType, TypeVar
+from typing import Any, TypeAliasType, TypeVar
+from uuid import UUID, uuid4
+
+import numpy as np
+from numpy.typing import NDArray
 
 from actors.cluster import ray
 from domains.annotations import unannotated
@@ -20,18 +24,22 @@ from domains.source import PACKAGES
 
 cloudpickle: Any = ray.cloudpickle
 
+LARGE_BYTES = 100 * 1024  # from which Ray sends a message through its object store
 
-class Payload(NamedTuple):
+
+@dataclass(frozen=True)
+class Payload:
     """Pickled by us, since Ray would hand the actor read-only arrays."""
 
-    contents: bytes
-    folders: tuple[
-        str, ...
-    ]  # where that code may look for modules that it imports only when it runs
+    contents: bytes = field(compare=False)
+    large: list[NDArray[np.uint8]] = field(compare=False)  # the bytes of its large arrays
+    # Where its code may look for modules that it imports only when it runs.
+    folders: list[str] = field(compare=False)
+    identity: UUID = field(default_factory=uuid4)  # by which its copies are equal
 
     def unpack(self) -> Any:
         sys.path.extend(folder for folder in self.folders if folder not in sys.path)
-        return pickle.loads(self.contents)
+        return pickle.loads(self.contents, buffers=[each.copy() for each in self.large])
 
 
 def pack(things: Sequence[object], *, with_code: bool) -> list[Payload]:
@@ -43,7 +51,7 @@ def pack(things: Sequence[object], *, with_code: bool) -> list[Payload]:
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return [Payload(_pickled(thing), tuple(folders)) for thing in things]
+        return [_payload(thing, folders) for thing in things]
     except Exception as error:
         remedy = "create that object where it is used, or use --runtime local"
         raise DomainError(f"your code cannot be sent to Ray ({error}): {remedy}") from error
@@ -77,8 +85,19 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(thing)
 
 
-def _pickled(thing: object) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(thing)
+def _payload(thing: object, folders: list[str]) -> Payload:
+    large = []
+
+    def is_kept_inside(buffer: pickle.PickleBuffer) -> bool:
+        if (raw := buffer.raw()).nbytes >= LARGE_BYTES:
+            large.append(np.asarray(raw))
+        return raw.nbytes < LARGE_BYTES
+
+    return Payload(_pickled(thing, buffer_callback=is_kept_inside), large, folders)
+
+
+def _pickled(thing: object, **options: Any) -> bytes:
+    _Pickler(file := io.BytesIO(), **options).dump(thing)
     return file.getvalue()
 
 

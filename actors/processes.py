@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from actors import wire
@@ -26,7 +27,7 @@ class AgentActor:
             self.host.warm_up()
         return os.getpid()
 
-    def exchange(self, notices: bytes) -> bytes:
+    def exchange(self, notices: wire.Packed) -> wire.Packed:
         return wire.pack(self.host.exchange(wire.unpack_notices(notices)))
 
     def take_terms(self, terms: Payload) -> None:
@@ -76,11 +77,14 @@ class WorldActor(Player):
         self._await({host.ask.remote("install", member, warm_start): seats})
 
     def _announce(self, terms: Sequence[Terms]) -> None:
+        @cache
+        def stored(subtasks: frozenset[int]) -> Any:
+            return ray.put(*pack([{each: terms[each] for each in subtasks}], with_code=False))
+
         calls = {}
         for host, seats in zip(self.hosts, self.hosted, strict=True):
-            subtasks = {self.market.seats.member(seat).subtask for seat in seats}
-            [packed] = pack([{each: terms[each] for each in subtasks}], with_code=False)
-            calls[host.take_terms.remote(packed)] = seats
+            subtasks = frozenset(self.market.seats.member(seat).subtask for seat in seats)
+            calls[host.take_terms.remote(stored(subtasks))] = seats
         self._await(calls)
 
     def _exchange(self, notices: Mapping[int, Notice]) -> dict[int, Posting]:

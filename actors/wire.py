@@ -1,4 +1,7 @@
-"""Market messages as msgpack. Only the kinds of record listed here can cross between actors."""
+"""Market messages as msgpack. Only the kinds of record listed here can cross between actors.
+
+Large arrays travel beside the message, since Ray then copies them once, into its object store.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from actors.payload import LARGE_BYTES
 from domains.arrays import Records
 from domains.effectors.situation import SITUATION
 from domains.strategy import FORECAST
@@ -31,14 +35,25 @@ from economy.protocol.messages import (
 NUMBERS = tuple(map(np.dtype, (np.int64, np.float64, MOVE, PLAN)))
 RECORDS = (REPORT, PRICE, ORDER, STEP, TAKINGS, RESULT, QUESTION, *NUMBERS)
 RECORDS += (EXPECTATION, FORECAST, SITUATION)
+BESIDE = 64  # is added to the code of such an array
+
+type Packed = list[Any]  # the message, and then the bytes of each large array
 
 
-def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> bytes:
-    packed: bytes = msgpack.packb(messages, default=_pack_records)
-    return packed
+def pack(messages: Mapping[int, Notice] | Mapping[int, Posting]) -> Packed:
+    large = []
+
+    def pack_records(records: Records) -> Any:
+        code = RECORDS.index(records.dtype)
+        if records.nbytes < LARGE_BYTES:
+            return msgpack.ExtType(code, records.tobytes())
+        large.append(records.ravel().view(np.uint8))
+        return msgpack.ExtType(code + BESIDE, b"")
+
+    return [msgpack.packb(messages, default=pack_records), *large]
 
 
-def unpack_notices(packed: bytes) -> dict[int, Notice]:
+def unpack_notices(packed: Packed) -> dict[int, Notice]:
     notices = {agent: Notice(*fields) for agent, fields in _unpack(packed).items()}
     return {
         agent: notice._replace(
@@ -48,7 +63,7 @@ def unpack_notices(packed: bytes) -> dict[int, Notice]:
     }
 
 
-def unpack_postings(packed: bytes) -> dict[int, Posting]:
+def unpack_postings(packed: Packed) -> dict[int, Posting]:
     postings = {agent: Posting(*fields) for agent, fields in _unpack(packed).items()}
     return {
         agent: posting._replace(
@@ -59,14 +74,12 @@ def unpack_postings(packed: bytes) -> dict[int, Posting]:
     }
 
 
-def _unpack(packed: bytes) -> dict[int, list[Any]]:
-    return dict(msgpack.unpackb(packed, ext_hook=_unpack_records, strict_map_key=False))
+def _unpack(packed: Packed) -> dict[int, list[Any]]:
+    parts = iter(packed)
 
+    def unpack_records(code: int, data: bytes) -> Records:
+        # A read-only array would be a new type to numba, and so a second compilation.
+        own = next(parts).copy() if code >= BESIDE else bytearray(data)
+        return np.frombuffer(own, RECORDS[code % BESIDE])
 
-def _pack_records(records: Records) -> Any:
-    return msgpack.ExtType(RECORDS.index(records.dtype), records.tobytes())
-
-
-def _unpack_records(code: int, data: bytes) -> Records:
-    # A read-only array would be a new type to numba, and so a second compilation.
-    return np.frombuffer(bytearray(data), RECORDS[code])
+    return dict(msgpack.unpackb(next(parts), ext_hook=unpack_records, strict_map_key=False))
