@@ -15,7 +15,6 @@ The thesis explores by random choices alone. Here an agent also keeps the distan
 choices stay greedy.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,23 +65,32 @@ class Habits(NamedTuple):
     heeds_subsidies: bool
     subsidy_table: bool
     acts: Bools  # (lines, slots): whether the choice is an action
-    is_exit: Bools  # by line
-    width: int
+    is_exit: Bools  # by line, as are the next two
+    is_end: Bools
+    context: Ints
+    firsts: Ints  # by context: its first line; and then the number of lines
 
 
 class EhqAgent(Stateful):
     memory: Saved[EhqMemory]
 
-    def __init__(self, terms: Terms, traits: Traits, cools_globally: bool) -> None:
+    def __init__(
+        self, terms: Terms, traits: Traits, cools_globally: bool, kept: Ints | None = None
+    ) -> None:
+        """If its terms have only some of the market's lines, `kept` says which."""
+        lines = np.arange(len(terms.choices)) if kept is None else kept
+        context, position = np.divmod(lines, terms.width)
+        contexts = int(context.max(initial=-1)) + 1
         rates = float(traits.c_alpha), SUBSIDY_COOLING * traits.c_alpha, float(traits.c_epsilon)
         self.habits = Habits(
             *(terms.discount, *rates, traits.kind == "ehq", traits.subsidy_table),
-            *(terms.choices["kind"] == ACT, terms.is_exit.copy(), int(terms.width)),
+            *(terms.choices["kind"] == ACT, terms.is_exit.copy(), position == terms.width - 1),
+            *(context, np.searchsorted(context, np.arange(contexts + 1))),
         )
         self.cools_globally, self.lines = cools_globally, np.flatnonzero(~terms.is_exit)
         allowed = terms.choices["kind"] != BARRED
         blank = np.where(allowed, 0.0, np.nan)
-        tracks, contexts = np.zeros(allowed.size, TRACK), math.ceil(len(allowed) / terms.width)
+        tracks = np.zeros(allowed.size, TRACK)
         tracks["distance"][~allowed.ravel()] = np.inf
         self.memory = EhqMemory(
             q_v=blank.copy(),
@@ -172,16 +180,16 @@ def _learn(
             _update(memory, habits, stance, report, scale, steps)
             drift += abs(memory.value[line] - before)
         moved = _mark(memory, habits, orders, moved, line)
-        effort = memory.efforts[line // habits.width]
+        context = habits.context[line]
+        effort = memory.efforts[context]
         explored = may_explore(effort, allowance)
         effort.known += is_first
         effort.spent += explored
         if may_explore(effort, allowance) != explored:  # all its orders for this job must change
-            first = line - line % habits.width
-            for other in range(first, min(first + habits.width, len(orders))):
+            for other in range(habits.firsts[context], habits.firsts[context + 1]):
                 moved = _mark(memory, habits, orders, moved, other)
     for order in orders[:moved]:
-        explores = may_explore(memory.efforts[order.line // habits.width], allowance)
+        explores = may_explore(memory.efforts[habits.context[order.line]], allowance)
         is_idle = steps < 0 and stance.charge > 0 and _is_indifferent(memory, order.line)
         _write(memory, habits, order, explores or is_idle)
     return moved, firsts, stochastic, drift
@@ -215,7 +223,7 @@ def _track(memory: EhqMemory, habits: Habits, report: Record) -> tuple[bool, boo
         memory.incomes[report.line, report.choice] != report.income,
     )
     memory.incomes[report.line, report.choice] = report.income
-    context = report.line // habits.width
+    context = habits.context[report.line]
     if memory.entrances[context] == NOWHERE:
         memory.entrances[context] = report.line
     if habits.is_exit[onward]:
@@ -239,8 +247,9 @@ def _update(
         income = -stance.charge * scale
     expected = weight * memory.expected[onward]
     if habits.is_exit[onward] and report.income == 0 and stance.has_caller:
-        ends_episode = onward % habits.width == habits.width - 1
-        expected += weight * tie_break(stance.charge, habits.discount, ends_episode) * scale
+        expected += (
+            weight * tie_break(stance.charge, habits.discount, habits.is_end[onward]) * scale
+        )
     if habits.subsidy_table:
         expected += subsidy
     else:

@@ -45,7 +45,7 @@ class Host:
                 each.move_on()
 
     def warm_start(self, seat: int) -> Snapshot:
-        return self.hosted[seat].agent.warm_start()
+        return self.hosted[seat].warm_start()
 
     def inherit(self, warm_starts: Mapping[int, Snapshot]) -> None:
         for seat, warm_start in warm_starts.items():

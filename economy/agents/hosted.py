@@ -14,12 +14,12 @@ from domains.strategy import NO_FORECASTS
 from economy.agents.agent import Agent
 from economy.agents.ehq import EhqAgent
 from economy.agents.guest import Guest
-from economy.agents.planner import Charter, Planner
+from economy.agents.planner import Charter, Planner, warm_start_of
 from economy.agents.shading import Shader
 from economy.agents.sharing import Retelling
 from economy.agents.stockist import Stockist
 from economy.agents.views import Lens, narrowed
-from economy.learning.snapshots import Saved, Stateful
+from economy.learning.snapshots import Saved, Snapshot, Stateful
 from economy.protocol.lines import Labels
 from economy.protocol.members import Member, Traits
 from economy.protocol.messages import (
@@ -70,7 +70,11 @@ class Factory:
             return (Stockist if self.terms.stock else Planner)(self._charter(traits.view))
         if traits.view is None:
             return EhqAgent(self.terms, traits, self.cools_globally)
-        return Lens(self.terms, traits.view, lambda own: EhqAgent(own, traits, self.cools_globally))
+        return Lens(
+            self.terms,
+            traits.view,
+            lambda own, lines: EhqAgent(own, traits, self.cools_globally, lines),
+        )
 
 
 class HostedAgent(Stateful):
@@ -89,6 +93,9 @@ class HostedAgent(Stateful):
             kind = brief.rules.extensions.agents[member.trade][traits.guest]
             seed = brief.rules.seed, member.seat, traits.enters
             self.agent = Guest(kind, factory.terms, brief.labels[member.subtask], seed)
+
+    def warm_start(self) -> Snapshot:
+        return warm_start_of(self.resting) if len(self.resting) else self.agent.warm_start()
 
     def move_on(self) -> None:
         """Take the factory's new terms. Only a market of planners has any."""
@@ -116,7 +123,7 @@ class HostedAgent(Stateful):
         if notice.forget:
             self.resting = NO_STEPS
         if len(self.resting) and (notice.outlook or notice.rests or len(notice.shared_experience)):
-            self.agent.inherit({"steps": self.resting, "doubted": np.array(False)})
+            self.agent.inherit(self.warm_start())
             self.resting = NO_STEPS
         if notice.rests:
             self.resting = self.agent.warm_start()["steps"]

@@ -81,6 +81,10 @@ class Charter(NamedTuple):
         return cls(terms, entries, projections_of(entries), dependents_of(terms))
 
 
+def warm_start_of(steps: Records, *, doubted: bool = False) -> Snapshot:
+    return {"steps": steps, "doubted": np.array(doubted)}
+
+
 class Knowledge(Stateful):
     model: Saved[Model]
     curiosity: Saved[Curiosity]
@@ -166,8 +170,7 @@ class Planner:
 
     def warm_start(self) -> Snapshot:
         """It leaves out what it has itself only taken on trust."""
-        steps = as_steps(self.charter.entries, self.knowledge.model.experience)
-        return {"steps": steps, "doubted": np.array(False)}
+        return warm_start_of(as_steps(self.charter.entries, self.knowledge.model.experience))
 
     def inherit(self, warm_start: Snapshot) -> None:
         reports = Retelling(self.terms, on_every_line=False, by_feature=True).reports(

@@ -28,7 +28,7 @@ class Lens(Stateful):
 
     learner: Saved[Agent]
 
-    def __init__(self, terms: Terms, view: View, create: Callable[[Terms], Agent]) -> None:
+    def __init__(self, terms: Terms, view: View, create: Callable[[Terms, Ints], Agent]) -> None:
         contexts, positions = np.divmod(np.arange(len(terms.choices)), terms.width)
         seen = np.append(restricted(terms.seen, terms.sizes, np.isin(terms.view, view)), -1)[
             positions
@@ -37,7 +37,7 @@ class Lens(Stateful):
         signs = np.column_stack([contexts, seen, terms.is_exit, kinds, targets * (kinds == ACT)])
         _, firsts, self.row_of = np.unique(signs, axis=0, return_index=True, return_inverse=True)
         self.learner = create(
-            terms._replace(choices=terms.choices[firsts], is_exit=terms.is_exit[firsts])
+            terms._replace(choices=terms.choices[firsts], is_exit=terms.is_exit[firsts]), firsts
         )
         self.rows, self.firsts = len(firsts), firsts
 

@@ -13,13 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from domains.arrays import Records
 from domains.errors import EhqError
 from domains.hierarchy import Hierarchy
 from economy.agents.hosted import Factory
+from economy.agents.planner import warm_start_of
 from economy.learning.snapshots import Snapshot, unnest
 from economy.population.seats import Seats
 from economy.protocol.contexts import Contexts
 from economy.protocol.members import Member
+from economy.protocol.messages import NO_STEPS
 from economy.protocol.rules import Rules
 from economy.world.growth import saved_met
 from ehq_market.store.checkpoints import read_checkpoint
@@ -83,10 +86,15 @@ class _Source:
         return Contexts(self.hierarchy, laid_out)
 
     def warm_start(self, seat: int) -> Snapshot:
+        if len(resting := self._resting(seat)):
+            return warm_start_of(resting.copy())
         member = self.seats.member(seat)
         agent = Factory(self.contexts.terms(member.subtask, self.contextual)).create(member.traits)
         agent.restore(unnest(f"agents/{seat}/agent", self.saved))
         return agent.warm_start()
+
+    def _resting(self, seat: int) -> Records:
+        return self.saved.get(f"agents/{seat}/resting", NO_STEPS)
 
     def donors(
         self, contexts: Contexts, rules: Rules, subtask: int, plans: bool, view: tuple[int, ...]
@@ -102,7 +110,8 @@ class _Source:
         lines = contexts.terms(subtask, rules.contextual).choices.shape
         same_lines = terms.choices.shape == lines and old.subtasks[theirs].slots == node.slots
         for seat in sorted(seats.present(theirs), key=lambda each: each not in seats.incumbents):
-            member, learned = seats.member(seat), unnest(f"agents/{seat}/agent", self.saved)
+            member = seats.member(seat)
+            learned = unnest(f"agents/{seat}/agent", self.saved) or len(self._resting(seat))
             seen, wanted = (
                 set(_variables(*each)) for each in ((old, member.sees(old)), (new, view))
             )
@@ -127,4 +136,4 @@ def _loosened(warm_start: Snapshot, old: Sequence[str], new: Sequence[str]) -> S
     steps["times"] = np.ceil(steps["times"] * np.minimum(MOST_TRIES / tries, 1))
     numbers = np.array([new.index(action) if action in new else -1 for action in old])
     steps["action"] = numbers[steps["action"]]
-    return {"steps": steps[steps["action"] >= 0], "doubted": np.array(True)}
+    return warm_start_of(steps[steps["action"] >= 0], doubted=True)

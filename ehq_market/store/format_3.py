@@ -15,10 +15,12 @@ from economy.learning.snapshots import Snapshot, nest, unnest
 from ehq_market.store.folder import Arrays
 
 VISITS, LOST = "the visits", "the lost"
+# A learner with a narrow view kept these for too few contexts. They only steer its exploring.
+MISCOUNTED = ("/learner/memory/efforts", "/learner/memory/entrances")
 
 
 def checkpoint(old: Snapshot) -> Snapshot:
-    new = dict(old)
+    new = {path: array for path, array in old.items() if not path.endswith(MISCOUNTED)}
     for guest in [path.removesuffix(f"/{LOST}") for path in old if path.endswith(f"/{LOST}")]:
         parts = {name: new.pop(f"{guest}/{name}") for name in unnest(guest, old)}
         own, lost = {"visits": parts.pop(VISITS)}, parts.pop(LOST)

@@ -3,8 +3,10 @@ import pytest
 
 from domains.exact.optima import hierarchical_optimum
 from economy.protocol.accounting import BID, SUBSIDY, UNIT
+from economy.protocol.members import Traits
 from ehq_market import END, Child, Domain, Subtask
-from tests.markets import builtin, economy_for, learned, trade
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, trade
 
 
 @pytest.mark.parametrize(
@@ -121,3 +123,34 @@ def test_global_cooling_heeds_a_cohorts_own_rate(rate, wanders):
     episodes = trade(economy_for(builtin("ho1"), "ehq", **settings), 20_000).episodes
     # The best way takes 7 steps, and a random walk from the door many more.
     assert (episodes["steps"][-100:].mean() > 12) == wanders
+
+
+def test_a_learner_whose_own_view_hides_nothing_acts_as_one_with_no_view():
+    """Its rows are the same lines in another order, with END first in each context."""
+
+    def step(s, action):
+        move = {"back": -1, "on": 1}.get(action)
+        return [(1.0, END if move is None else (min(max(s.cell + move, 0), 3),), 0.0)]
+
+    go = Subtask("Go", ["back", "on", "quit"], until=lambda s, to: s.cell == to, arguments=[0, 3])
+    domain = Domain(
+        variables={"cell": 4},
+        actions=["back", "on", "quit"],
+        step=step,
+        start=[(1,), (2,)],
+        root=Subtask("Root", [go(0), go(3)]),
+    )
+    economy = economy_for(domain, "ehq", agents=1)
+    factory, exchange = economy.host.hosted[1].factory, economy.market.exchange
+    twin, compared = factory.create(Traits("ehq", view=(0,))), []
+
+    def to_both(notices):
+        postings = exchange(notices)
+        if 1 in notices:
+            ours, its = (each.orders for each in (postings[1], twin.receive(notices[1])))
+            compared.append(np.array_equal(np.sort(ours, order="line"), its))
+        return postings
+
+    economy.market.exchange = to_both
+    trade(economy, 3000)
+    assert len(compared) > 100 and all(compared)

@@ -1,11 +1,15 @@
 """More planners than pages: they take turns in the book."""
 
+import numpy as np
 import pytest
 
 from economy.world import book
 from ehq_market import resume, run
 from ehq_market.ledger.audit import audit
 from ehq_market.store.checkpoints import read_checkpoint
+from tests.builtin_domains import builtin
+from tests.markets import economy_for
+from tests.markets import trade as trade_in_memory
 
 
 @pytest.fixture(autouse=True)
@@ -36,3 +40,13 @@ def test_an_agent_that_has_rested_comes_back_with_its_experience_even_after_a_re
     saved = read_checkpoint(whole.files, whole.manifest, None)
     resting = [len(steps) for name, steps in saved.items() if name.endswith("/resting")]
     assert sum(map(bool, resting)) == 2 * (5 - 3)
+
+
+def test_a_resting_agent_hands_on_its_experience():
+    economy = trade_in_memory(economy_for(builtin("ho-fuel"), agents=5), 60_000).economy
+    resting = {seat: own for seat, each in economy.host.hosted.items() if len(own := each.resting)}
+    assert len(resting) == 2 * (5 - 3)
+    for seat, steps in resting.items():
+        assert np.array_equal(economy.host.warm_start(seat)["steps"], steps)
+    heirs = trade(5, steps=10, reuse=trade(5, steps=60_000).folder).manifest.agents
+    assert len({each.origin for each in heirs}) == len(heirs)
