@@ -39,6 +39,7 @@ __all__ = [
     "ray",
 ]
 
+OBJECT_STORE_BYTES = 512 * 2**20  # holds only messages in flight, and is mapped as it is used
 TIMEOUT = 300.0  # seconds, where there is no run to take the setting from
 MIN_START_SECONDS = 60.0  # for Ray's own work and new processes, however short the timeout
 CLOSE_SECONDS = 10.0  # short, since a Ctrl-C may be waiting
@@ -219,7 +220,8 @@ def _start() -> None:
     forking = None if _state.is_held else _state.prepared or safeguards.with_fork_server()
     _state.prepared = None
     with guard(forking) as _state.processes:
-        _init(None, {}, num_gpus=0, resources={"TPU": 0}, include_dashboard=False)
+        options = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+        _init(None, {}, object_store_memory=OBJECT_STORE_BYTES, **options)
     _state.private_address = ray.get_runtime_context().gcs_address
 
 

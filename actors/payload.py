@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import platform
 import sys
 import sysconfig
 from annotationlib import ForwardRef
@@ -39,7 +40,13 @@ class Payload:
 
     def unpack(self) -> Any:
         sys.path.extend(folder for folder in self.folders if folder not in sys.path)
-        return pickle.loads(self.contents, buffers=[each.copy() for each in self.large])
+        try:
+            return pickle.loads(self.contents, buffers=[each.copy() for each in self.large])
+        except ImportError as error:
+            raise DomainError(
+                f"your code cannot be loaded on the Ray node {platform.node()} ({error}): install "
+                "the packages that it uses on every node"
+            ) from error
 
 
 def pack(things: Sequence[object], *, with_code: bool) -> list[Payload]:

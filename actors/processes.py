@@ -13,6 +13,7 @@ from actors.heartbeat import Heartbeat, monitored
 from actors.payload import Payload, pack
 from actors.replies import fetch, listed
 from actors.simulators import Player, SpreadSimulator
+from domains.simulator import Simulator
 from economy.agents.host import AgentError, Host
 from economy.market import Market
 from economy.protocol.members import Member
@@ -46,7 +47,8 @@ class WorldActor(Player):
         simulators: list[Any],
         heartbeat: Heartbeat,
     ) -> None:
-        blueprint: Blueprint = packed.unpack()
+        unpacked: tuple[Blueprint, Simulator] = packed.unpack()
+        blueprint, self.measured = unpacked
         self.hosts, self.hosted, self.heartbeat = hosts, hosted, heartbeat
         self.host_of = {agent: host for host, agents in enumerate(hosted) for agent in agents}
         source: Any = monitored(blueprint.source, heartbeat)

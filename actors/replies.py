@@ -18,6 +18,7 @@ LOSSES = (
     ray.exceptions.ObjectLostError,
     ray.exceptions.OutOfMemoryError,
     ray.exceptions.RayActorError,
+    ray.exceptions.TaskUnschedulableError,
     ray.exceptions.WorkerCrashedError,
 )
 

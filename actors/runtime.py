@@ -16,6 +16,7 @@ from actors.simulators import SimulatorActor, processes_for
 from domains.errors import EhqError
 from domains.rollouts import Played, Players, Rollouts
 from domains.sampling.replay import Pinned
+from domains.simulator import Simulator
 from domains.table import Table
 from economy.agents.hosted import HostBrief
 from economy.protocol.extensions import Extensions
@@ -26,17 +27,20 @@ class RayEconomy(Economy):
     def __init__(
         self,
         blueprint: Blueprint,
+        measured: Simulator | None,
         *,
         address: str | None,
         agents_per_actor: int,
         timeout: float,
         on_start: Callable[[int, int], None],
     ) -> None:
-        """`on_start(ready, all)` is told of each actor that is ready."""
+        """Roll-outs play on `measured`. `on_start(ready, all)` is told of each actor that is
+        ready."""
         briefs = blueprint.briefs(agents_per_actor)
         has_table = isinstance(blueprint.source, Table)
         is_data = has_table and blueprint.rules.extensions == Extensions()
-        packed, *packed_briefs = pack([blueprint, *briefs], with_code=not is_data)
+        # Each process gets the user's code once, as a second copy would reset its classes.
+        packed, *packed_briefs = pack([(blueprint, measured), *briefs], with_code=not is_data)
         super().__init__(blueprint, briefs)
         self.world_name = "the world" if has_table else "the world or its simulator"
         self.heartbeat = heartbeat = Heartbeat(timeout)
@@ -90,7 +94,7 @@ class RayEconomy(Economy):
         return self._play if self.simulators else None
 
     def _play(self, rollouts: Rollouts, seeds: list[int]) -> list[Played]:
-        [packed], actors = pack([rollouts], with_code=True), [self.world, *self.simulators]
+        [packed], actors = pack([rollouts], with_code=False), [self.world, *self.simulators]
         shares = list(itertools.batched(seeds, -(-len(seeds) // len(actors)), strict=False))
 
         def send() -> list[Any]:
@@ -98,24 +102,26 @@ class RayEconomy(Economy):
                 each.play.remote(packed, own) for each, own in zip(actors, shares, strict=False)
             ]
 
-        self.is_world_idle = False
-        replies = self._replies(send, lambda _: "the simulator did not finish a roll-out")
-        self.is_world_idle = True
+        replies = self._with_world(send, "the simulator did not finish a roll-out")
         return list(itertools.chain(*replies))
 
     def _ask_market(self, method: str, *arguments: Any) -> Any:
         return self._ask_world(method, lambda: self.world.ask.remote(method, *arguments))
 
     def _ask_world(self, request: str, send: Callable[[], Any]) -> Any:
-        self.is_world_idle = False
         failure = f"{self.world_name} did not answer the call to {request}"
+        return self._with_world(lambda: [send()], failure)[0]
+
+    def _with_world(self, send: Callable[[], list[Any]], failure: str) -> list[Any]:
+        """The replies to calls, one of which keeps the world busy."""
+        self.is_world_idle = False
         try:
-            [reply] = self._replies(lambda: [send()], lambda _: failure)
+            replies = self._replies(send, lambda _: failure)
         except (EhqError, ProcessLostError) as error:
             self.is_world_idle = not isinstance(error, DeadlineError)
             raise
         self.is_world_idle = True
-        return reply
+        return replies
 
     def _ask_hosts(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         def blame(late: list[int]) -> str:

@@ -161,7 +161,12 @@ def with_fork_server() -> ProcessGroup:
     """A new group, whose first process is a fork server."""
     processes = ProcessGroup()
     with socket.socket(socket.AF_UNIX) as listener, environment(CLUSTER_ENVIRONMENT):
-        listener.bind(_fork_socket(processes))
+        try:
+            listener.bind(_fork_socket(processes))
+        except OSError as error:
+            processes.kill()
+            problem = f"cannot make a socket in {processes.folder.parent} ({error})"
+            raise EhqError(f"{problem}: set TMPDIR to a folder with a short path") from error
         listener.listen(socket.SOMAXCONN)  # requests wait here until it has loaded
         command = [sys.executable, "-m", "actors.fork_server", str(listener.fileno())]
         silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -34,17 +34,18 @@ class Player:
     """Any actor that may be asked for roll-outs."""
 
     heartbeat: Heartbeat
+    measured: Simulator
 
     def play(self, packed: Payload, seeds: list[int]) -> list[Played]:
         rollouts: Rollouts = packed.unpack()
-        simulator: Any = monitored(rollouts.simulator, self.heartbeat)
+        simulator: Any = monitored(self.measured, self.heartbeat)
         with self.heartbeat.while_compiling():
-            return list(rollouts._replace(simulator=simulator).play(seeds))
+            return list(rollouts.play(simulator, seeds))
 
 
 class SimulatorActor(Player):
     def start(self, packed: Payload, first: int, heartbeat: Heartbeat) -> None:
-        contexts, simulator, _ = packed.unpack()
+        (contexts, simulator, _), self.measured = packed.unpack()
         watched: Any = monitored(simulator, heartbeat)
         self.copies, self.heartbeat = LocalCopies(watched, contexts.hierarchy, first), heartbeat
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -25,7 +26,7 @@ from domains.strategy import Strategy
 from domains.table import ENDED
 
 CONFIDENCE = 0.95
-BATCH_CALLS = 4000  # between two looks for an interruption
+BATCH_SECONDS = 2.0  # between two looks for an interruption, unless episodes are longer
 EPISODES_PER_LOOK = 1000  # at the interval
 NEGLIGIBLE = 1e-6  # a discount after which the rest of an episode does not count
 
@@ -52,23 +53,23 @@ class Played(NamedTuple):
 
 
 class Rollouts(NamedTuple):
-    """All that it takes to play an episode, in any process."""
+    """All that it takes to play an episode on a simulator, in any process."""
 
-    simulator: Simulator
     hierarchy: Hierarchy
     strategy: Strategy
     horizon: int
     longest: int
 
-    def play(self, seeds: Iterable[int]) -> Generator[Played]:
+    def play(self, simulator: Simulator, seeds: Iterable[int]) -> Generator[Played]:
         if self.hierarchy.effectors is not None:
-            yield from map(_JointPlayer(self).play, seeds)
+            yield from map(_JointPlayer(self, simulator).play, seeds)
             return
-        with opened(self.simulator, self.hierarchy) as episode:
+        with opened(simulator, self.hierarchy) as episode:
             yield from map(_SoloPlayer(self, episode).play, seeds)
 
 
-type Players = Callable[[Rollouts, list[int]], list[Played]]  # who play some seeds in parallel
+# They play some seeds in parallel, on their own copies of the simulator.
+type Players = Callable[[Rollouts, list[int]], list[Played]]
 
 
 def rollout_value(
@@ -99,12 +100,12 @@ def rollout_value(
     if episodes < 2:
         raise EhqError(f"an estimate needs at least 2 episodes, not {episodes}")
     longest = int(max(1, min(horizon, max_calls / 2 - 1)))
-    rollouts = Rollouts(simulator, hierarchy or domain.hierarchy, strategy, horizon, longest)
+    rollouts = Rollouts(hierarchy or domain.hierarchy, strategy, horizon, longest)
     # Numbered below zero, so that none is an episode that was learned from.
     seeds = (episode_seed(seed, -1 - number) for number in range(episodes))
     played, calls = list[Played](), 0
     with closing(
-        rollouts.play(seeds)
+        rollouts.play(simulator, seeds)
         if players is None
         else _in_batches(players, rollouts, seeds, max_calls)
     ) as episodes_played:
@@ -141,13 +142,16 @@ def _in_batches(
     players: Players, rollouts: Rollouts, seeds: Iterator[int], max_calls: float
 ) -> Generator[Played]:
     """The same episodes as one player would give. Few are played that will not be wanted."""
-    count, calls, size = 0, 0, 2
+    count, calls, size, shortest = 0, 0, 2, math.inf
     while batch := list(itertools.islice(seeds, size)):
+        began = time.perf_counter()
         played = players(rollouts, batch)
+        shortest = min(shortest, seconds := time.perf_counter() - began)
         yield from played
         count, calls = count + len(played), calls + sum(each.calls for each in played)
-        room = min(max_calls - rollouts.longest - calls, BATCH_CALLS) * count / calls
-        size = int(np.clip(room + 1, 2, 16 * count))
+        affordable = (max_calls - rollouts.longest - calls) * count / calls + 1
+        in_time = size * max(BATCH_SECONDS, 2 * shortest) / seconds
+        size = int(np.clip(min(affordable, in_time), 2, 16 * count))
 
 
 def _half_width(returns: Floats, largest_reward: float) -> float:
@@ -187,10 +191,10 @@ class _Player(ABC):
 
 
 class _JointPlayer(_Player):
-    def __init__(self, rollouts: Rollouts) -> None:
+    def __init__(self, rollouts: Rollouts, simulator: Simulator) -> None:
         super().__init__(rollouts)
-        assert isinstance(rollouts.simulator, TableSimulator)
-        self.table = rollouts.simulator.environment.table
+        assert isinstance(simulator, TableSimulator)
+        self.table = simulator.environment.table
         self.policy = JointPolicy(rollouts.hierarchy, rollouts.strategy)
 
     def _rewards(self, seed: int) -> tuple[list[float], bool]:

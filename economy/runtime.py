@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from domains.arrays import Records
 from domains.domain import Domain
 from domains.effector_definition import Effectors
+from domains.rollouts import Players
 from domains.sampling.environments import Source
 from domains.strategy import Strategy
 from domains.subtask import Subtask
@@ -59,6 +60,10 @@ class Economy(ABC):
     def __init__(self, blueprint: Blueprint, briefs: Sequence[HostBrief]) -> None:
         self.hierarchy = blueprint.contexts.hierarchy
         self.hosted = [list(brief.members) for brief in briefs]
+
+    @property
+    def players(self) -> Players | None:
+        return None
 
     @abstractmethod
     def _ask_market(self, method: str, *arguments: Any) -> Any: ...

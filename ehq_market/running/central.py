@@ -32,6 +32,7 @@ class CentralEngine(Stateful):
     milestone: Saved[int] = 0
     asked_at: Saved[int] = 0
     settled: Saved[bool] = False
+    players = None
 
     def __init__(self, learner: Learner, polls: bool) -> None:
         """One that `polls` chooses afresh from the root after every step."""

@@ -62,7 +62,7 @@ class Course:
 
     def read(self, final: bool = False) -> Reading:
         began, engine = time.perf_counter(), self.engine
-        strategy = engine.strategy()
+        strategy, self.evaluator.players = engine.strategy(), engine.players
         seconds = self.seconds + time.perf_counter() - began
         return Reading(self.evaluator, engine.hierarchy, strategy, self.steps, seconds, final)
 

@@ -12,7 +12,6 @@ from domains.errors import EhqError
 from economy.market import Progress
 from economy.protocol.members import Member
 from economy.runtime import ProcessLostError
-from ehq_market.ledger.index import LedgerIndex
 from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.running import census
 from ehq_market.running.announcer import Announcer
@@ -43,9 +42,7 @@ def drive(folder: RunFolder, setup: Setup, evaluator: Evaluator, watcher: Watche
         try:
             with (
                 closing(setup.start(watcher.starting)) as engine,
-                LedgerWriter(
-                    folder.path, manifest.accounts, manifest.ledger or LedgerIndex()
-                ) as ledger,
+                LedgerWriter(folder.path, manifest.accounts, manifest.ledger) as ledger,
             ):
                 _Driver(folder, manifest, setup, engine, ledger, evaluator, announcer).run()
             return
@@ -76,7 +73,6 @@ class _Driver:
             folder.read_arrays(numbered("results", manifest.commit)) if manifest.commit else {}
         )
         self.evaluator = evaluator = evaluator.for_run(setup.settings, manifest.checks)
-        evaluator.players = getattr(engine, "players", None)  # which only some on Ray have
         self.check_log = CheckLog(results)
         self.review = Review(evaluator, manifest.extensions is not None, bool(manifest.unsafe))
         so_far = manifest.steps, manifest.learn_seconds, manifest.review_at

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from domains.arrays import Records
 from domains.hierarchy import Hierarchy
+from domains.rollouts import Players
 from domains.strategy import Strategy
 from economy.learning.snapshots import Restorable, Snapshot
 from economy.market import Progress
@@ -21,6 +22,10 @@ class Engine(Restorable, Protocol):
 
     pids: list[int]  # by seat
     hierarchy: Hierarchy  # that its strategy follows; the domain's, unless it has found its own
+
+    @property
+    def players(self) -> Players | None:
+        """Its processes that can play roll-outs, if it has several."""
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         """Learn for a short while, and never past the next milestone or the budget."""

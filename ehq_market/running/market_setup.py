@@ -74,6 +74,7 @@ class MarketSetup(Setup):
             rules = replace(rules, worlds=SIMULATED_WORLDS, fewest_worlds=worlds)
         require_compatible(domain, rules)
         self.blueprint = Blueprint(contexts, source, rules)
+        self.measured = domain.measured_on or simulator
         members = roster(hierarchy, rules)
         agents = [record_of(member, hierarchy) for member in members]
         self.agents = agents
@@ -104,6 +105,7 @@ class MarketSetup(Setup):
 
         return RayEconomy(
             self.blueprint,
+            self.measured,
             address=settings.address,
             agents_per_actor=settings.agents_per_actor,
             timeout=settings.timeout,

@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from actors.cluster import connect
+from actors.safeguards import with_fork_server
 from domains.errors import EhqError
 from tests.processes import driver, hosts, output, survivors, tree
 
@@ -174,6 +175,14 @@ def test_a_stray_call_does_not_start_ray_while_we_use_it(tmp_path):
             print("refused")
     """
     assert output(tmp_path, code) == "refused\n"
+
+
+def test_a_temporary_folder_whose_path_is_too_long_is_named(tmp_path, monkeypatch):
+    (long := tmp_path / ("x" * 110)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    with pytest.raises(EhqError, match="set TMPDIR to a folder with a short path"):
+        with_fork_server()
+    assert not list(long.iterdir())
 
 
 def test_nothing_starts_if_a_private_name_is_gone(tmp_path):

@@ -54,6 +54,35 @@ def test_the_ledger_and_the_measurements_are_those_of_one_process(tmp_path, chea
     assert (spread.ledger_digest, spread.value) == (local.ledger_digest, local.value)
 
 
+SESSIONS = """
+import time, gymnasium
+from ehq_market import from_gymnasium
+
+CELLS = {}
+
+class Walk(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(5), gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        CELLS[id(self)] = 0
+        return 0, {}
+
+    def step(self, action):
+        time.sleep(0.0001)
+        CELLS[id(self)] = cell = max(CELLS[id(self)] + 2 * int(action) - 1, 0)
+        return cell, -1.0, cell == 4, False, {}
+
+domain = from_gymnasium(Walk)
+"""
+
+
+def test_roll_outs_leave_the_state_of_the_users_module_alone(tmp_path, cheap_calls):
+    (tmp_path / "sessions.py").write_text(SESSIONS)
+    settings = {"worlds": 12, "steps": 300, "measure_episodes": 4, "measure_every": 100}
+    spread = run(f"{tmp_path}/sessions.py:domain", out=tmp_path / "ray", **settings)
+    assert (spread.value, len(spread.manifest.checks) > 2) == (-4, True)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "raise"])
 def test_a_fault_in_another_actor_is_recovered_from_or_named(tmp_path, cheap_calls, fault):

@@ -5,7 +5,8 @@ import pytest
 
 from actors import wire
 from actors.cluster import connect, disconnect, ray
-from actors.payload import pack
+from actors.payload import Payload, pack
+from domains.errors import EhqError
 from economy.protocol.messages import PRICE, REPORT, Notice
 
 
@@ -32,3 +33,8 @@ def test_notices_and_payloads(sent, counts):
             assert np.array_equal(notice.reports, reports[seat:])
             assert np.array_equal(notice.schedule, prices)
             assert notice.reports.flags.writeable and notice.schedule.flags.writeable
+
+
+def test_a_package_that_a_node_lacks_is_named():
+    with pytest.raises(EhqError, match=r"on the Ray node .* \(No module named 'absent'\): install"):
+        Payload(b"cabsent\nthing\n.", [], []).unpack()

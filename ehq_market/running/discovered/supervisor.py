@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from domains.arrays import Records
+from domains.rollouts import Players
 from domains.strategy import Strategy
 from economy.learning.episodes import CUT, EPISODE
 from economy.learning.snapshots import Saved, Snapshot, Stateful, from_json, nest, unnest
@@ -75,6 +76,10 @@ class Supervisor(Stateful):
         """Unless another algorithm learns on the hierarchy, or the run has gone flat."""
         learner = self.engine.learner if isinstance(self.engine, CentralEngine) else None
         return learner if isinstance(learner, HexqLearner) else None
+
+    @property
+    def players(self) -> Players | None:
+        return self.engine.players
 
     def advance(self, budget: int, stop_if_settled: bool) -> Progress:
         tally = self.tally
