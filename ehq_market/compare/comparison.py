@@ -112,9 +112,9 @@ def compare(
     task = resolve_domain(domain, entrants[0].settings)
     evaluator, unsafe, cells = Evaluator(task, seed=0), {}, {}
     for label, settings in entrants:
-        filled = setup_for(task, settings).settings
-        unsafe[label] = unsafe_views(task, settings, Watcher())
-        cells[label] = [filled.model_copy(update={"seed": seed}) for seed in range(seeds)]
+        setup = setup_for(task, settings)
+        unsafe[label] = unsafe_views(task, settings, Watcher(), setup.agents)
+        cells[label] = [setup.settings.model_copy(update={"seed": seed}) for seed in range(seeds)]
     optima = (evaluator.optimum, evaluator.recursive_optimum)  # once, before it is sent anywhere
     folder = RunFolder.named_after(f"compare-{task.name}") if out is None else RunFolder(Path(out))
     key = partial(_key, stored_domain.fingerprint(task), thin)

@@ -7,7 +7,7 @@ again from its transfers, and a central learner, which has none, keeps the sum i
 import numpy as np
 
 from economy.market import Progress
-from economy.protocol.accounting import REWARD, UNIT
+from economy.protocol.accounting import REWARD, TICK, UNIT
 from ehq_market.running.central import CentralEngine
 from ehq_market.running.engines import Engine
 
@@ -36,11 +36,13 @@ class Regret:
 
     def _follow(self, progress: Progress) -> None:
         transfers = progress.entries.transfers
-        paid = transfers[transfers["kind"] == REWARD]
+        paid = transfers[np.isin(transfers["kind"], (REWARD, TICK))]
         paid = paid[np.argsort(paid["episode"], kind="stable")]
         episodes, firsts, counts = np.unique(paid["episode"], return_index=True, return_counts=True)
-        delays = np.arange(len(paid)) - np.repeat(firsts, counts)
+        begins_step = paid["kind"] == (TICK if self.engine.hierarchy.effectors else REWARD)
+        begun, taken = np.cumsum(begins_step), np.add.reduceat(begins_step, firsts, dtype=int)
+        delays = begun - np.repeat(begun[firsts], counts)
         gains = np.add.reduceat(paid["amount"] / UNIT * self.discount**delays, firsts)
-        for episode, count, gain in np.rec.fromarrays([episodes, counts, gains]).tolist():
+        for episode, count, gain in np.rec.fromarrays([episodes, taken, gains]).tolist():
             steps, earned = self._open.get(episode, (0, 0.0))
             self._open[episode] = steps + count, earned + self.discount**steps * gain

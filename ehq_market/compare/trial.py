@@ -13,7 +13,9 @@ from ehq_market.config.settings import Runtime, Settings
 from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator, Measure, Reading
 from ehq_market.running.review import Review
+from ehq_market.running.safety import unsafe_views
 from ehq_market.running.setups import setup_for
+from ehq_market.running.watcher import Watcher
 from ehq_market.store.manifest import Status
 
 
@@ -65,8 +67,9 @@ def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
     optimum = evaluator.optima.within_limit if has_regret else None
     curve, checks = [], itertools.count()
     setup = setup_for(domain, settings)
+    unsafe = settings.allow_unsafe and unsafe_views(domain, settings, Watcher(), setup.agents)
     with closing(setup.start()) as engine:
-        review = Review(evaluator, has_extensions=False, is_unsafe=settings.allow_unsafe)
+        review = Review(evaluator, has_extensions=False, is_unsafe=bool(unsafe))
         course = Course(engine, evaluator, review, seconds=setup.seconds)
         tally = None if optimum is None else Regret(engine, optimum)
         for progress, status, reading in course:

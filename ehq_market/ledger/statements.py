@@ -103,13 +103,16 @@ TRANSFER_COLUMNS = """
         money(amount) AS amount, coalesce(action_name(action), job_name(job)) AS "for",
         state_name(state) AS state, bidders, award::TEXT AS award
 """
-TRANSFERS = f"{TRANSFER_COLUMNS} FROM ledger"
 OFFERS = "SELECT episode, contract, bidder::TEXT AS bidder, money(amount) AS amount FROM offers"
 
 
+def transfers_sql(effectors: int | None) -> str:
+    effector = f", if(kind != 'tick', contract % {effectors}, NULL) AS effector"
+    return f"{TRANSFER_COLUMNS}{effector * bool(effectors)} FROM ledger"
+
+
 def transfers(ledger: Ledger) -> Query:
-    effector = f", if(kind != 'tick', contract % {ledger.stacks}, NULL) AS effector"
-    return Query(ledger, f"{TRANSFER_COLUMNS}{effector * bool(ledger.effectors)} FROM ledger")
+    return Query(ledger, transfers_sql(ledger.effectors))
 
 
 # One agent may hold both contracts of a compensation.

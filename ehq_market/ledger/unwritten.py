@@ -7,7 +7,7 @@ from domains.hierarchy import Hierarchy
 from ehq_market.ledger.frame import Frame
 from ehq_market.ledger.index import Table
 from ehq_market.ledger.names import define_functions
-from ehq_market.ledger.statements import OFFERS, TRANSFERS
+from ehq_market.ledger.statements import OFFERS, transfers_sql
 from ehq_market.ledger.storage import CODECS, open_database, register
 
 
@@ -19,4 +19,6 @@ def named(
         define_functions(database, hierarchy)
         register(database, records, first)
         database.execute(f"CREATE VIEW {table} AS SELECT {CODECS[table].columns} FROM records")
-        return Frame(database.execute(TRANSFERS if table == "ledger" else OFFERS).fetchnumpy())
+        effectors = hierarchy.effectors and len(hierarchy.effectors.starts)
+        query = transfers_sql(effectors) if table == "ledger" else OFFERS
+        return Frame(database.execute(query).fetchnumpy())

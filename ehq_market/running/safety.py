@@ -39,7 +39,7 @@ def require_repeatable(task: Domain, settings: Settings) -> None:
 
 
 def unsafe_views(
-    task: Domain, settings: Settings, watcher: Watcher, agents: Sequence[AgentRecord] = ()
+    task: Domain, settings: Settings, watcher: Watcher, agents: Sequence[AgentRecord]
 ) -> list[str]:
     """Refuse a faulty domain. Returns the unsafe views that the user has chosen to run with."""
     findings = quick_findings(task, learner_for(settings), settings.steps)

@@ -46,9 +46,10 @@ class RunFolder:
         stem = f"{word}-{datetime.now():%Y%m%d-%H%M%S}"
         paths = (Path("runs", stem + (f"-{copy}" if copy > 1 else "")) for copy in count(1))
         with explained("create a folder under runs"):
+            Path("runs").mkdir(exist_ok=True)
             while True:
                 try:
-                    (path := next(paths)).mkdir(parents=True)
+                    (path := next(paths)).mkdir()
                 except FileExistsError:
                     continue
                 return cls(path)

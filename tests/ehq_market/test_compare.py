@@ -122,6 +122,19 @@ def test_regret_under_a_discount_compares_discounted_returns(tmp_path, algorithm
     assert found.trials[algorithm][0].regret == pytest.approx(missed)
 
 
+def test_an_agent_that_sees_too_little_is_refused_as_in_a_run(tmp_path):
+    blind = {"Navigate": [{"sees": ["row"]}]}
+    with pytest.raises(EhqError, match=r"^Navigate/0: "):
+        compare("taxi", "planner", vary={"population": [blind]}, out=tmp_path, runtime="local")
+
+
+def test_a_broken_link_in_place_of_runs_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").symlink_to("gone")
+    with pytest.raises(EhqError, match="cannot create a folder under runs"):
+        compare(bandit(), "q", seeds=1, runtime="local")
+
+
 def test_a_regret_that_would_leave_out_discovery_is_not_given(tmp_path):
     algorithms = ["hexq", "q discover=true", "q"]
     found = compare(bandit(), algorithms, seeds=1, steps=500, runtime="local", out=tmp_path)

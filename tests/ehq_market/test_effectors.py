@@ -1,5 +1,6 @@
 """Several effectors in one market."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,16 @@ from domains.effectors.joint import joint_task
 from domains.effectors.value import joint_chain
 from domains.exact.value import value_of
 from domains.rollouts import rollout_value
-from economy.protocol.accounting import COMPENSATION, HIRE, TICK, Entries
-from ehq_market import END, EhqError, load, resume, run, solve
+from economy.protocol.accounting import COMPENSATION, HIRE, REWARD, TICK, UNIT, Entries
+from ehq_market import END, EhqError, Watcher, load, resume, run, solve
+from ehq_market.compare.regret import Regret
 from ehq_market.ledger.audit import audit
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.writer import LedgerWriter
 from ehq_market.reproduce.market_measures import fixed_roles
 from examples import effectors as crates
-from tests.markets import builtin, economy_for, trade
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, trade
 
 LOCAL = {"runtime": "local", "worlds": 4}
 WAREHOUSE = crates.warehouse
@@ -139,6 +142,28 @@ def test_under_chance_roll_outs_agree_with_the_exact_value():
     estimate = rollout_value(domain, strategy, episodes=300, seed=0)
     assert exact.complete and abs(estimate.mean - exact.value) < 1.5 * estimate.half_width
     assert solve(domain).flat >= exact.value > solve(replace(domain, effectors=None)).flat
+
+
+def test_regret_discounts_each_tick_once():
+    economy = economy_for(replace(WAREHOUSE, discount=0.9), worlds=3)
+    regret = Regret(economy, optimum=0)
+    traded = trade(economy, 500, each=regret.after)
+    returns = dict.fromkeys(traded.episodes["episode"].tolist(), 0.0)
+    ticks = Counter()
+    for episode, kind, amount in traded.transfers[["episode", "kind", "amount"]].tolist():
+        ticks[episode] += kind == TICK
+        if episode in returns and kind in (TICK, REWARD):
+            returns[episode] += 0.9 ** (ticks[episode] - 1) * amount / UNIT
+    assert returns and regret.total == pytest.approx(-sum(returns.values()))
+
+
+def test_a_watcher_is_told_of_the_same_columns_as_the_ledger_has(tmp_path):
+    class Listener(Watcher):
+        def trades(self, transfers):
+            self.columns = list(transfers)
+
+    result = run(WAREHOUSE, out=tmp_path, steps=50, watcher=(listener := Listener()), **LOCAL)
+    assert listener.columns == list(result.transfers())
 
 
 def test_a_gap_to_the_joint_optimum_is_reported(tmp_path):
