@@ -138,9 +138,9 @@ def values_in(nodes: Ints, roots: Ints) -> list[int]:
 
 
 def states_where(
-    space: StateSpace, nodes: Ints, root: int, value: int, view: View, given: int | None = None
+    space: StateSpace, nodes: Ints, root: int, view: View, given: int | None = None
 ) -> Ints:
-    """The states of a view in which a packed diagram has this value, or would have if the other
+    """The states of a view in which a packed diagram is true, or would be if the other
     variables were right. They are in order, and have 0 in every variable outside the view.
 
     If a state is `given`, the other variables count only with the values that they have in it.
@@ -149,8 +149,8 @@ def states_where(
     @cache
     def found(edge: int, place: int) -> Ints:
         """Over the variables from this place on."""
-        if edge < 0 and (edge != LEAF - value or place == len(space.sizes)):
-            return np.zeros(int(edge == LEAF - value), np.int64)
+        if edge < 0 and (edge != LEAF - 1 or place == len(space.sizes)):
+            return np.zeros(int(edge == LEAF - 1), np.int64)
         is_tested = edge >= 0 and nodes[edge + PLACE] == place
         if not is_tested and place not in view:
             return found(edge, place + 1)

@@ -169,15 +169,11 @@ class Hierarchy:
     def where_done(self, job: int, view: View, given: int | None = None) -> Ints:
         """The states of the view in which the job may be done, as `states_where` lists them."""
         root = self.conditions.done[job]
-        return states_where(self.space, self.conditions.nodes, root, 1, view, given)
+        return states_where(self.space, self.conditions.nodes, root, view, given)
 
     def where_exits(self, job: int, slot: int, view: View, given: int | None = None) -> Ints:
         root = self.conditions.exits[job, slot]
-        return states_where(self.space, self.conditions.nodes, root, 1, view, given)
-
-    def where_child(self, job: int, slot: int, child: int, view: View) -> Ints:
-        root = self.conditions.child[job, slot]
-        return states_where(self.space, self.conditions.nodes, root, child, view)
+        return states_where(self.space, self.conditions.nodes, root, view, given)
 
     def seen(self, subtask: int, states: Ints) -> Ints:
         """The index of what the subtask sees of each state."""

@@ -44,7 +44,7 @@ def _weighed(space: StateSpace, start: Callable[[State], float]) -> tuple[Ints, 
     numbered = diagrams.replaced(weights, lambda each: numbers.setdefault(each, len(numbers)))
     nodes, roots = diagrams.packed([diagrams.replaced(weights, bool), numbered])
     try:
-        states = states_where(space, nodes, roots[0], True, space.whole)
+        states = states_where(space, nodes, roots[0], space.whole)
     except TooLarge as error:
         raise TooLarge(f"start: {error}; give a list of the states to start in") from None
     return states, np.array(list(numbers), np.float64)[evaluate_all(nodes, roots, 1, states)]

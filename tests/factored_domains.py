@@ -27,7 +27,7 @@ def corridors(twist=lambda s, action: None, *, cells=6, halls=4, slip=0.0, **cha
     return Domain(**parts | changes, step=step)
 
 
-def layered(seed, *, slip=0.0, discount=1.0):
+def layered(seed, *, discount=1.0):
     """x0 follows a random graph with one-way edges. At a few of its pairs the outcome is drawn
     anew for each x1, and at a few of those for each x2 as well."""
     rng = np.random.default_rng(seed)
@@ -57,7 +57,7 @@ def layered(seed, *, slip=0.0, discount=1.0):
         to, reward = next(outcomes[k] for n in (1, 2, 3) if (k := (s[:n], action)) in outcomes)
         if action == "d" and len(to) == 1:
             to = (s.x0 + 1,)
-        return [(1 - slip, (*to, *s[len(to) :]), reward), (slip, s, -1.0)]
+        return [(1.0, (*to, *s[len(to) :]), reward)]
 
     return Domain(
         name=f"layered-{seed}",

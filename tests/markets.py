@@ -1,21 +1,17 @@
 """Run an economy in memory, with no folder."""
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-import ehq_market
 from domains.exact.value import appraise
 from economy.runtime import LocalEconomy
 from ehq_market import Settings
 from ehq_market.running.market_setup import MarketSetup
 
-builtin = cache(ehq_market.builtin)
-
 
 def economy_for(domain, kind="planner", extensions=None, **settings):
-    settings = Settings.of({"algorithm": kind, "worlds": 1} | settings)
+    settings = Settings.of({"algorithm": kind, "worlds": 1, "runtime": "local"} | settings)
     setup = MarketSetup(domain, settings, extensions)
     economy = LocalEconomy(setup.blueprint)
     economy.inherit(setup.warm_starts)

@@ -22,7 +22,7 @@ class Severity(StrEnum):
 @dataclass(frozen=True)
 class Finding:
     severity: Severity
-    rule: str  # the name of the function that found it
+    rule: str  # a short name for the check
     message: str  # one line
     unsafe_view: bool = False  # the domain can be run, but the result may not be the optimum
 

@@ -40,10 +40,9 @@ def values_within(process: Process, steps: int) -> Floats:
     The best choice may depend on the steps that are left. No call may have been collapsed.
     """
     choices, moves = process.choices, process.moves
-    first_choice = np.append(0, np.cumsum(process.count(np.ones(len(choices), np.bool_))))
     callees_first = np.argsort(-process.job, kind="stable")
     values, earlier = np.zeros((2, len(process.state)))
-    layout = (first_choice, choices["reward"].copy(), choices["taker"] != NONE)
+    layout = (process.first_choice, choices["reward"].copy(), choices["taker"] != NONE)
     affordable = MAX_WORK // (len(choices) + moves.nnz)
     is_at_rest = _induct(
         *(*layout, moves.indptr, moves.indices, moves.data),

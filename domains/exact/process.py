@@ -30,7 +30,7 @@ STRETCH = 1 << 16  # nodes between two looks for Ctrl-C
 # An exit is ENDED, one of these, or the number of a state and an action to hand up.
 NOWHERE = -2
 SEVERAL = -3
-NONE = -1  # in place of a slot, a job or an choice
+NONE = -1  # in place of a slot, a job or a choice
 
 CHOICE = np.dtype(
     [
@@ -67,6 +67,11 @@ class Process:
     exit_action: Ints
     stack: Ints  # by node, a number that tells its call stack from any other
     stacks: Ints  # (stacks, 2): the one below, and the job on top
+
+    @cached_property
+    def first_choice(self) -> Ints:
+        """By node; and then the number of choices."""
+        return np.append(0, np.cumsum(np.bincount(self.owner, minlength=len(self.state))))
 
     @cached_property
     def owner(self) -> Ints:

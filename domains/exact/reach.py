@@ -81,7 +81,7 @@ def exits_reached(process: Process, allowed: Bools | None = None) -> Ints:
     nearest = search_back(process, own != NOWHERE, allowed)
     exits = np.full(len(process.state), NOWHERE)
     exits[nearest.order] = own[nearest.goal[nearest.order]]
-    # A fork is an choice that leads towards another exit than the one nearest to its node.
+    # A fork is a choice that leads towards another exit than the one nearest to its node.
     expected = exits[process.owner]
     forks = (own == SEVERAL) | ((own != NOWHERE) & (own != expected))
     mover, onward = movers(process), exits[process.moves.indices]

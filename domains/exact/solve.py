@@ -23,7 +23,7 @@ FLOOR_STEPS = 1000
 
 class Solution(NamedTuple):
     values: Floats  # -inf where no policy finishes, and inf where there is no bound
-    policy: Ints  # an choice for each node whose value is finite, else NONE
+    policy: Ints  # a choice for each node whose value is finite, else NONE
 
 
 def solve(process: Process, among: Bools | None = None) -> Solution:
@@ -78,13 +78,12 @@ def taken_choices(process: Process, policy: Ints) -> Bools:
 
 
 class _PolicyIteration:
-    """Works on the nodes that have an choice whose reward is finite."""
+    """Works on the nodes that have a choice whose reward is finite."""
 
     def __init__(self, process: Process, rewards: Floats) -> None:
         self.process, self.rewards = process, rewards
         self.allowed = rewards > -np.inf
         self.order = search_back(process, process.ends, self.allowed).order
-        self.first_choice = np.append(0, np.cumsum(process.count(np.ones_like(self.allowed))))
         self.scale = float(np.abs(rewards[self.allowed]).max(initial=0))
         self.policy = self._direct_policy()
         # Rising from far below, values favour choices that finish, so the first guess is sound.
@@ -128,7 +127,7 @@ class _PolicyIteration:
         """Sweep the nodes, and say whether the policy changed."""
         gain = GAIN * np.abs(self.values[self.order]).max(initial=self.scale)
         before, moves = self.policy.copy(), self.process.moves
-        choices = (self.first_choice, self.rewards, moves.indptr, moves.indices, moves.data)
+        choices = (self.process.first_choice, self.rewards, moves.indptr, moves.indices, moves.data)
         for _ in range(SWEEPS):
             if not _sweep(*choices, self.order, self.values, self.policy, gain):
                 break

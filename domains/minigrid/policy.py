@@ -17,7 +17,7 @@ class MiniGridPolicy:
 
     def __init__(self, reader: Reader, policy: Policy, plan: Callable[[Reader], Policy]) -> None:
         """`plan` gives the policy for a layout that was not learned on."""
-        self.hierarchy, self._learned, self._plan = policy.hierarchy, (reader, policy), plan
+        self._learned, self._plan = (reader, policy), plan
         self._players = lru_cache(LAYOUTS_KEPT)(self._player)
         self._playing: tuple[Reader, Policy, int] | None = None
 

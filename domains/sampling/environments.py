@@ -1,8 +1,8 @@
 """The one way to step a domain, whether it lists its outcomes or has a simulator.
 
-An *environment* plays several episodes at once, each in a numbered *world*. A loop over one is
-written once, as a kernel. It runs compiled on a table, and as plain Python on a simulator, so it
-must read a record's fields by subscript.
+An *environment* plays several episodes at once, each in a numbered *world*. A central learner's
+loop is written once, as a kernel. It runs compiled on a table, and as plain Python on a simulator,
+so it must read a record's fields by subscript. The market calls a simulator in batches instead.
 """
 
 import copy

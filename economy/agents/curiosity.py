@@ -47,7 +47,7 @@ def projections_of(entries: Entries) -> Projections:
     values = entries.features.astype(np.int64)
     strides = np.append(entries.strides, entries.sizes.prod())
     for action, declares in enumerate(entries.declares):
-        own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]
+        own = entries.by_action.of(action)
         variables = np.flatnonzero([*declares, entries.features[own, -1].any()]).tolist()
         subsets = (itertools.combinations(variables, size) for size in range(len(variables)))
         numberings = [np.arange(len(own))]

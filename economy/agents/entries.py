@@ -27,6 +27,9 @@ class Groups(NamedTuple):
     first: Ints
     members: Ints
 
+    def of(self, group: int) -> Ints:
+        return self.members[self.first[group] : self.first[group + 1]]
+
 
 def grouped(groups: Ints, members: Ints, count: int) -> Groups:
     order = np.argsort(groups, kind="stable")
@@ -111,6 +114,11 @@ def restricted(seen: Any, sizes: Ints, is_kept: Bools) -> Any:
         kept += (seen - above * sizes[variable]) * stride * is_kept[variable]
         seen, stride = above, stride * sizes[variable]
     return kept
+
+
+@helper
+def reached_by(terms: Terms, position: int, shift: int) -> int:
+    return terms.width - 1 if shift == ENDS else position_after(terms, position, shift)
 
 
 @helper

@@ -5,7 +5,7 @@ of any such outcome. Where there is none, any outcome that changes the state wil
 """
 
 from domains.arrays import Floats, Ints, Records, kernel
-from economy.agents.entries import ENDS, NONE, position_after
+from economy.agents.entries import ENDS, NONE, reached_by
 from economy.agents.valuing import Beliefs
 from economy.protocol.messages import NOWHERE
 
@@ -21,7 +21,7 @@ def expect(greedy: Beliefs, values: Floats, choices: Ints, lines: Ints, into: Re
         expected.pace, expected.reward = 0.0, span.reward
         for prospect in greedy.forecast.prospects[span.first : span.stop]:
             ends = prospect.shift == ENDS
-            reached = terms.width - 1 if ends else position_after(terms, position, prospect.shift)
+            reached = reached_by(terms, position, prospect.shift)
             if reached == NONE or prospect.shift == 0:
                 continue
             is_gain = values[line - position + reached] + max(prospect.reward, 0) > values[line]

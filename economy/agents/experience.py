@@ -45,10 +45,7 @@ def refiled(experience: Experience, old: Entries, new: Entries) -> Experience:
     """The same under the entries of a larger layout."""
     own = no_experience(new).entries
     for action in range(len(new.declares)):
-        before, after = (
-            each.by_action.members[slice(*each.by_action.first[action : action + 2])]
-            for each in (old, new)
-        )
+        before, after = (each.by_action.of(action) for each in (old, new))
         _, were, are = np.intersect1d(old.state[before], new.state[after], True, True)
         own[after[are]] = experience.entries[before[were]]
     return experience._replace(entries=own)

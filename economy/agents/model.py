@@ -97,7 +97,7 @@ class Model(Stateful):
         """Allow for any surprise and, if `fully`, for all else that has been learned."""
         entries, batch, has_refitted = self.entries, self.batch, False
         for action, (tries, surprises, *fitted) in enumerate(self.fits.tolist()):
-            own = entries.by_action.members[slice(*entries.by_action.first[action : action + 2])]
+            own = entries.by_action.of(action)
             growth = min(GROWTH * max(1, len(own) / CHEAP_ENTRIES) * batch, 1)
             has_grown = tries > (1 + GROWTH) * fitted[0]
             is_stale = fully and has_grown and self.experience.actions["stochastic"][action]

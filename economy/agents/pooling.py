@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Floats, Ints, allocating
-from economy.agents.entries import ENDS, NONE, Entries
+from economy.agents.entries import ENDS, NONE, Entries, members
 from economy.agents.experience import Experience
 from economy.agents.trees import Tree, fit, leaf_of
 
@@ -44,9 +44,7 @@ class Guesses(NamedTuple):
 
 @allocating
 def guess(entries: Entries, experience: Experience, action: int) -> Guesses:
-    own = entries.by_action.members[
-        entries.by_action.first[action] : entries.by_action.first[action + 1]
-    ]
+    own = members(entries.by_action, action)
     variables = np.flatnonzero(entries.declares[action])
     origins, places = _samples(experience, own)
     if not len(places):

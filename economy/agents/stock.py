@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, Records, helper, kernel
-from economy.agents.entries import NONE
-from economy.agents.sweeps import MOST_SWEEPS, reached_by
+from economy.agents.entries import NONE, reached_by
+from economy.agents.sweeps import MOST_SWEEPS
 from economy.agents.valuing import DETOUR, Beliefs, Valuation, charged, is_price, mean_reward
 from economy.protocol.messages import ACT, MOVE, NO_PLAN, WANTED, Terms
 

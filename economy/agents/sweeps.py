@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from domains.arrays import Bools, Floats, Ints, helper, kernel
-from economy.agents.entries import ENDS, NONE, position_after
+from economy.agents.entries import NONE, reached_by
 from economy.agents.links import Links, linked
 from economy.agents.valuing import Beliefs, charged, mean_reward, tolerance
-from economy.protocol.messages import ACT, BARRED, FLOOR, MOVE, NO_PRICE, Terms
+from economy.protocol.messages import ACT, BARRED, FLOOR, MOVE, NO_PRICE
 
 LANES = 16  # schedules at a time; the compiler uses vector instructions if it knows the number
 MOST_SWEEPS = 2000  # since a loop may seem to pay for ever
@@ -35,11 +35,6 @@ def planned(
     is_due = ~terms.is_exit[first:][: terms.width]
     batch = Batch(first, values, np.empty(values.shape, MOVE), is_due, np.zeros(LANES))
     return batch, _plan(beliefs, by_action, batch)
-
-
-@helper
-def reached_by(terms: Terms, position: int, shift: int) -> int:
-    return terms.width - 1 if shift == ENDS else position_after(terms, position, shift)
 
 
 @kernel

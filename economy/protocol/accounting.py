@@ -43,7 +43,7 @@ TRANSFER = np.dtype(
         ("contract", np.int64),  # of a reward: the contract of the agent that acted
         ("amount", np.int64),
         ("state", np.int64),  # where the action was taken or the contract opened or closed; -1: END
-        ("detail", np.int16),  # of a reward: the action; otherwise a job, as docs/ledger.md says
+        ("detail", np.int16),  # of a reward: the action; otherwise a job, as in docs/run-folder.md
         ("payer", np.int16),
         ("payee", np.int16),
         ("kind", np.int8),

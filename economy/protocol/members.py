@@ -21,7 +21,7 @@ class Traits(NamedTuple):
     firm: str | None = None
     enters: int = 0  # the step
     origin: str | None = None  # the agent that it is a copy of
-    # For ehq and rehq agents.
+    # These four are for ehq and rehq agents.
     c_alpha: float = 30.0
     c_epsilon: float = 30.0
     subsidy_table: bool = False

@@ -1,12 +1,13 @@
 """All that passes between the world and an agent.
 
-An agent is given its `Terms` once. After that it answers each `Notice` with a `Posting`, which
-updates its page of the world's book: for each *line*, a quote and a standing order. The world
-trades on the book, so it calls an agent only when there is something to tell it. Only a *live*
-agent is asked for each bid and choice.
+An agent is given its `Terms` at the start, and again if the layout grows. It answers each `Notice`
+with a `Posting`, which updates its page of the world's book: for each *line*, a quote and a
+standing order. The world trades on the book, so it calls an agent only when there is something to
+tell it. Only a *live* agent is asked for each bid and choice.
 
 A line is one *position* of one context, numbered `context * width + position`. The positions are
-the states of the agent's view, then the points at which an exit is completed, then END.
+the states of the agent's view (in a large task, those in reach), then the points at which an exit
+is completed, then END.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -287,7 +287,6 @@ def close_episode(venue: Venue, world: Record, frames: Records, ending: int) -> 
     row.episode, row.steps, row.reward = world.episode, world.steps, world.reward
     row.ending = ending
     status.closed += 1
-    status.last_closed = max(status.last_closed, world.episode)
     world.depth = BETWEEN_EPISODES
     return OVER
 

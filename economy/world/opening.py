@@ -28,7 +28,7 @@ def open_venue(contexts: Contexts, rules: Rules, hooks: Hooks) -> Venue:
     depth = max(hierarchy.levels) + 1
     status = np.zeros(1, state.STATUS)
     status["horizon"], status["discount"] = horizon(hierarchy), hierarchy.discount
-    status["last_closed"], status["cools_globally"] = -1, rules.cooling == "global"
+    status["cools_globally"] = rules.cooling == "global"
     # Under a discount, a constant added to every exit changes how soon the child wants to leave.
     status["subsidised"], status["shifted"] = rules.contextual, hierarchy.discount == 1
     status["second_price"], status["scored_from"] = rules.auction == "second", state.NEVER

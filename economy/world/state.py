@@ -14,7 +14,6 @@ SOUND, OVERFLOW, UNSEEN_CHANGE, ENDED_IN_SHARED, NO_FIRST_MOVE, RULE_FAILED = ra
 STATUS = np.dtype(
     [
         *((name, np.int64) for name in ("round", "steps", "episodes", "contracts")),
-        ("last_closed", np.int64),  # the newest episode that is over
         ("opened_at", np.int64),  # the first episode of the latest open market
         ("scored_from", np.int64),  # the first contract whose profit counts
         # While exploring: the starts with no wanted try in reach, less the others since.

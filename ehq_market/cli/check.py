@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ehq_market.cli.console import plain_console
 from ehq_market.config.settings import Algorithm, Settings
+from ehq_market.ledger.text import counted
 
 if TYPE_CHECKING:
     from domains.check import Finding
@@ -79,13 +80,7 @@ def _show(title: str, findings: list[Finding]) -> None:
         label = f"{finding.severity}{' (unsafe view)' if finding.unsafe_view else ''}: "
         console.print(Text.assemble((label, STYLES[finding.severity]), finding.message))
     counts = Counter(finding.severity.value for finding in findings)
-    console.print(
-        f"{_counted(counts['error'], 'error')}, {_counted(counts['warning'], 'warning')}."
-    )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    console.print(f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}.")
 
 
 COMMANDS = (check,)

@@ -214,9 +214,9 @@ def sql(
 ) -> None:
     """Ask anything else, in one read-only SELECT, PIVOT or UNPIVOT of DuckDB's SQL.
 
-    The tables are ledger, episodes, offers, agents, reckonings and states: try "DESCRIBE ledger".
-    Amounts are in millionths. money(amount), state_name(state), action_name(action) and
-    job_name(job) make them readable.
+    The tables are ledger, episodes, offers, agents, reckonings, jobs and states: try
+    "DESCRIBE ledger". Amounts are in millionths. money(amount), state_name(state),
+    action_name(action) and job_name(job) make them readable.
 
     Parameters
     ----------

@@ -181,7 +181,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         None, ge=1, description="Measure the policy only once in so many steps."
     )
     measure_episodes: Count | None = Field(
-        None, ge=2, le=10**7, description="Roll-outs for each measurement of a simulator's policy."
+        None,
+        ge=2,
+        le=10**7,
+        description="Roll-outs for each measurement, where the value is not exact.",
     )
     seed: Count = Field(0, ge=0, lt=2**63, description="Decides every random draw.")
     option: Words = Field([], description="An option of the domain, as KEY=VALUE. Repeatable.")

@@ -63,7 +63,7 @@ class _Buffer:
 class LedgerWriter:
     """Writes the ledger of the run in `folder`. `accounts[n]` is the name of account n.
 
-    Given the index `committed`, it deletes whatever was written since and carries on from there.
+    It deletes whatever the index `committed` does not list, and carries on from there.
     """
 
     def __init__(
@@ -72,8 +72,6 @@ class LedgerWriter:
         self._folder = folder.absolute()
         self._task = f"write the ledger in {folder}"
         index = committed or LedgerIndex()
-        if committed is None and index.unlisted(folder):
-            raise EhqError(f"{folder} already holds a ledger")
         if strangers := index.balances.keys() - set(accounts):
             raise EhqError(f"the ledger in {folder} has an unknown account, {min(strangers)!r}")
         if missing := index.missing(folder):

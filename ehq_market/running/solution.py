@@ -1,17 +1,14 @@
 """A domain's exact optima, and its optimal policy and values by state."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
-from domains.arrays import Ints
 from domains.domain import Domain
 from domains.effectors.joint import joint_task
 from domains.errors import EhqError, TooLarge
@@ -19,9 +16,9 @@ from domains.exact.budget import effort_when_asked
 from domains.exact.by_state import by_state
 from domains.exact.decomposition import decompose
 from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
-from domains.space import StateSpace
 from ehq_market.config.loading import find_domain
 from ehq_market.ledger.frame import Frame
+from ehq_market.ledger.names import variables_of
 from ehq_market.ledger.text import Rows, distinct, write_rows
 from ehq_market.running.optima import Optima
 
@@ -92,7 +89,7 @@ class ExactSolution:
             states, values, slots, best = by_state(hierarchy, *self._task)
             names = hierarchy.subtasks[0].slots
             ties = np.fromiter((tuple(compress(names, row.tolist())) for row in best), object)
-            variables = _variables(hierarchy.space, states)
+            variables = list(variables_of(hierarchy.space, hierarchy.space.whole, states).values())
             columns = [values + 0.0, np.array([*names, None], object)[slots], ties]  # no -0.0
             headings = distinct([*COLUMNS, *hierarchy.space.names])[len(COLUMNS) :]
             self._frames[is_flat] = Frame(
@@ -109,12 +106,3 @@ def as_text(frame: Frame) -> Rows:
     """The rows of `by_state`, with the best actions in one cell."""
     rows = zip(*(column.tolist() for column in frame.values()), strict=True)
     return Rows(list(frame), ((*row, " | ".join(best)) for *row, best in rows))
-
-
-def _variables(space: StateSpace, states: Ints) -> list[NDArray[Any]]:
-    """Each one's value in the states, as a label if it has any."""
-    values: Sequence[Ints] = [space.project((place,), states) for place in space.whole]
-    return [
-        np.array(space.labels[name], object)[own] if name in space.labels else own
-        for name, own in zip(space.names, values, strict=True)
-    ]

@@ -36,7 +36,11 @@ def random_kills(bench: Bench) -> None:
         tally["sound"] += checked.returncode == 0
         _, alive = psutil.wait_procs(family, timeout=3)
         tally["clean"] += not any(map(_is_alive, alive))
-    say(f"of {len(bench.seeds(50))} runs", ", ".join(f"{n} {what}" for what, n in tally.items()))
+    bench.judge(
+        f"of {tally['killed']} runs",
+        ", ".join(f"{n} {what}" for what, n in tally.items()),
+        missed=min(tally["identical"], tally["sound"], tally["clean"]) < tally["killed"],
+    )
 
 
 def _disturb(

@@ -18,7 +18,7 @@ import numpy as np
 
 from domains.domain import Domain
 from domains.errors import DomainError
-from domains.exact import hierarchical_optimum
+from domains.exact.optima import hierarchical_optimum
 from domains.exact.unfold import Unfolder
 from domains.space import State
 from domains.subtask import Call, Child, Condition, Subtask

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from domains.errors import EhqError
-from domains.exact import flat_optimum, hierarchical_optimum, recursive_optimum
+from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
 from tests.builtin_domains import builtin
 
 OPTIMA = (flat_optimum, hierarchical_optimum, recursive_optimum)

@@ -98,12 +98,12 @@ def test_projections_and_listings_agree_with_going_through_every_state(sizes, da
 
     table = np.random.default_rng(data.draw(st.integers(0, 99))).integers(3, size=len(space))
     table = table[space.restrict(space.outside(hidden), states)]
-    nodes, roots = packed(space, lambda s: table[space.index(s)])
-    found = states_where(space, nodes, roots[0], 2, view)
+    nodes, roots = packed(space, lambda s: table[space.index(s)] == 2)
+    found = states_where(space, nodes, roots[0], view)
     assert found.tolist() == np.unique(restricted[table == 2]).tolist()
     given = data.draw(st.sampled_from(states))
     is_near = states - restricted == given - restricted[given]
-    found = states_where(space, nodes, roots[0], 2, view, given)
+    found = states_where(space, nodes, roots[0], view, given)
     assert found.tolist() == restricted[is_near & (table == 2)].tolist()
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from domains.domain import Domain
 from domains.errors import DomainError
-from domains.exact import hierarchical_optimum
 from domains.exact.decomposition import decompose
+from domains.exact.optima import hierarchical_optimum
 from domains.subtask import Subtask
 from domains.table import END
 from ehq_market.cli.app import main

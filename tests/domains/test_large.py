@@ -15,8 +15,10 @@ from domains.check import Learner, Severity, all_findings, quick_findings
 from domains.check import run as checks
 from domains.domain import Domain, Grid
 from domains.errors import TooLarge
-from domains.exact import appraise, flat_optimum, hierarchical_optimum, recursive_optimum, unfold
+from domains.exact import unfold
 from domains.exact.budget import Effort
+from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
+from domains.exact.value import appraise
 from domains.strategy import Controllers, strategy_from
 from domains.subtask import Child, Subtask
 from domains.table import END

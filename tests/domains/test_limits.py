@@ -2,8 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from domains.exact import hierarchical_optimum, recursive_optimum
 from domains.exact.limits import out_of_reach
+from domains.exact.optima import hierarchical_optimum, recursive_optimum
 from domains.exact.value import random_value
 from domains.table import END
 from scripts.benchmarks.random_domains import random_domain

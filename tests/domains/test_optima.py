@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from domains.errors import DomainError
-from domains.exact import TooLarge, flat_optimum, hierarchical_optimum, recursive_optimum
+from domains.errors import DomainError, TooLarge
+from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
 from domains.exact.solve import solve
 from domains.exact.unfold import Unfolder
 from domains.subtask import Child, Subtask

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from domains.errors import DomainError, EhqError
-from domains.exact import HORIZON, appraise
+from domains.exact.value import appraise
 from domains.hierarchy import FORBIDDEN
 from domains.policy import STACKS_KEPT, Policy
 from domains.rollouts import rollout_value
+from domains.sampling.horizons import HORIZON
 from domains.simulator import Sampler
 from domains.strategy import Controllers, strategy_from
 from domains.subtask import Child, Subtask

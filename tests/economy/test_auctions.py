@@ -12,7 +12,8 @@ from economy.protocol.accounting import BID, UNIT, WORLD
 from economy.protocol.messages import TAKINGS
 from ehq_market import END, Domain, Subtask
 from scripts.benchmarks.random_domains import random_domain
-from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, trade, value_of
 
 
 def last_bids(outcome):

@@ -4,7 +4,8 @@ import pytest
 
 from economy.protocol.accounting import BID, SUBSIDY, UNIT
 from ehq_market import EhqError, Extensions, resume, run
-from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, trade, value_of
 from tests.traders import Learner, joined_by
 
 GUEST = 4  # the account of LeaveLeftRoom/2

@@ -18,7 +18,8 @@ from economy.world import world
 from ehq_market import END, Child, Domain, Sampler, Subtask, load, resume, run
 from ehq_market.running import market_setup
 from scripts.benchmarks.random_domains import random_domain
-from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, trade, value_of
 
 
 @pytest.fixture(scope="module", autouse=True)

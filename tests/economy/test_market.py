@@ -8,7 +8,8 @@ from economy.protocol.accounting import BID, REWARD, SUBSIDY, UNIT
 from economy.protocol.messages import ORDER, PRICE, REPORT
 from ehq_market import END, Child, Domain, DomainError, EhqError, Sampler, Subtask
 from scripts.benchmarks.random_domains import random_domain
-from tests.markets import builtin, economy_for, trade
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, trade
 
 FIGURE_5_4 = {(0, 2): 10, (1, 2): 8, (1, 3): 10, (2, 2): 6, (2, 3): 8, (3, 2): 4, (3, 3): 6}
 FIGURE_5_4 |= {(4, 2): 2, (4, 3): 4, (5, 2): 0, (5, 3): 2}

@@ -10,7 +10,8 @@ from economy.protocol import contexts
 from economy.protocol.accounting import BID, UNIT
 from ehq_market import END, Child, Domain, DomainError, Subtask
 from scripts.benchmarks.random_domains import random_domain
-from tests.markets import builtin, economy_for, learned, steps_to_reach, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, steps_to_reach, trade, value_of
 
 OPTIMA = {"two-room": -6, "ho1": 3, "ho-fuel": 3, "taxi": 88.555, "taxi-fuel": 205037 / 2400}
 

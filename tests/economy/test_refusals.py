@@ -6,7 +6,8 @@ import pytest
 from economy.protocol.accounting import BID, BY_RULE, UNIT
 from economy.world import turns
 from ehq_market import END, Domain, EhqError, Extensions, Subtask, run
-from tests.markets import builtin, economy_for, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, trade, value_of
 from tests.traders import Learner, variant
 
 

@@ -13,7 +13,8 @@ from economy.agents.checkpointing import from_bytes
 from economy.learning.episodes import FINISHED
 from economy.protocol.accounting import BID, BY_LOT, BY_RULE, REWARD, SUBSIDY, UNIT
 from ehq_market import EhqError, Trader, resume, run
-from tests.markets import builtin, economy_for, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, trade, value_of
 from tests.traders import Gambler, Learner, joined_by, variant
 
 GUEST = 4  # the account of LeaveLeftRoom/2

@@ -7,7 +7,8 @@ from economy.population.mutation import neighbours
 from economy.protocol.accounting import BID, BY_LOT, ENDOWMENT, ESTATE, RENT, REWARD, SUBSIDY, UNIT
 from ehq_market import END, Domain, Subtask
 from scripts.benchmarks.random_domains import random_domain
-from tests.markets import builtin, economy_for, learned, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, learned, trade, value_of
 
 
 def balances(transfers):

@@ -7,7 +7,8 @@ import pytest
 
 from domains.domain import Domain
 from domains.errors import EhqError, TooLarge
-from domains.exact import appraise, flat_optimum, hierarchical_optimum, recursive_optimum
+from domains.exact.optima import flat_optimum, hierarchical_optimum, recursive_optimum
+from domains.exact.value import appraise
 from domains.simulator import REFUSED, Sampler, Transition
 from domains.subtask import Subtask
 from domains.table import END, ENDED

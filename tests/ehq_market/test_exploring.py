@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from domains.domain import Domain
-from domains.exact import appraise
+from domains.exact.value import appraise
 from domains.simulator import Sampler
 from economy.learning.exploring import TRACK, follow, nearest
 from ehq_market.config.settings import Settings

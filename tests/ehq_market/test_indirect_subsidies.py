@@ -14,7 +14,8 @@ from ehq_market import END, Child, Domain, EhqError, Subtask, run, solve
 from ehq_market.ledger.audit import audit
 from ehq_market.ledger.reader import Ledger
 from ehq_market.ledger.writer import LedgerWriter
-from tests.markets import builtin, economy_for, trade, value_of
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, trade, value_of
 
 INDIRECTLY = {"runtime": "local", "indirect_subsidies": True}
 

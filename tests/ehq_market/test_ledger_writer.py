@@ -134,13 +134,6 @@ def test_odd_names_of_accounts_and_folders_stay_text(tmp_path):
         assert len(ledger.rows("SELECT DISTINCT kind FROM ledger")) == 3
 
 
-def test_an_existing_ledger_is_not_overwritten(tmp_path):
-    index = write(tmp_path, random_transfers(3))
-    with pytest.raises(EhqError, match="already holds a ledger"):
-        LedgerWriter(tmp_path, ACCOUNTS)
-    assert not index.missing(tmp_path)
-
-
 def test_an_unknown_account_is_refused(tmp_path):
     with pytest.raises(EhqError, match="transfer 0 has an unknown account"):
         write(tmp_path, entries([(0, 0, 1, 0, 0, 0, 3, REWARD, 0, 0)]).transfers)

@@ -10,7 +10,8 @@ from ehq_market.cli.app import main
 from ehq_market.reproduce import Bench
 from ehq_market.reproduce.market_cases import cases
 from ehq_market.reproduce.markets import reproduce
-from tests.markets import builtin, economy_for, steps_to_reach, trade
+from tests.builtin_domains import builtin
+from tests.markets import economy_for, steps_to_reach, trade
 
 MIXED = """
 domain = "ho-fuel"

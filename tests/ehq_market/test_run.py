@@ -7,7 +7,7 @@ import pytest
 from ehq_market import END, Domain, EhqError, Sampler, Subtask, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.store.folder import RunFolder
-from tests.markets import builtin
+from tests.builtin_domains import builtin
 
 
 def bell(ring=10.0):

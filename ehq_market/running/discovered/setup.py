@@ -42,10 +42,10 @@ class DiscoveredSetup(Setup):
             sketch.sketch(settings.steps or MOST_STEPS)
             self._vet(sketch)
         self.seconds = time.perf_counter() - began
-        self.latest: Setup = self.learner_for(sketch, 0)
-        self.agents = self.latest.agents
-        if self.latest.settings.algorithm == settings.algorithm:
-            self.settings = self.latest.settings.model_copy(update={"discover": settings.discover})
+        first = self.learner_for(sketch, 0)
+        self.agents = first.agents
+        if first.settings.algorithm == settings.algorithm:
+            self.settings = first.settings.model_copy(update={"discover": settings.discover})
 
     def start(self, on_start: OnStart = None) -> Supervisor:
         def start_learner(discovery: Discovery, restarts: int) -> Engine:
@@ -68,14 +68,13 @@ class DiscoveredSetup(Setup):
         if settings.algorithm == "hexq" and not is_flat:
             settings = settings.with_defaults(**DEFAULTS)
             create = partial(HexqLearner, discovery, settings, self.coarseness)
-            self.latest = CentralSetup(settings, create)
-            return self.latest
+            return CentralSetup(settings, create)
         if settings.algorithm == "hexq":  # of the flat learners, R-max is the surest
             settings = Settings.of({"algorithm": "rmax", "seed": settings.seed})
         elif is_flat and settings.algorithm in MARKETS:
             settings = settings.model_copy(update={"agents": []})
         try:
-            self.latest = self.setup_on(discovered_domain(discovery), settings)
+            return self.setup_on(discovered_domain(discovery), settings)
         except DomainError as error:
             if is_flat:
                 raise
@@ -84,7 +83,6 @@ class DiscoveredSetup(Setup):
             )
             discovery.flatten()
             return self.learner_for(discovery, restarts)
-        return self.latest
 
     def _vet(self, sketch: Discovery) -> None:
         if sketch.steps == self.settings.steps:

@@ -8,7 +8,7 @@ from gymnasium import spaces, wrappers
 
 from domains.builtin.gym_taxi import gym_taxi
 from domains.errors import DomainError, EhqError
-from domains.exact import flat_optimum
+from domains.exact.optima import flat_optimum
 from domains.gym.adapter import from_gymnasium
 from domains.policy import policy_for
 from domains.rollouts import rollout_value

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from domains.domain import Domain
-from domains.exact import flat_optimum, hierarchical_optimum
+from domains.exact.optima import flat_optimum, hierarchical_optimum
 from domains.simulator import Sampler
 from domains.table import END
 from ehq_market.cli.app import main

@@ -7,7 +7,8 @@ from pytest import approx
 
 from domains.domain import Domain
 from domains.errors import EhqError
-from domains.exact import appraise, flat_optimum
+from domains.exact.optima import flat_optimum
+from domains.exact.value import appraise
 from domains.simulator import Sampler
 from domains.table import END
 from economy.protocol import contexts
