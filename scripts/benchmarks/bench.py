@@ -20,6 +20,7 @@ from ehq_market.compare.trial import Trial, run_trial
 from ehq_market.running.evaluator import Evaluator
 
 EHQ = str(Path(sys.executable).with_name("ehq"))
+REST_PER_WEIGHING = 20  # in time, so that weighing takes little from the run
 FIRST_SEED = 2000  # defaults are tuned on lower ones
 
 
@@ -61,14 +62,10 @@ class Bench:
         return run(domain, out=self.folder(), **settings)
 
     def trials(self, domain: Domain, seeds: int, **settings: Any) -> list[Trial]:
-        """Runs in this process, with no folder. A setting of None is left at its default."""
-        given = {key: value for key, value in settings.items() if value is not None}
-        each = (Settings.of(given | {"runtime": "local", "seed": s}) for s in self.seeds(seeds))
-        evaluator = Evaluator(domain, 0)
-        return [run_trial(evaluator, sys.maxsize, chosen) for chosen in each]
+        return trials_of(domain, self.seeds(seeds), **settings)
 
     def launch(self, words: str, *, weigh: bool = False) -> Launch:
-        """`ehq run` in a process of its own. Weighing its memory slows it down."""
+        """`ehq run` in a process of its own. Weighing its memory may slow it a little."""
         command = [EHQ, "run", *words.split(), "--json", "--out", str(self.folder())]
         began, memory = time.perf_counter(), []
         with (
@@ -76,14 +73,25 @@ class Bench:
             subprocess.Popen(command, stdout=output) as process,
         ):
             while weigh and process.poll() is None:
+                weighed_at = time.perf_counter()
                 with suppress(psutil.Error):
                     parent = psutil.Process(process.pid)
                     family = [parent, *parent.children(recursive=True)]
                     memory.append(sum(each.memory_full_info().pss for each in family) / 2**30)
-                time.sleep(0.25 if len(family) < 20 else 2)
+                rest = max(0.25, REST_PER_WEIGHING * (time.perf_counter() - weighed_at))
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(rest)
             process.wait()
             output.seek(0)
             return Launch(json.load(output), time.perf_counter() - began, memory)
+
+
+def trials_of(domain: Domain, seeds: range, **settings: Any) -> list[Trial]:
+    """Runs in this process, with no folder. A setting of None is left at its default."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    each = (Settings.of(given | {"runtime": "local", "seed": seed}) for seed in seeds)
+    evaluator = Evaluator(domain, 0)
+    return [run_trial(evaluator, sys.maxsize, chosen) for chosen in each]
 
 
 def median(figures: Iterable[float | None]) -> float:

@@ -105,7 +105,7 @@ def commands(bench: Bench) -> None:
         say(f"ehq {words}", f"{median(timed(words) for _ in bench.seeds(3)):.2f} s")
     local = ["taxi-fuel", "taxi-fuel --option slip=0.2", "building", "craft"]
     local.append("taxi --option slip=0.2 --discover")
-    for words in ("ho1", "taxi-fuel", *(f"{each} --runtime local" for each in local)):
+    for words in ("ho1", *local[:2], *(f"{each} --runtime local" for each in local)):
         seconds = median(bench.launch(f"{words} --seed {seed}").seconds for seed in bench.seeds(3))
         say(f"ehq run {words}", f"{seconds:.1f} s")
     os.environ["NUMBA_CACHE_DIR"] = str(bench.scratch / "empty")
