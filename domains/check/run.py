@@ -15,6 +15,7 @@ from domains.check.survey import TableSurvey
 from domains.check.unproved import sampled_survey, sampled_views, unverified_views
 from domains.check.views import view_findings
 from domains.domain import Domain
+from domains.effectors.tick import first_states
 from domains.errors import DomainError, TooLarge
 from domains.exact.budget import Effort, effort_when_asked
 from domains.hierarchy import Hierarchy
@@ -87,7 +88,7 @@ def _findings(
             yield from unverified_views(hierarchy, domain.simulator, learner, steps)
         return
     if effectors := hierarchy.effectors:  # each must be able to finish alone
-        firsts = np.unique(effectors.first_states(table.starts.states))
+        firsts = np.unique(first_states(effectors, table.starts.states))
         table = table._replace(starts=Starts(firsts, np.full(len(firsts), 1 / len(firsts))))
     survey = survey_of(hierarchy, table, thorough=thorough)
     if not isinstance(survey, FullSurvey):

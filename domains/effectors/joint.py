@@ -10,7 +10,7 @@ import numpy as np
 from domains.arrays import Floats, Ints, allocating, helper
 from domains.domain import Domain
 from domains.effector_table import IDLE, EffectorTable
-from domains.effectors.tick import OUTCOME, write_outcomes
+from domains.effectors.tick import OUTCOME, first_states, write_outcomes
 from domains.errors import DomainError, TooLarge
 from domains.space import MAX_LISTED, State, StateSpace
 from domains.subtask import Subtask
@@ -69,7 +69,7 @@ def _listed(domain: Domain) -> Domain:
         raise DomainError("a shared variable is named like an effector's own: rename it")
     joint_space, starts = StateSpace.of(variables), defaultdict[State, float](float)
     for firsts, chance in zip(
-        rules.first_states(table.starts.states), table.starts[1], strict=True
+        first_states(rules, table.starts.states), table.starts[1], strict=True
     ):
         starts[joint_space.state(_number(numbering, firsts))] += chance
 

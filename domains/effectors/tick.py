@@ -3,11 +3,33 @@
 import numpy as np
 
 from domains.arrays import Floats, Ints, Records, allocating, helper, kernel
-from domains.effector_table import IDLE, NO_CLAIM, EffectorTable, with_shared
+from domains.effector_table import AS_DRAWN, IDLE, NO_CLAIM, EffectorTable
 from domains.table import ENDED, Table
 
 OUTCOME = np.dtype([("probability", np.float64), ("reward", np.float64)])
 ALL_OF_IT = 2.0  # above any draw
+
+
+def first_states(rules: EffectorTable, drawn: Ints) -> Ints:
+    """(starts, effectors), for these starts of the domain."""
+    return np.stack([first_state(rules, each, drawn) for each in range(len(rules.starts))], 1)
+
+
+@helper
+def first_state[States: (int, Ints)](rules: EffectorTable, effector: int, drawn: States) -> States:
+    """An effector's own, where the domain has drawn this start."""
+    state = drawn
+    for place, value in enumerate(rules.starts[effector]):
+        if value != AS_DRAWN:
+            stride = rules.strides[place]
+            state = state + (value - drawn // stride % rules.sizes[place]) * stride
+    return state
+
+
+@helper
+def with_shared(rules: EffectorTable, state: int, source: int) -> int:
+    """One effector's state, with the shared variables of another's."""
+    return int(rules.own_part[state] + source - rules.own_part[source])
 
 
 @helper

@@ -3,7 +3,7 @@
 import numpy as np
 
 from domains.effectors.policy import JointPolicy, Numbers, Stacks
-from domains.effectors.tick import OUTCOME, outcomes, play
+from domains.effectors.tick import OUTCOME, first_states, outcomes, play
 from domains.errors import TooLarge
 from domains.exact.process import CHOICE, NONE, NOWHERE, Process
 from domains.hierarchy import Hierarchy
@@ -19,7 +19,7 @@ def joint_chain(hierarchy: Hierarchy, table: Table, strategy: Strategy) -> Proce
 
     policy, rules = JointPolicy(hierarchy, strategy), hierarchy.effectors
     assert rules is not None
-    starts = rules.first_states(table.starts.states).tolist()
+    starts = first_states(rules, table.starts.states).tolist()
     nodes: list[tuple[Stacks, Numbers]] = [((), tuple(each)) for each in starts]
     numbers, rows, moves = dict[tuple[Stacks, Numbers], int](), [], []
     found = np.zeros(MAX_TRANSITIONS, OUTCOME)
@@ -61,7 +61,9 @@ def joint_rewards(
     """Those of an episode's first ticks, and whether it ended within them."""
     random, rules, rewards = np.random.default_rng(seed), policy.hierarchy.effectors, list[float]()
     assert rules is not None
-    [states] = rules.first_states(random.choice(table.starts.states, 1, p=table.starts.probability))
+    [states] = first_states(
+        rules, random.choice(table.starts.states, 1, p=table.starts.probability)
+    )
     if rules.is_over[states[0]]:
         return rewards, True
     policy.reset()

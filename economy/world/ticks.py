@@ -14,8 +14,9 @@ The stages are `inlined`, since each level of helpers would compile all of contr
 from typing import NamedTuple
 
 from domains.arrays import Record, Records, helper, inlined, kernel
-from domains.effector_table import IDLE, NO_CLAIM, EffectorTable, first_state, with_shared
+from domains.effector_table import IDLE, NO_CLAIM, EffectorTable
 from domains.effectors.situation import NO_JOB
+from domains.effectors.tick import first_state, with_shared
 from domains.sampling.environments import Tabulated
 from domains.strategy import NO_FORECAST
 from domains.table import ENDED
