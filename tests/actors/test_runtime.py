@@ -33,7 +33,7 @@ def local_digest(tmp_path, domain, **settings):
     "settings",
     [
         {"worlds": 1, "steps": 600},
-        {"worlds": 64, "algorithm": "ehq", "steps": 5000},
+        pytest.param({"worlds": 64, "algorithm": "ehq", "steps": 5000}, marks=pytest.mark.slow),
     ],
     ids=str,
 )

@@ -76,6 +76,7 @@ domain = from_gymnasium(Walk)
 """
 
 
+@pytest.mark.slow
 def test_roll_outs_leave_the_state_of_the_users_module_alone(tmp_path, cheap_calls):
     (tmp_path / "sessions.py").write_text(SESSIONS)
     settings = {"worlds": 12, "steps": 300, "measure_episodes": 4, "measure_every": 100}

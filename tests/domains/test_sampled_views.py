@@ -62,6 +62,7 @@ def test_a_trial_finds_the_fault_that_the_listed_outcomes_show(domain, learner, 
     assert "Walk does not see y" in finding.message and words in finding.message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "domain",
     [

@@ -13,8 +13,11 @@ from tests.markets import economy_for, learned, trade
     ("name", "kind", "value"),
     [("ho1", "ehq", 3), ("ho-fuel", "ehq", 3), ("ho1", "rehq", -6), ("ho-fuel", "rehq", -50)],
 )
-def test_subsidies_make_the_difference_between_the_two_optima(name, kind, value):
-    assert [learned(builtin(name), kind, seed=seed) for seed in range(3)] == [value] * 3
+@pytest.mark.parametrize(
+    "seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)]
+)
+def test_subsidies_make_the_difference_between_the_two_optima(name, kind, value, seed):
+    assert learned(builtin(name), kind, seed=seed) == value
 
 
 @pytest.mark.slow

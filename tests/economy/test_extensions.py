@@ -11,6 +11,7 @@ from tests.traders import Learner, joined_by
 GUEST = 4  # the account of LeaveLeftRoom/2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["ehq", "planner"])
 def test_a_users_agent_learns_its_way_to_the_right_bid(kind):
     domain = builtin("ho1")

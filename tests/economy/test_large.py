@@ -74,6 +74,7 @@ def test_under_chance_a_stock_comes_within_one_percent_of_a_plan_for_each_contex
     assert learned(domain, steps=100_000, worlds=32) == pytest.approx(optimum(domain), rel=0.01)
 
 
+@pytest.mark.slow
 @settings(max_examples=5, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), discounted=st.booleans())
 def test_it_is_exact_on_random_deterministic_hierarchies(seed, discounted):

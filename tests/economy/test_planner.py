@@ -52,6 +52,7 @@ def test_taxi_takes_hundreds_of_steps_whatever_the_population():
     assert max(needed) == min(needed) <= 600
 
 
+@pytest.mark.slow
 def test_a_slippery_taxi_comes_within_one_percent_and_goes_on_improving():
     domain = builtin("taxi", slip=0.2)
     assert steps_to_reach(domain, 0.99 * optimum(domain), 30_000) <= 15_000

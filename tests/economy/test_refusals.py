@@ -32,7 +32,14 @@ def reserve(price):
 
 
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
-@pytest.mark.parametrize(("price", "value"), [(1.5, 7), (2.5, 3), (3.5, 1)])
+@pytest.mark.parametrize(
+    ("price", "value"),
+    [
+        pytest.param(1.5, 7, marks=pytest.mark.slow),
+        (2.5, 3),
+        pytest.param(3.5, 1, marks=pytest.mark.slow),
+    ],
+)
 def test_a_caller_whose_bids_are_refused_chooses_again(kind, price, value):
     """Far's bid is 2, as its only exit gets no subsidy."""
     domain = errands()

@@ -166,6 +166,7 @@ def test_a_watcher_is_told_of_the_same_columns_as_the_ledger_has(tmp_path):
     assert listener.columns == list(result.transfers())
 
 
+@pytest.mark.slow
 def test_a_gap_to_the_joint_optimum_is_reported(tmp_path):
     result = run(replace(WAREHOUSE, step=slipping), out=tmp_path, steps=6000, **LOCAL)
     assert result.value < result.optimum

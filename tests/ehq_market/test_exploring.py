@@ -63,6 +63,7 @@ def test_a_trifle_does_not_hide_the_reward_upstream(algorithm):
         assert value(river(), engine) == pytest.approx(22.713, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["q", "hamq", "ehq"])
 def test_a_free_loop_is_left_although_finishing_costs_more(algorithm):
     for seed in SEEDS:

@@ -78,6 +78,7 @@ def test_a_rival_needs_a_machine():
         run("ho1", algorithm="crm")
 
 
+@pytest.mark.slow
 def test_the_experiment_tunes_each_rival_and_shows_the_plateau(tmp_path):
     bench = Bench(tmp_path, "local", on_chart=lambda chart, path: chart.to_dict())
     rows = compare_on(bench, "coffee", 0.0, 10_000, range(1), range(1, 2))

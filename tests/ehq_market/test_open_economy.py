@@ -91,6 +91,7 @@ def test_a_population_that_makes_no_sense_is_refused(tmp_path, settings, cause):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_blind_agent_labels_the_run_only_while_it_is_in_the_market(tmp_path):
     settings = {"population": {"Navigate": [{}, {"sees": ["row", "col"]}]}, "endowment": 500}
     settings |= {"runtime": "local", "steps": 1000}
@@ -174,6 +175,7 @@ def sees_chance(domain, reuse):
     return any(seat.has_seen_chance for seat in market.seats.seats)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{"goal": 3}, {"goal": 29, "cost": 0.1}])
 def test_reused_planners_are_exact_in_a_world_that_has_changed(tmp_path, changes):
     old = run(corridor(29), runtime="local", out=tmp_path / "old")

@@ -52,6 +52,7 @@ def statuses_of(folder, *commands, **options):
     return [int(each) for each in (folder / "statuses").read_text().split()], done
 
 
+@pytest.mark.slow
 def test_an_ascii_locale_spells_names_out_and_still_writes_utf_8(tmp_path):
     (folder := tmp_path / "josé").mkdir()
     (folder / "flat.toml").write_text('algorithm = "planner" # é', encoding="utf-8")
@@ -67,6 +68,7 @@ def test_an_ascii_locale_spells_names_out_and_still_writes_utf_8(tmp_path):
     assert "café 鳴" in (folder / "trials/curves.svg").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_changes_neither_the_work_nor_the_status(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)

@@ -175,6 +175,7 @@ def test_early_horizon_values_do_not_flatten_the_value_chart():
     assert -30 < low < -15 and 3 < high < 10
 
 
+@pytest.mark.slow
 def test_every_figure_is_saved_under_the_runs_name_and_is_legible_in_a_column(rooms):
     folder = rooms.folder / "figures"
     names = ["value", "value-wide", "subsidies-LeaveLeftRoom", "flows", "flows-total", "episode-0"]

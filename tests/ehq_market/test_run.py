@@ -67,6 +67,7 @@ def test_the_ledger_is_sound_until_its_last_segment_goes_missing(taxi_fuel, tmp_
     assert "is missing" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_json_is_one_object_and_the_recorded_settings_repeat_the_run(tmp_path, capsys):
     flags = ["--runtime", "local", "--agents", "Navigate=3", "--option", "slip=0.1", "--seed", "4"]
     assert main(["run", "taxi", *flags, "--steps", "5e3", "--out", f"{tmp_path}/a", "--json"]) == 0

@@ -88,7 +88,15 @@ def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path, 
     assert "limit of work" in result.shortfall
 
 
-@pytest.mark.parametrize("algorithm", ["planner", "ehq", "maxq", "hexq"])
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        "planner",
+        pytest.param("ehq", marks=pytest.mark.slow),
+        pytest.param("maxq", marks=pytest.mark.slow),
+        "hexq",
+    ],
+)
 def test_an_extended_run_is_repeated_from_its_settings(tmp_path, algorithm):
     settings = {"algorithm": algorithm, "option": {"slip": 0.1}, "runtime": "local"}
     run("taxi", steps=3333, out=tmp_path / "a", **settings)
