@@ -105,7 +105,7 @@ def slow_taxi() -> Domain:
 def slow_simulator(bench: Bench) -> None:
     """a default run on a simulator that takes 1 ms a step"""
     words = f"scripts/benchmarks/cluster.py:slow_taxi --seed {bench.seeds(1)[0]}"
-    words += bench.size("", " --steps 5000 --measure-episodes 10")
+    words += bench.size("", " --steps 5000")
     local, spread = (bench.launch(f"{words} --runtime {runtime}") for runtime in ("local", "ray"))
     for runtime, (result, seconds, _) in (("local", local), ("ray", spread)):
         learning = f"{result['learn_seconds']:.1f} s of learning"
