@@ -49,8 +49,9 @@ class SimulatorActor(Player):
         watched: Any = monitored(simulator, heartbeat)
         self.copies, self.heartbeat = LocalCopies(watched, contexts.hierarchy, first), heartbeat
 
-    def answer(self, requests: list[Request]) -> list[tuple[Any, ...]]:
-        return list(map(tuple, self.copies.answer(requests)))  # which Ray packs far faster
+    def answer(self, requests: list[Any]) -> list[list[Any]]:
+        """Both are plain lists, which Ray packs far faster than tuples."""
+        return list(map(list, self.copies.answer(requests)))
 
     def replay(self, world: int, calls: list[Call]) -> None:
         self.copies.replay(world, calls)
@@ -86,7 +87,7 @@ class _SpreadCopies(LocalCopies):
         for request in requests:
             shares[request[0] % len(shares)].append(request)
         others = zip(self.actors, shares[1:], strict=True)
-        calls = [actor.answer.remote(share) for actor, share in others if share]
+        calls = [actor.answer.remote(list(map(list, share))) for actor, share in others if share]
         own = super().answer(shares[0])
         replies = iter(fetch(calls))
         answers = [iter(own), *(map(Call._make, next(replies) if s else ()) for s in shares[1:])]
