@@ -1,7 +1,7 @@
 """Each of the other algorithms on seven built-in domains, at the best of a few settings."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ehq_market import Domain, EhqError, Settings, Watcher, builtin
@@ -39,7 +39,7 @@ def _cell(bench: Bench, domain: Domain, given: dict[str, Any]) -> str:
     settings = Settings.of(given | {"runtime": "local"})
     unsafe_views(domain, settings, Watcher(), setup_for(domain, settings).agents)
 
-    def rank(tuning: dict[str, float]) -> tuple[float, float]:
+    def rank(tuning: Mapping[str, float]) -> tuple[float, float]:
         trials = trials_of(domain, TUNING_SEEDS, **given, **tuning)
         return median(_arrivals(trials, settings)), -median(each.value for each in trials)
 
@@ -56,7 +56,7 @@ def _arrivals(trials: Sequence[Trial], settings: Settings) -> list[int | None]:
     return [each.steps_to_recursive if is_recursive else each.steps_to_optimum for each in trials]
 
 
-def _tunings(algorithm: str, domain: Domain) -> Iterator[dict[str, float]]:
+def _tunings(algorithm: str, domain: Domain) -> Iterator[Mapping[str, float]]:
     """The defaults come first, so they win a tie."""
     yield {}
     is_stochastic = domain.name == "building"
