@@ -14,8 +14,8 @@ import sys
 from typing import NoReturn
 
 import numpy as np
-import pydantic.main
-import pydantic.v1  # noqa: F401 - which Ray would import in each worker
+import pydantic.v1  # noqa: F401 - Ray would import these two in each worker
+import ray._common.pydantic_compat  # noqa: F401
 import ray._private.workers.default_worker as ray_worker
 
 import actors.processes  # noqa: F401 - all that an actor runs

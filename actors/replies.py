@@ -53,8 +53,8 @@ def as_completed(
     while places:
         if ready := connection.call(partial(_ready, list(places), heartbeat.period)):
             silence = 0.0
-            for call in ready:
-                yield places.pop(call), connection.call(partial(fetch, [call]))[0]
+            for call, reply in ready:
+                yield places.pop(call), reply
         elif (beat := connection.call(heartbeat.read)) != last_beat:
             silence, last_beat = 0.0, beat
         elif (silence := silence + heartbeat.period) > timeout:
@@ -66,8 +66,9 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:MAX_NAMES]) + others
 
 
-def _ready(calls: list[Any], timeout: float) -> list[Any]:
-    return list(ray.wait(calls, timeout=timeout)[0])
+def _ready(calls: list[Any], timeout: float) -> list[tuple[Any, Any]]:
+    ready, _ = ray.wait(calls, timeout=timeout)
+    return list(zip(ready, fetch(ready), strict=True))
 
 
 def _loss(error: Exception) -> ProcessLostError:
