@@ -56,8 +56,9 @@ def unsafe_views(
         may_fail = agent.subtask in settings.competing_views
         may_fail |= settings.endowment is not None and agent.subtask in sighted
         if agent.name in blind and not (may_fail or settings.allow_unsafe):
-            remedy = f"{REMEDY}, as does --endowment if a rival sees enough"
-            raise DomainError(f"{blind[agent.name]} ({remedy})")
+            can_endow = not settings.indirect_subsidies
+            other = ", as does --endowment if a rival sees enough" * can_endow
+            raise DomainError(f"{blind[agent.name]} ({REMEDY}{other})")
     for finding in findings:
         if finding.severity is Severity.WARNING:
             watcher.warn(finding.message)
