@@ -56,7 +56,7 @@ class Cycle:
         elif self.is_learning:
             length = int(LEARNING_SHARE * steps)
         elif self._has_played(steps, episodes) and not self.is_settled:
-            length = max(length, int(TESTING_SHARE * steps) - self.retried)
+            length = max(length, _retries_due(steps) - self.retried)
         self._enter(Phase.EXPLORING, steps, max(length, self.least))
 
     def trade(self, steps: int, episodes: int, waiting: int) -> None:
@@ -107,7 +107,7 @@ class Cycle:
 
     def has_learned(self, steps: int, episodes: int) -> bool:
         # Half of one phase's retries will do, as the steps have grown since it.
-        has_retried = self.is_settled or 2 * self.retried >= TESTING_SHARE * steps
+        has_retried = self.is_settled or 2 * self.retried >= _retries_due(steps)
         return has_retried and self._has_played(steps, episodes)
 
     @property
@@ -124,3 +124,9 @@ class Cycle:
     def _enter(self, phase: Phase, steps: int, length: int) -> None:
         self.phase, self.began, self.tries, self.firsts = phase, steps, 0, 0
         self.ends = steps + max(length, STEPS_PER_WORLD * self.worlds)
+
+
+def _retries_due(steps: int) -> int:
+    """To settle. Only these test what the policy does not do, so short episodes must not make them
+    fewer than the policy's own trials."""
+    return max(int(TESTING_SHARE * steps), ENOUGH_EPISODES)

@@ -29,7 +29,7 @@ def after_exploring(steps, tries, firsts, is_covered=True, is_stochastic=False, 
 
 
 def ready_to_settle():
-    return Cycle(1, is_learning=False, news_at=1000, retried=500)
+    return Cycle(1, is_learning=False, news_at=1000, retried=ENOUGH_EPISODES // 2)
 
 
 def test_while_learning_it_explores_for_a_quarter_of_its_steps_and_trades_for_a_tenth():
@@ -143,7 +143,9 @@ def test_settling_takes_enough_episodes_enough_retries_and_an_end_to_learning():
     cycle = ready_to_settle()
     assert cycle.has_learned(10_000, ENOUGH_EPISODES)
     assert not cycle.has_learned(10_000, ENOUGH_EPISODES - 1)
-    assert not replace(cycle, retried=499).has_learned(10_000, ENOUGH_EPISODES)
+    assert not replace(cycle, retried=cycle.retried - 1).has_learned(10_000, ENOUGH_EPISODES)
+    assert not replace(cycle, retried=4999).has_learned(100_000, ENOUGH_EPISODES)
+    assert replace(cycle, retried=5000).has_learned(100_000, ENOUGH_EPISODES)
     assert not replace(cycle, is_learning=True).has_learned(10_000, ENOUGH_EPISODES)
 
 
@@ -151,10 +153,11 @@ def test_a_task_whose_episodes_never_end_can_still_settle():
     assert replace(ready_to_settle(), retried=VERY_LONG // 10).has_learned(VERY_LONG, episodes=0)
 
 
-def test_the_retries_that_settling_lacks_are_made_in_one_phase():
+@pytest.mark.parametrize(("steps", "due"), [(100_000, 10_000), (ENOUGH_EPISODES, ENOUGH_EPISODES)])
+def test_the_retries_that_settling_lacks_are_made_in_one_phase(steps, due):
     cycle = replace(ready_to_settle(), retried=400)
-    cycle.explore(10_000, ENOUGH_EPISODES)
-    assert length(cycle) == 600
+    cycle.explore(steps, ENOUGH_EPISODES)
+    assert length(cycle) == due - 400
 
 
 @pytest.mark.parametrize("note", [Cycle.note_news, Cycle.note_arrival])
@@ -162,7 +165,7 @@ def test_news_or_an_arrival_puts_off_settling_until_new_retries_and_twice_the_st
     cycle = ready_to_settle()
     note(cycle, 10_000)
     assert not cycle.has_learned(20_000, ENOUGH_EPISODES)
-    cycle.retried = 1000
+    cycle.retried = ENOUGH_EPISODES
     assert not cycle.has_learned(19_999, ENOUGH_EPISODES)
     assert cycle.has_learned(20_000, ENOUGH_EPISODES)
 

@@ -32,6 +32,14 @@ def test_it_settles_on_the_right_policy(name, seed):
     assert value_when_settled(task, task, seed) == pytest.approx(optimum)
 
 
+def test_episodes_of_one_step_leave_enough_retries_of_what_the_policy_avoids():
+    task = replace(door(), step=lambda s, action: [(1.0, END, float(action == "quit"))])
+    economy = economy_for(task, worlds=None)
+    trade(economy)
+    assert economy.market.scheduler.settled
+    assert economy.market.scheduler.fewest_tries > 1000  # to see a chance of 1 in 100 for sure
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("seed", "name"), [(0, "door"), (2, "end of the shortcut")])
 def test_it_does_so_too_when_outcomes_can_only_be_sampled(name, seed):
