@@ -35,11 +35,13 @@ def whole_commands(bench: Bench) -> None:
 
 
 def billion_on_ray(bench: Bench) -> None:
-    """the largest of those as a whole command on Ray"""
+    """the largest of those as a whole command, in one process and then on Ray"""
     words = as_words("deliveries", bench.size(BILLION, SMALLER))
-    result, seconds, memory = bench.launch(f"{words} --seed {bench.seeds(1)[0]}", weigh=True)
-    say(words, f"ledger {result['ledger_digest']}")
-    say(f"value {result['value']:.6g}", f"{seconds:.0f} s, {max(memory):.2f} GB")
+    words += f" --seed {bench.seeds(1)[0]}"
+    for runtime in ("local", "ray"):
+        result, seconds, memory = bench.launch(f"{words} --runtime {runtime}", weigh=True)
+        figures = f"{seconds:.0f} s, {max(memory):.2f} GB, ledger {result['ledger_digest']}"
+        say(f"{runtime}: value {result['value']:.6g}", figures)
 
 
 def as_words(name: str, options: Mapping[str, object]) -> str:
