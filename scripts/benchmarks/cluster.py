@@ -103,15 +103,15 @@ def slow_taxi() -> Domain:
 
 
 def slow_simulator(bench: Bench) -> None:
-    """a default run on a simulator that takes 1 ms a step"""
+    """a simulator that takes 1 ms a step, with default settings and in more worlds"""
     words = f"scripts/benchmarks/cluster.py:slow_taxi --seed {bench.seeds(1)[0]}"
     words += bench.size("", " --steps 5000")
-    local, spread = (bench.launch(f"{words} --runtime {runtime}") for runtime in ("local", "ray"))
-    for runtime, (result, seconds, _) in (("local", local), ("ray", spread)):
-        learning = f"{result['learn_seconds']:.1f} s of learning"
-        say(runtime, f"{result['steps']:,} steps, {learning}, {seconds:.1f} s in all")
-    gain = local.result["learn_seconds"] / spread.result["learn_seconds"]
-    is_same = local.result["ledger_digest"] == spread.result["ledger_digest"]
-    bench.judge(
-        "Ray", f"{gain:.2f}x; same ledger: {is_same}", missed=gain < LEAST_GAIN or not is_same
-    )
+    for more in ("", "--worlds 256"):
+        local, spread = (bench.launch(f"{words} {more} --runtime {on}") for on in ("local", "ray"))
+        for runtime, (result, seconds, _) in (("local", local), ("ray", spread)):
+            learning = f"{result['learn_seconds']:.1f} s of learning"
+            say(runtime, f"{result['steps']:,} steps, {learning}, {seconds:.1f} s in all")
+        gain = local.result["learn_seconds"] / spread.result["learn_seconds"]
+        is_same = local.result["ledger_digest"] == spread.result["ledger_digest"]
+        figures = f"{gain:.2f}x; same ledger: {is_same}"
+        bench.judge(f"Ray {more}", figures, missed=gain < LEAST_GAIN or not is_same)
