@@ -23,6 +23,7 @@ class Seat:
     learns_until: int = 0  # for a user's agent
     shade: int = 0
     funds: float | None = None  # until it is endowed, none
+    endowment: float | None = None  # as its funds count it
 
 
 class Seats(Stateful):

@@ -50,12 +50,15 @@ class Treasury:
         amount = self.endowment * self.rules.has_turnover
         for seat in seats:
             if self.seats[seat].funds is None:
-                self.seats[seat].funds = amount
+                self.seats[seat].funds = self.seats[seat].endowment = amount
                 self._pay(accounting.ENDOWMENT, seat, _money(amount))
 
     def settle(self, seat: int, profit: float, tenders: int) -> None:
         holder, rent = self.seats[seat], self.rent(seat) * tenders
         if holder.funds is not None:
+            if holder.endowment:  # the default grows with the scale, which at first is not known
+                holder.funds += self.endowment - holder.endowment
+                holder.endowment = self.endowment
             holder.funds += profit - rent
             self._pay(accounting.RENT, seat, _money(rent))
 

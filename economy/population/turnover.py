@@ -87,7 +87,7 @@ class Turnover(Stateful):
 
     def reconsider(self, subtask: int, wider: bool) -> None:
         """Let views be tried again: those wider than an incumbent that has failed, or those
-        narrower than a new one, which has more to pass on to them."""
+        narrower than one that now has more to pass on to them."""
         view = set(self.seats.member(self.seats.incumbents[subtask]).sees(self.world.hierarchy))
         is_open = view.__lt__ if wider else view.__gt__
         self.tried[subtask] = [each for each in self.tried[subtask] if not is_open(set(each))]

@@ -215,9 +215,13 @@ class PlannerScheduler(Stateful):
         self.reckoner.treasury.make_good()
         has_prices = self.market.has_prices()
         if self.turn.owed is None:
+            turnover = self.reckoner.turnover
             cycle.take_stock(steps, self.exploring.repeats > 1, is_stochastic, has_prices)
             if is_stochastic:
-                self.reckoner.turnover.forgive()
+                turnover.forgive()
+            elif cycle.news_at == steps:  # views were judged on guesses that have proved wrong
+                for subtask in self.rules.competing:
+                    turnover.reconsider(subtask, wider=False)
         if (has_prices and cycle.is_untested) or self.rules.is_contested or not cycle.is_learning:
             cycle.trade(steps, self.world.episodes, self.rotation.turns_awaited(cycle))
             self.market.open(cycle)

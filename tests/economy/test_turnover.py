@@ -153,6 +153,27 @@ def test_competing_views_end_with_just_the_variables_that_matter(seed):
     assert value_of(economy, domain) == pytest.approx(7.5)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
+def test_a_view_that_was_judged_on_wrong_guesses_is_tried_again(seed):
+    domain = builtin("taxi-fuel", distractions=True)
+    economy = economy_for(domain, competing_views="Navigate", seed=seed, worlds=None)
+    trade(economy, 600_000)
+    seats = economy.market.seats
+    leads = {seats.member(seat).trade: seats.traits(seat).view for seat in seats.incumbents}
+    assert leads["Navigate"] == domain.space.view(["row", "col", "fuel"], "")
+
+
+def test_the_default_endowment_follows_the_scale_of_rewards_that_are_met_later():
+    economy = economy_for(builtin("taxi"), competing_views="Navigate")
+    trade(economy, 20_000)
+    seats, treasury = economy.market.seats, economy.market.reckoner.treasury
+    assert economy.market.world.scale == 99
+    founders = [seats[seat] for seat in seats.incumbents[1:] if not seats.traits(seat).enters]
+    assert founders
+    assert all(each.funds == pytest.approx(treasury.endowment, rel=0.5) for each in founders)
+
+
 def test_a_blind_incumbent_that_seldom_pays_for_it_gives_way_all_the_same():
     domain = random_domain(4, stochastic=False, discounted=False)
     assert learned(domain, competing_views="Level1A", worlds=2) == pytest.approx(140)
