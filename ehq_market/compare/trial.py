@@ -8,12 +8,14 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from domains.errors import EhqError
+from economy.market import Progress
 from ehq_market.compare.regret import Regret
 from ehq_market.config.settings import Runtime, Settings
+from ehq_market.running import census
 from ehq_market.running.course import Course
 from ehq_market.running.evaluator import Evaluator, Measure, Reading
 from ehq_market.running.review import Review
-from ehq_market.running.safety import unsafe_views
+from ehq_market.running.safety import still_unsafe, unsafe_views
 from ehq_market.running.setups import setup_for
 from ehq_market.running.watcher import Watcher
 from ehq_market.store.manifest import Status
@@ -67,10 +69,17 @@ def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
     optimum = evaluator.optima.within_limit if has_regret else None
     curve, checks = [], itertools.count()
     setup = setup_for(domain, settings)
-    unsafe = settings.allow_unsafe and unsafe_views(domain, settings, Watcher(), setup.agents)
+    agents = list(setup.agents)
+    # Without this setting, only agents that can fail may be unsafe, and those are judged later.
+    unsafe = unsafe_views(domain, settings, Watcher(), agents) if settings.allow_unsafe else []
     with closing(setup.start()) as engine:
-        review = Review(evaluator, has_extensions=False, is_unsafe=bool(unsafe))
-        course = Course(engine, evaluator, review, seconds=setup.seconds)
+
+        def take_census(progress: Progress) -> None:
+            if progress.members:
+                agents[:] = census.updated(agents, progress.members, engine.hierarchy)
+
+        review = Review(evaluator, False, lambda: still_unsafe(unsafe, domain, settings, agents))
+        course = Course(engine, evaluator, review, take_census, seconds=setup.seconds)
         tally = None if optimum is None else Regret(engine, optimum)
         for progress, status, reading in course:
             regret = tally.after(progress) if tally else None

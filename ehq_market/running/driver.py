@@ -20,7 +20,7 @@ from ehq_market.running.course import Course, Stretch
 from ehq_market.running.engines import Engine, Setup
 from ehq_market.running.evaluator import Evaluator
 from ehq_market.running.review import Review
-from ehq_market.running.safety import unsafe_agents
+from ehq_market.running.safety import still_unsafe
 from ehq_market.running.signals import deferred_signals
 from ehq_market.running.watcher import Watcher
 from ehq_market.store.checkpoints import read_checkpoint, write_checkpoint
@@ -74,7 +74,7 @@ class _Driver:
         )
         self.evaluator = evaluator = evaluator.for_run(setup.settings, manifest.checks)
         self.check_log = CheckLog(results)
-        self.review = Review(evaluator, manifest.extensions is not None, bool(manifest.unsafe))
+        self.review = Review(evaluator, manifest.extensions is not None, self._unsafe_views)
         so_far = manifest.steps, manifest.learn_seconds, manifest.review_at
         self.course = Course(engine, evaluator, self.review, self._record, *so_far)
         self.episodes = manifest.ledger.episodes if manifest.ledger else 0
@@ -141,15 +141,9 @@ class _Driver:
         manifest.agents = census.housed(records, engine.pids)
         self.ledger.admit(manifest.accounts)
 
-    def _relabel(self) -> None:
-        """The agents whose views are unsafe may not be those that the run began with."""
-        manifest, names = self.manifest, set(self.manifest.accounts)
-        kept = [each for each in manifest.unsafe if each.partition(": ")[0] not in names]
-        task = self.evaluator.domain
-        manifest.unsafe = [
-            *kept,
-            *unsafe_agents(task, self.setup.settings, manifest.agents).values(),
-        ]
+    def _unsafe_views(self) -> list[str]:
+        manifest, task = self.manifest, self.evaluator.domain
+        return still_unsafe(manifest.unsafe, task, self.setup.settings, manifest.agents)
 
     def _commit(self, progress: Progress) -> None:
         manifest, folder, began = self.manifest, self.folder, time.perf_counter()
@@ -164,7 +158,7 @@ class _Driver:
         self.announcer.unsaved_agents(self.engine, manifest)
         if manifest.status != "running":
             results = results | self.engine.stored_tables()
-            self._relabel()
+            manifest.unsafe = self._unsafe_views()
         folder.write_arrays(numbered("results", manifest.commit), results)
         folder.commit(manifest)
         cost = time.perf_counter() - began

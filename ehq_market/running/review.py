@@ -1,5 +1,6 @@
 """Hold a policy against all that is known of its task: is it done, and if not, what to try?"""
 
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -23,9 +24,11 @@ class Verdict(NamedTuple):
 
 
 class Review:
-    def __init__(self, evaluator: Evaluator, has_extensions: bool, is_unsafe: bool) -> None:
+    def __init__(
+        self, evaluator: Evaluator, has_extensions: bool, unsafe_views: Callable[[], list[str]]
+    ) -> None:
         self.evaluator, self.settings = evaluator, evaluator.settings
-        self.own_causes = _own_causes(self.settings, has_extensions, is_unsafe)
+        self.has_extensions, self._unsafe_views = has_extensions, unsafe_views
         self._target = cache(self._reachable)
 
     def of(self, reading: Reading, progress: Progress) -> Verdict:
@@ -33,8 +36,8 @@ class Review:
         if hierarchy.effectors is not None and measure.complete:
             return self._against_joint_optimum(measure)
         flaw = self._flaw(hierarchy, strategy, measure)
-        if flaw and self.own_causes:
-            causes = " and ".join(self.own_causes)
+        if flaw and (own := _own_causes(self.settings, self.has_extensions, self._unsafe_views())):
+            causes = " and ".join(own)
             return Verdict("stalled", f"{flaw} Try it without {causes}, which can cause that.")
         if flaw and measure.complete and self.settings.algorithm == "hrm":
             cause = "Its options take no account of what follows them."
@@ -133,13 +136,13 @@ class Review:
         return not kinds.isdisjoint(RECURSIVE)
 
 
-def _own_causes(settings: Settings, has_extensions: bool, is_unsafe: bool) -> list[str]:
+def _own_causes(settings: Settings, has_extensions: bool, unsafe: list[str]) -> list[str]:
     """The user's choices that can keep a run off the optimum however long it learns."""
     depths = (settings.search_depth, settings.merge_depth, settings.combine_depth)
     biddings = {settings.bidding, *(cohort.bidding for cohort in settings.cohorts)}
     causes = {
         "your own agents and rules": has_extensions,
-        "unsafe views": is_unsafe,
+        "unsafe views": bool(unsafe),
         "margins": "learned" in biddings or any(cohort.margin for cohort in settings.cohorts),
         "second prices": settings.auction == "second",
         "rent": bool(settings.rent),

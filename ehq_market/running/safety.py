@@ -50,7 +50,7 @@ def unsafe_views(
             raise DomainError(finding.message)
         if not settings.allow_unsafe:
             raise DomainError(f"{finding.message} ({REMEDY})")
-    blind = unsafe_agents(task, settings, agents)
+    blind = _unsafe_agents(task, settings, agents)
     sighted = {agent.subtask for agent in agents if agent.name not in blind}
     for agent in agents:
         may_fail = agent.subtask in settings.competing_views
@@ -69,7 +69,16 @@ def unsafe_views(
     return [finding.message for finding in errors] + list(blind.values())
 
 
-def unsafe_agents(
+def still_unsafe(
+    findings: Sequence[str], task: Domain, settings: Settings, agents: Sequence[AgentRecord]
+) -> list[str]:
+    """The earlier findings, with those about agents renewed, since agents enter and leave."""
+    names = {agent.name for agent in agents}
+    kept = [each for each in findings if each.partition(": ")[0] not in names]
+    return [*kept, *_unsafe_agents(task, settings, agents).values()]
+
+
+def _unsafe_agents(
     task: Domain, settings: Settings, agents: Sequence[AgentRecord]
 ) -> dict[str, str]:
     """A finding, after its name, for each agent of the policy that sees too little."""

@@ -9,7 +9,7 @@ from pytest import approx
 
 from economy.agents import planning
 from economy.runtime import LocalEconomy, ProcessLostError
-from ehq_market import END, Domain, Sampler, Watcher, load, resume, run
+from ehq_market import END, Domain, Sampler, Subtask, Watcher, load, resume, run
 from ehq_market.cli.app import main
 from ehq_market.compare import compare
 from ehq_market.running import course, signals
@@ -70,6 +70,38 @@ def test_a_run_that_the_users_own_margins_may_hold_back_stalls(tmp_path):
     result = run(lottery(), population={"Root": {"margin": 0.1}}, runtime="local", out=tmp_path)
     assert result.summary()["status"] == "stalled"
     assert "without margins" in result.shortfall
+
+
+def lottery_past_a_toll():
+    """An agent that cannot see the toll loses money on its way to the lottery."""
+
+    def step(s, action):
+        if s.place == 1:
+            return [(1 - 1e-9, END, 0), (1e-9, END, 2e9)] if action == "try" else [(1, END, 1)]
+        cost = {"short": 5 if s.toll else 1, "long": 4}.get(action, 9)
+        return [(1, s._replace(place=1), -cost)]
+
+    drive = Subtask("Drive", ["short", "long"], until=lambda s: s.place == 1)
+    return Domain(
+        variables={"place": 2, "toll": 2},
+        actions=["short", "long", "quit", "try"],
+        step=step,
+        start=lambda s: s.place == 0,
+        root=Subtask("Root", [drive, "quit", "try"]),
+    )
+
+
+@pytest.mark.parametrize(("endowment", "status"), [(None, "stalled"), (5, "cap")])
+def test_an_unsafe_view_is_blamed_only_while_its_agent_trades(tmp_path, low_cap, endowment, status):
+    domain, settings = lottery_past_a_toll(), {"population": {"Drive": [{"sees": ["place"]}, {}]}}
+    settings |= {"endowment": endowment} if endowment else {"allow_unsafe": True}
+    result = run(domain, runtime="local", out=tmp_path / "run", **settings)
+    assert result.summary()["status"] == status
+    assert ("unsafe views" in result.shortfall) == (endowment is None)
+    vary = {name: [value] for name, value in settings.items()}
+    comparison = compare(domain, "planner", vary=vary, seeds=1, runtime="local", out=tmp_path / "c")
+    [[trial]] = comparison.trials.values()
+    assert (trial.status, trial.steps) == (status, result.steps)
 
 
 def test_a_run_that_the_step_limit_holds_back_stalls(tmp_path):
