@@ -95,6 +95,7 @@ def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
     assert output(tmp_path, code, first=first) == "42 1\n"
 
 
+@pytest.mark.slow
 def test_the_callers_session_is_left_running_and_its_newest_node_gets_actors(tmp_path):
     code = """
         from ray.cluster_utils import Cluster

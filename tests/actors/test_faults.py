@@ -74,6 +74,7 @@ def test_the_local_runtime_closes_the_copies_too(tmp_path):
     assert (tmp_path / "closed").read_text() == (tmp_path / "opened").read_text()
 
 
+@pytest.mark.slow
 def test_a_silent_agent_a_silent_world_and_a_lost_process_are_told_apart(tmp_path):
     stuck = economy(tmp_path, pauses=[600])
     agent, snapshot = psutil.Process(stuck.pids[0]), stuck.snapshot()

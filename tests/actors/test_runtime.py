@@ -174,9 +174,9 @@ def test_a_users_file_runs_across_two_nodes_of_the_callers_session(tmp_path):
     assert json.loads(printed) == [2, expected, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("example", "domain"),
-    [("neural_bidder", "taxi"), pytest.param("reserve_price", "{}:domain", marks=pytest.mark.slow)],
+    ("example", "domain"), [("neural_bidder", "taxi"), ("reserve_price", "{}:domain")]
 )
 def test_the_examples_of_extensions_run_on_ray_and_resume(tmp_path, example, domain):
     file = Path(__file__).parents[2] / "examples" / f"{example}.py"

@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
+SLOW = ("neural_bidder", "reserve_price", "reward_machine")
+EXAMPLES = [
+    pytest.param(path, marks=[pytest.mark.slow] * (path.stem in SLOW))
+    for path in sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
+]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -14,10 +14,9 @@ import pytest
 from ehq_market.cli.app import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = (
-    *("../README.md", "tutorial.md", "running.md", "api.md", "domains.md", "gymnasium.md"),
-    *("extending.md", "open-economy.md", "reward-machines.md", "minigrid.md"),
-)
+QUICK = ("../README.md", "tutorial.md", "api.md", "domains.md", "reward-machines.md", "minigrid.md")
+SLOW = ("running.md", "gymnasium.md", "extending.md", "open-economy.md")
+PAGES = [*QUICK, *(pytest.param(page, marks=pytest.mark.slow) for page in SLOW)]
 
 
 @pytest.mark.parametrize("page", PAGES)

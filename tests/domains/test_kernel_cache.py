@@ -49,6 +49,7 @@ def test_a_change_in_another_package_replaces_the_cache(install):
     assert len(list(install.rglob("*.nbi"))) == 1
 
 
+@pytest.mark.slow
 def test_a_read_only_install_uses_the_users_cache_or_none(install):
     # A file in a folder's place stops even root.
     (install / "economy/__pycache__").touch()

@@ -64,6 +64,7 @@ def test_optima_and_values_are_those_of_the_listed_table(seed, stochastic, disco
     assert found == approx(expected)
 
 
+@pytest.mark.slow
 def test_deliveries_of_118800_states_has_its_reference_values():
     domain = builtin("deliveries", size=20, battery=10, parcels=3)
     assert solved(hierarchical_optimum, domain, domain.table) == -114

@@ -117,6 +117,7 @@ def test_a_recursive_policy_that_never_finishes_is_worth_minus_infinity():
     assert best(cheap_is_a_trap, recursive_optimum).value == -np.inf
 
 
+@pytest.mark.slow
 def test_too_many_call_stacks_are_refused():
     with pytest.raises(TooLarge, match="too many to solve exactly"):
         best(dataclasses.replace(builtin("hanoi"), discount=0.99))

@@ -33,6 +33,7 @@ def test_every_agent_trades_in_a_book_that_does_not_grow_with_them():
     assert transfers["bidders"][is_bid].max() == 3
 
 
+@pytest.mark.slow
 def test_an_agent_that_has_rested_comes_back_with_its_experience_even_after_a_resume():
     first = trade(5, steps=5000)
     resumed, whole = resume(first.folder, steps=60_000), trade(5, steps=60_000, pauses=[5000])

@@ -59,6 +59,7 @@ def test_a_slippery_taxi_comes_within_one_percent_and_goes_on_improving():
     assert learned(domain, steps=1_000_000, worlds=16) >= 0.9995 * optimum(domain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_the_size_of_rewards_makes_no_difference(factor):
     taxi = builtin("taxi")

@@ -213,6 +213,7 @@ class Turnstile:
         pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", AIMS)
 def test_an_action_that_is_refused_is_not_mistaken_for_a_free_one(algorithm):
     domain = Domain(variables={"only": 1}, actions=["push", "pay"], simulator=Turnstile())

@@ -48,6 +48,7 @@ def test_peasants_reach_the_joint_optimum(count, optimum, tmp_path):
     assert audit(result.ledger) == []
 
 
+@pytest.mark.slow
 def test_six_peasants_beat_fixed_roles_with_the_tables_of_one(tmp_path):
     many, one = (
         run(
@@ -135,6 +136,7 @@ def test_a_resumed_run_has_the_ledger_of_an_unbroken_one(tmp_path):
     assert resume(tmp_path / "broken", WAREHOUSE, steps=2500).ledger_digest == whole.ledger_digest
 
 
+@pytest.mark.slow
 def test_under_chance_roll_outs_agree_with_the_exact_value():
     domain = replace(WAREHOUSE, step=slipping)
     strategy = trade(economy_for(domain, worlds=4), 6000).economy.strategy()

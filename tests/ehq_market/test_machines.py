@@ -37,6 +37,7 @@ def random_task(seed):
     return RewardMachine(edges, terminal=[4]).on(world, lambda s: marks[s.cell])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["coffee", "mail", "both", "patrol"])
 def test_the_planner_needs_at_most_half_the_steps_of_rmax(task):
     office = builtin("office", task=task)

@@ -30,6 +30,7 @@ enters = 2_000
 """
 
 
+@pytest.mark.slow
 def test_a_file_and_python_give_the_same_population_and_the_run_repeats(tmp_path):
     (tmp_path / "mixed.toml").write_text(MIXED)
     common = {"runtime": "local", "steps": 20_000}

@@ -394,6 +394,7 @@ def test_a_thousand_agents_with_no_map_make_a_short_page(tmp_path, visit):
     assert player.locator("svg").count() == 0 and player.locator(".value:visible").count() == 3
 
 
+@pytest.mark.slow
 def test_an_open_economy_shows_its_population_and_its_roots_bids(tmp_path, visit):
     population = {"Root": [{}, {}], "LeaveLeftRoom": [{}, {"margin": -3}, {"enters": 10**7}]}
     settings = {"endowment": 100, "population": population, "steps": 8000}

@@ -46,6 +46,7 @@ def test_with_the_odds_in_his_favour_he_stakes_one(gambler):
     assert states["value"] == approx((1 - ratio ** np.arange(1, 100)) / (1 - ratio**100), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_jack_moves_cars_as_in_the_textbook():
     solution = solve(textbook.car_rental_as_arrays())
     assert solution.hierarchical == approx(421.414, abs=5e-4)

@@ -18,6 +18,7 @@ def test_the_tolerance_owes_nothing_to_actions_that_are_not_available():
     )
 
 
+@pytest.mark.slow
 def test_where_outcomes_are_many_a_plan_serves_many_tries(tmp_path):
     assert run(textbook.car_rental(8), steps=10_000, out=tmp_path, **LOCAL).calls < 600
 

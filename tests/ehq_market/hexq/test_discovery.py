@@ -47,6 +47,7 @@ def reviewed_building(seed):
     return discovery
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_building_has_the_papers_levels(seed):
     assert shape(building(seed)) == [("cell", 17, 7), ("room", 9, 5), ("floor", 0, 1)]
