@@ -1,6 +1,7 @@
 """Each of the other algorithms on seven built-in domains, at the best of a few settings."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -40,7 +41,10 @@ def _cell(bench: Bench, domain: Domain, given: dict[str, Any]) -> str:
     unsafe_views(domain, settings, Watcher(), setup_for(domain, settings).agents)
 
     def rank(tuning: Mapping[str, float]) -> tuple[float, float]:
-        trials = trials_of(domain, TUNING_SEEDS, **given, **tuning)
+        try:
+            trials = trials_of(domain, TUNING_SEEDS, **given, **tuning)
+        except EhqError:  # prices can diverge at a learning rate that cools too slowly
+            return math.inf, math.inf
         return median(_arrivals(trials, settings)), -median(each.value for each in trials)
 
     tuning = min(_tunings(settings.algorithm, domain), key=rank)
