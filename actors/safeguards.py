@@ -1,7 +1,7 @@
 """Switch off Ray's outside contacts while we use it, and trim what a new cluster starts.
 
 Each change is undone afterwards, so that the caller's own use of Ray is as it would have been.
-Ray has no public setting for some of this, so every private name that we rely on is listed here,
+Ray has no public setting for some of this, so every private name that it takes is listed here,
 and nothing starts if one of them is gone.
 """
 

@@ -56,7 +56,7 @@ class Treasury:
     def settle(self, seat: int, profit: float, tenders: int) -> None:
         holder, rent = self.seats[seat], self.rent(seat) * tenders
         if holder.funds is not None:
-            if holder.endowment:  # the default grows with the scale, which at first is not known
+            if holder.endowment:  # the default follows the scale, which at first is not known
                 holder.funds += self.endowment - holder.endowment
                 holder.endowment = self.endowment
             holder.funds += profit - rent

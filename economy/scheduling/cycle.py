@@ -127,6 +127,6 @@ class Cycle:
 
 
 def _retries_due(steps: int) -> int:
-    """To settle. Only these test what the policy does not do, so short episodes must not make them
-    fewer than the policy's own trials."""
+    """To settle. Only these test what the policy does not do, so they have a floor that short
+    episodes cannot lower."""
     return max(int(TESTING_SHARE * steps), ENOUGH_EPISODES)
