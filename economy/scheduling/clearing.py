@@ -9,6 +9,7 @@ below the schedule would not get what a child's quote promises, so it is told th
 greatest shortfall. Its own quote is then as safe as the lead's.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -26,6 +27,8 @@ MAX_PASSES = 2000
 MIN_PASSES, STEPS_PER_PASS = 50, 10
 # News takes a few passes to cross the hierarchy. After those, falls must shrink by this factor.
 FIRST_PASSES, FIRST_PASSES_UNDER_CHANCE, SHRINKING = 3, 9, 0.7
+# In one pricing. A loop within an agent would else cost its whole limit of work on every pass.
+MOST_CUTOFFS = FIRST_PASSES
 STRIDE = 6  # passes between the samples of a trend; short cycles divide it
 
 type Panels = Sequence[Sequence[int]]
@@ -55,7 +58,7 @@ class Clearing(Stateful):
             for each, node in enumerate(nodes)
         ]
         self._subtask: list[int] = book.agents["subtask"].tolist()
-        self._rivals, self._bold = set[int](), set[int]()
+        self._rivals, self._bold, self._cutoffs = set[int](), set[int](), Counter[int]()
         self.move_to(book)
         self.outdated, self._basis, self._priced, self._fall = set(), [], [], 0.0
         self.behind, self._in_use = set(), dict[int, Ints]()
@@ -124,6 +127,7 @@ class Clearing(Stateful):
         for subtask, (first, count) in enumerate(self._spans):
             if not (own := in_use[first : first + count]).all():
                 self._in_use[subtask] = np.flatnonzero(own)
+        self._cutoffs.clear()
         at_once = [range(len(self._spans))]
         self._sweep(at_once if self.world.worlds > 1 else self._tiers, notice, mail, set())
         self._in_use.clear()
@@ -161,6 +165,7 @@ class Clearing(Stateful):
         self.outdated |= {subtask for subtask, agents in enumerate(panels) if agents[0] in afresh}
         self._rivals = {agent for agents in panels for agent in agents[1:]}
         self._pricing, self._bold, self.capped = self._plain, set(), False
+        self._cutoffs.clear()
         return afresh
 
     def _converge(self, notice: Notice, mail: dict[int, Notice], afresh: set[int]) -> bool:
@@ -215,6 +220,8 @@ class Clearing(Stateful):
         """Tell each of these agents whatever it has not yet heard."""
         notices = {}
         for agent in agents:
+            if self._cutoffs[agent] >= MOST_CUTOFFS:
+                continue
             schedule, quotes = self._room[self._subtask[agent]]
             exits = calls = 0
             if self.book.agents["plans"][agent]:
@@ -245,6 +252,7 @@ class Clearing(Stateful):
             if posting.capped:  # its work is lost, and must not pass for finished next time
                 self.capped, account = True, self.book.agents["account"][agent]
                 self._priced = [each for each in self._priced if each != account]
+                self._cutoffs[agent] += 1
         return postings
 
     def _busiest(self, subtask: int) -> Ints | None:

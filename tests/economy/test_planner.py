@@ -1,4 +1,5 @@
 import dataclasses
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -6,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from domains.exact.optima import hierarchical_optimum
+from economy.agents import planning
+from economy.agents.planner import Planner
 from economy.protocol import contexts
 from economy.protocol.accounting import BID, UNIT
 from ehq_market import END, Child, Domain, DomainError, Subtask
@@ -36,6 +39,21 @@ def test_it_solves_subtasks_that_end_on_exits(discs):
 def test_it_is_exact_on_random_deterministic_hierarchies(seed, discounted, worlds):
     domain = random_domain(seed, stochastic=False, discounted=discounted)
     assert learned(domain, seed=seed, worlds=worlds) == pytest.approx(optimum(domain), abs=1e-7)
+
+
+def test_a_guessed_loop_that_pays_for_ever_is_not_planned_again_on_every_pass(monkeypatch):
+    monkeypatch.setattr(planning, "MAX_WORK", 100_000)
+    cutoffs, replan = Counter(), Planner._replan
+
+    def counted(planner, work, steps, sheets):
+        posting = replan(planner, work, steps, sheets)
+        cutoffs[planner, steps] += posting.capped
+        return posting
+
+    monkeypatch.setattr(Planner, "_replan", counted)
+    domain = random_domain(2142, stochastic=True, discounted=False)
+    trade(economy_for(domain, seed=2142, worlds=None), 5000)
+    assert 0 < max(cutoffs.values()) < 10
 
 
 @pytest.mark.slow
