@@ -219,3 +219,7 @@ def _brought_forward(
     before = f"SELECT coalesce(sum(amount), 0) FROM ({postings}) WHERE seq < {first}"
     [(opening,)] = ledger.rows(before, parameters)
     return first, opening
+
+
+def has_indirect_subsidies(ledger: Ledger) -> bool:
+    return bool(ledger.rows("SELECT 1 FROM ledger WHERE kind = 'indirect' AND amount != 0 LIMIT 1"))

@@ -36,11 +36,13 @@ def what_was_reached(manifest: Manifest, discount: float) -> str:
     return f"{reached} {_against_optimum(manifest, check)} {ending}"
 
 
-def what_subsidies_gained(manifest: Manifest, were_paid: bool) -> str:
+def what_subsidies_gained(manifest: Manifest, were_paid: bool, paid_indirectly: bool) -> str:
     """For a market in which parents hire children."""
+    indirect = "Here a subtask also pays an earlier one for what it leaves: an indirect subsidy. "
     return (
         "Each subtask hires those below it, its children, by auction. It may pay a child a subsidy "
-        f"for stopping in a useful place. {_gain(manifest, were_paid)}"
+        f"for stopping in a useful place. {indirect * paid_indirectly}"
+        f"{_gain(manifest, were_paid or paid_indirectly)}"
     )
 
 

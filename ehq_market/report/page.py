@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from domains.errors import EhqError
-from ehq_market.ledger.statements import ABOUT_GRANTS, grants
+from ehq_market.ledger.statements import ABOUT_GRANTS, grants, has_indirect_subsidies
 from ehq_market.ledger.storage import explained
 from ehq_market.ledger.text import distinct
 from ehq_market.report import history, style
@@ -35,6 +35,7 @@ class Market(NamedTuple):
     """The parts of a report that need money to have changed hands."""
 
     subsidies: Section | None
+    paid_indirectly: bool
     flows: list[Section]
     agents: list[Section]
     departures: list[Departure]
@@ -61,7 +62,8 @@ def write_report(run: SavedRun, path: Path, folder: Path | None = None) -> None:
     files = _file_names(run, figures)
     opening = [what_was_reached(manifest, hierarchy.discount)]
     if market and len(hierarchy.subtasks) > 1:
-        opening.append(what_subsidies_gained(manifest, market.subsidies is not None))
+        were_paid = market.subsidies is not None
+        opening.append(what_subsidies_gained(manifest, were_paid, market.paid_indirectly))
     page = render(
         "page.html",
         manifest=manifest,
@@ -104,6 +106,7 @@ def _market(run: SavedRun) -> Market:
     taken, made = history.takings(ledger, clock), history.profits(ledger, clock)
     return Market(
         subsidy_section(run, clock),
+        bool(run.manifest.settings.get("indirect_subsidies")) and has_indirect_subsidies(ledger),
         flow_sections(run),
         population_sections(run, taken.contracts, departures) + agent_sections(agents, taken, made),
         list(departures.values()),

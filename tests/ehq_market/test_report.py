@@ -208,7 +208,7 @@ def test_the_opening_claims_only_the_gain_that_was_made(rooms, value, changes, w
     measure = {"complete": False} if value is None else {"value": value}
     check = rooms.manifest.checks[-1].model_copy(update=measure | {"solved": value == 3})
     manifest = rooms.manifest.model_copy(update={"checks": [check], **changes})
-    text = what_was_reached(manifest, 1.0) + what_subsidies_gained(manifest, were_paid)
+    text = what_was_reached(manifest, 1.0) + what_subsidies_gained(manifest, were_paid, False)
     assert [each for each in phrases if each not in text] == []
 
 
