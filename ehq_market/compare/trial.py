@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -78,7 +79,7 @@ def run_trial(evaluator: Evaluator, thin: int, settings: Settings) -> Trial:
             if progress.members:
                 agents[:] = census.updated(agents, progress.members, engine.hierarchy)
 
-        review = Review(evaluator, False, lambda: still_unsafe(unsafe, domain, settings, agents))
+        review = Review(evaluator, False, partial(still_unsafe, unsafe, domain, settings, agents))
         course = Course(engine, evaluator, review, take_census, seconds=setup.seconds)
         tally = None if optimum is None else Regret(engine, optimum)
         for progress, status, reading in course:

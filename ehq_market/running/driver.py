@@ -141,9 +141,9 @@ class _Driver:
         manifest.agents = census.housed(records, engine.pids)
         self.ledger.admit(manifest.accounts)
 
-    def _unsafe_views(self) -> list[str]:
+    def _unsafe_views(self, steps: int) -> list[str]:
         manifest, task = self.manifest, self.evaluator.domain
-        return still_unsafe(manifest.unsafe, task, self.setup.settings, manifest.agents)
+        return still_unsafe(manifest.unsafe, task, self.setup.settings, manifest.agents, steps)
 
     def _commit(self, progress: Progress) -> None:
         manifest, folder, began = self.manifest, self.folder, time.perf_counter()
@@ -158,7 +158,7 @@ class _Driver:
         self.announcer.unsaved_agents(self.engine, manifest)
         if manifest.status != "running":
             results = results | self.engine.stored_tables()
-            manifest.unsafe = self._unsafe_views()
+            manifest.unsafe = self._unsafe_views(progress.steps)
         folder.write_arrays(numbered("results", manifest.commit), results)
         folder.commit(manifest)
         cost = time.perf_counter() - began

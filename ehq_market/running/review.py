@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
 
 class Review:
     def __init__(
-        self, evaluator: Evaluator, has_extensions: bool, unsafe_views: Callable[[], list[str]]
+        self, evaluator: Evaluator, has_extensions: bool, unsafe_views: Callable[[int], list[str]]
     ) -> None:
         self.evaluator, self.settings = evaluator, evaluator.settings
         self.has_extensions, self._unsafe_views = has_extensions, unsafe_views
@@ -34,21 +34,17 @@ class Review:
     def of(self, reading: Reading, progress: Progress) -> Verdict:
         hierarchy, strategy, measure = reading.hierarchy, reading.strategy, reading.measure
         if hierarchy.effectors is not None and measure.complete:
-            return self._against_joint_optimum(measure)
+            return _cut_off(None) if progress.capped else self._against_joint_optimum(measure)
         flaw = self._flaw(hierarchy, strategy, measure)
-        if flaw and (own := _own_causes(self.settings, self.has_extensions, self._unsafe_views())):
+        unsafe = self._unsafe_views(progress.steps) if flaw else []
+        if flaw and (own := _own_causes(self.settings, self.has_extensions, unsafe)):
             causes = " and ".join(own)
             return Verdict("stalled", f"{flaw} Try it without {causes}, which can cause that.")
         if flaw and measure.complete and self.settings.algorithm == "hrm":
             cause = "Its options take no account of what follows them."
             return Verdict("stalled", f"hrm has levelled off. {cause} Try the algorithm planner.")
         if progress.capped:
-            return Verdict(
-                "running" if flaw else "stalled",
-                f"{flaw or 'The policy may not be the best.'} Planning reached its limit of work "
-                "before prices came to rest. Look for a loop that earns for ever, or try a "
-                "discount further from 1.",
-            )
+            return _cut_off(flaw)
         if measure.rollouts and not measure.complete:
             # Under a discount, an episode need not end, so more learning is no cure.
             return Verdict(
@@ -134,6 +130,15 @@ class Review:
     def _is_recursive(self) -> bool:
         kinds = {self.settings.algorithm, *(cohort.kind for cohort in self.settings.cohorts)}
         return not kinds.isdisjoint(RECURSIVE)
+
+
+def _cut_off(flaw: str | None) -> Verdict:
+    return Verdict(
+        "running" if flaw else "stalled",
+        f"{flaw or 'The policy may not be the best.'} Planning reached its limit of work before "
+        "prices came to rest. Look for a loop that earns for ever, or try a discount further "
+        "from 1.",
+    )
 
 
 def _own_causes(settings: Settings, has_extensions: bool, unsafe: list[str]) -> list[str]:

@@ -70,12 +70,17 @@ def unsafe_views(
 
 
 def still_unsafe(
-    findings: Sequence[str], task: Domain, settings: Settings, agents: Sequence[AgentRecord]
+    findings: Sequence[str],
+    task: Domain,
+    settings: Settings,
+    agents: Sequence[AgentRecord],
+    steps: int,
 ) -> list[str]:
     """The earlier findings, with those about agents renewed, since agents enter and leave."""
     names = {agent.name for agent in agents}
     kept = [each for each in findings if each.partition(": ")[0] not in names]
-    return [*kept, *_unsafe_agents(task, settings, agents).values()]
+    arrived = [agent for agent in agents if agent.entered <= steps]
+    return [*kept, *_unsafe_agents(task, settings, arrived).values()]
 
 
 def _unsafe_agents(

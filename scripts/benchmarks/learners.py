@@ -43,7 +43,8 @@ def _cell(bench: Bench, domain: Domain, given: dict[str, Any]) -> str:
     def rank(tuning: Mapping[str, float]) -> tuple[float, float]:
         try:
             trials = trials_of(domain, TUNING_SEEDS, **given, **tuning)
-        except EhqError:  # prices can diverge at a learning rate that cools too slowly
+        except EhqError as error:  # prices can diverge at a learning rate that cools too slowly
+            say(f"{domain.name}, {settings.algorithm}", f"dropped {tuning}: {error}")
             return math.inf, math.inf
         return median(_arrivals(trials, settings)), -median(each.value for each in trials)
 

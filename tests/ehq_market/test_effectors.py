@@ -10,6 +10,7 @@ from domains.effectors.joint import joint_task
 from domains.effectors.value import joint_chain
 from domains.exact.value import value_of
 from domains.rollouts import rollout_value
+from economy.agents import planner
 from economy.protocol.accounting import COMPENSATION, HIRE, REWARD, TICK, UNIT, Entries
 from ehq_market import END, EhqError, Watcher, load, resume, run, solve
 from ehq_market.compare.regret import Regret
@@ -221,3 +222,8 @@ def test_the_report_shows_the_effectors_and_their_payments(warehouse):
 def test_what_cannot_work_is_refused(domain, settings, cause, tmp_path):
     with pytest.raises(EhqError, match=cause):
         run(domain, out=tmp_path, runtime="local", **settings)
+
+
+def test_planning_that_is_cut_off_is_not_called_settled(monkeypatch):
+    monkeypatch.setattr(planner, "sweeps_for", lambda steps, lines: 1.0)
+    assert "limit of work" in run(WAREHOUSE, steps=4000, **LOCAL).shortfall

@@ -75,8 +75,9 @@ def test_deliver_pays_supply_and_nothing_passes_between(algorithm, steps, tmp_pa
 def test_the_report_credits_indirect_subsidies_with_their_gain(tmp_path):
     result = run(builtin("relay"), algorithm="ehq", steps=20_000, out=tmp_path, **INDIRECTLY)
     page = result.report().read_text()
-    for words in ("subsidies gained 9 per episode", "Deliver to Supply: indirect subsidies"):
-        assert words in page
+    assert "for what it leaves: an indirect subsidy" in page
+    assert "subsidies gained 9 per episode" in page
+    assert "Deliver to Supply: indirect subsidies" in page
 
 
 def test_those_in_between_need_a_sixth_of_the_entries():

@@ -104,6 +104,14 @@ def test_an_unsafe_view_is_blamed_only_while_its_agent_trades(tmp_path, low_cap,
     assert (trial.status, trial.steps) == (status, result.steps)
 
 
+def test_an_unsafe_view_is_blamed_after_a_resume_but_not_before_its_agent_enters(tmp_path):
+    cohorts = [{"sees": ["place"], "enters": 3000}, {}]
+    settings = {"population": {"Drive": cohorts}, "allow_unsafe": True, "runtime": "local"}
+    before = run(domain := lottery_past_a_toll(), steps=2000, out=tmp_path, **settings)
+    assert "unsafe views" not in before.shortfall
+    assert "unsafe views" in resume(tmp_path, domain=domain, steps=6000).shortfall
+
+
 def test_a_run_that_the_step_limit_holds_back_stalls(tmp_path):
     far = {x: [(1, x + 1 if x < 9 else END, -1)] for x in range(10)}
     domain = listed({"quit": {x: [(1, END, -100)] for x in range(10)}, "go": far}, step_limit=5)
