@@ -1,7 +1,11 @@
 """Where the tests run, and in what order."""
 
+import gc
 import os
 
+from ehq_market.cli.app import OBJECTS_PER_COLLECTION
+
+gc.set_threshold(OBJECTS_PER_COLLECTION)  # as the command does, for numba's sake
 os.environ.pop("RAY_ADDRESS", None)  # or they would run on the developer's own cluster
 
 # Workers take files in turn. With nothing compiled yet, they then compile different loops side by

@@ -24,7 +24,12 @@ with hold_cluster() as address:
 
 
 @pytest.mark.parametrize(
-    "ending", [None, signal.SIGINT, signal.SIGKILL], ids=["exit", "Ctrl-C", "SIGKILL"]
+    "ending",
+    [
+        None,
+        *(pytest.param(each, marks=pytest.mark.slow) for each in (signal.SIGINT, signal.SIGKILL)),
+    ],
+    ids=["exit", "Ctrl-C", "SIGKILL"],
 )
 def test_a_cluster_is_silent_stays_on_loopback_and_leaves_nothing(tmp_path, ending):
     with driver(tmp_path, HOLD) as process:
@@ -42,6 +47,7 @@ def test_a_cluster_is_silent_stays_on_loopback_and_leaves_nothing(tmp_path, endi
         assert survivors(processes, 20 if ending == signal.SIGKILL else 0) == []
 
 
+@pytest.mark.slow
 def test_a_held_cluster_admits_its_token_alone_and_outlives_its_guests(tmp_path):
     with driver(tmp_path, HOLD, RAY_AUTH_MODE="disabled") as holder:
         address = holder.stdout.readline().strip()
@@ -59,6 +65,7 @@ def test_a_held_cluster_admits_its_token_alone_and_outlives_its_guests(tmp_path)
         assert raylet in [process.pid for process in survivors(tree(holder), 0)]
 
 
+@pytest.mark.slow
 def test_one_quiet_cluster_serves_many_runs_with_our_own_packages(tmp_path):
     for name in ("actors", "domains", "economy"):
         (tmp_path / f"{name}.py").write_text("raise ImportError('the wrong one')")

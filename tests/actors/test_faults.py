@@ -91,6 +91,7 @@ def test_a_silent_agent_a_silent_world_and_a_lost_process_are_told_apart(tmp_pat
     stuck.close()
 
 
+@pytest.mark.slow
 def test_an_actor_that_does_not_start_is_named(tmp_path, monkeypatch):
     cluster.connect().close()
     monkeypatch.setattr(cluster, "MIN_START_SECONDS", 0)

@@ -66,6 +66,7 @@ def test_an_open_economy_has_the_ledger_of_a_local_run(tmp_path):
     assert result.ledger_digest == local_digest(tmp_path, "ho1", **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("domain", "settings"),
     [("peasants", {"option": "peasants=4"}), ("relay", {"indirect_subsidies": True})],
@@ -105,11 +106,8 @@ def test_the_run_recovers_from_a_killed_process(tmp_path, monkeypatch, victim):
     assert (result.manifest.recoveries, result.ledger_digest) == (1, expected)
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)],
-    ids=["Ctrl-C", "SIGKILL"],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
 def test_a_stopped_command_stays_on_loopback_leaves_nothing_and_resumes(tmp_path, ending):
     flags = ["--algorithm", "ehq", "--agents", "1", "--worlds", "4", "--steps", "300000"]
     out = tmp_path / "ray"

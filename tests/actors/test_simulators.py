@@ -44,6 +44,7 @@ def test_there_are_as_many_as_help(seconds, working, cores, processes):
     assert processes_for(seconds, working, 64, cores) == processes
 
 
+@pytest.mark.slow
 def test_the_ledger_and_the_measurements_are_those_of_one_process(tmp_path, cheap_calls):
     task = slow_walk(tmp_path)
     settings = {"worlds": 12, "agents": 1, "measure_episodes": 9, "measure_every": 100}

@@ -47,7 +47,10 @@ def corridor(walk, finish=None, *, sees=("x",), until=None, children=("walk",), 
     return Domain(step=step, **defaults | fields)
 
 
-@pytest.mark.parametrize("name", BUILTIN)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "building")) for name in BUILTIN],
+)
 def test_builtins_pass_unless_one_table_for_a_job_cannot_see_the_next_journey(name):
     context_free = (
         ["context_dependent_choices"] if name in ("taxi-fuel", "deliveries", "craft") else []
@@ -55,6 +58,7 @@ def test_builtins_pass_unless_one_table_for_a_job_cannot_see_the_next_journey(na
     assert faults(builtin(name)) == [[], context_free, []]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=24)
 @given(st.integers(0, 10_000), st.booleans(), st.booleans())
 def test_random_domains_are_safe_for_the_planner(seed, stochastic, discounted):

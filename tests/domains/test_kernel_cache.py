@@ -42,6 +42,7 @@ def price_and_hits(install):
     return tuple(map(int, printed.split()))
 
 
+@pytest.mark.slow
 def test_a_change_in_another_package_replaces_the_cache(install):
     assert [price_and_hits(install), price_and_hits(install)] == [(1, 0), (1, 1)]
     (install / "ehq_market/prices.py").write_text("PRICE = 2")

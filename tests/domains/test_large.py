@@ -50,6 +50,7 @@ def solved(optimum, domain, table):
     return optimum(domain.hierarchy, table).value
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=16)
 @given(st.integers(0, 10_000), st.booleans(), st.booleans(), st.sampled_from([0, 12, 10**6]))
 def test_optima_and_values_are_those_of_the_listed_table(seed, stochastic, discounted, scope):
@@ -164,6 +165,7 @@ def test_a_policy_is_valued_exactly_unless_it_reaches_too_much(chance, is_exact,
     assert (judge.is_due(1100), judge.is_due(4000)) == (is_exact, True)
 
 
+@pytest.mark.slow
 def test_a_run_of_billions_of_states_opens_in_the_ledger_tools_and_the_report(tmp_path):
     def step(s, action):
         return [(1, END, 9) if s.col == 2 else (1, s._replace(col=s.col + 1), -1)]

@@ -164,6 +164,7 @@ def test_bad_labels_are_refused_by_cause(labels, cause):
         RewardMachine(ERRAND, terminal=[2]).on(corridor(), labels)
 
 
+@pytest.mark.slow
 def test_a_machine_on_a_sampler_is_learned():
     sampler = Sampler(lambda rng: (2,), lambda s, action, rng: (walk(s, action), -1))
     world = corridor(step=None, start=None, simulator=sampler)

@@ -22,6 +22,7 @@ def best(domain, optimum=hierarchical_optimum):
     return optimum(domain.hierarchy, domain.table)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=24)
 @given(st.integers(0, 10_000), st.booleans(), st.booleans())
 def test_optima_agree_with_a_linear_program_over_every_call_stack(seed, stochastic, discounted):
@@ -32,6 +33,7 @@ def test_optima_agree_with_a_linear_program_over_every_call_stack(seed, stochast
     assert (best(domain, recursive_optimum).values <= hierarchical + 1e-9).all()
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=24)
 @given(st.integers(0, 10_000), st.booleans())
 def test_collapsing_calls_changes_no_value(seed, stochastic):

@@ -46,6 +46,7 @@ def up_to_y(s):
     return s.x >= 1 + s.y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("domain", "learner", "words"),
     [

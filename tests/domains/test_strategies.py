@@ -163,6 +163,7 @@ def test_a_policy_takes_labels_and_remembers_the_subtask_under_way():
     assert policy.act((4, 0, "Y", "G")) == "pickup"
 
 
+@pytest.mark.slow
 def test_a_policy_outlives_its_table_of_stacks():
     cells = STACKS_KEPT + 100
     reach = Subtask("Reach", ["on"], arguments=range(cells), until=lambda s, x: s.x == x)

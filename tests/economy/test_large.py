@@ -179,6 +179,7 @@ def test_a_large_simulator_that_seldom_repeats_a_start_is_refused(monkeypatch):
         trade(economy_for(domain), 100)
 
 
+@pytest.mark.slow
 def test_a_run_holds_the_tables_of_its_plans_and_can_be_resumed_and_reused(tmp_path):
     domain, local = builtin("deliveries"), {"runtime": "local", "worlds": 16}
     run(domain, out=tmp_path / "first", steps=30_000, **local)

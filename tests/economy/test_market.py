@@ -114,7 +114,10 @@ CASES = {
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(case, marks=[pytest.mark.slow] * (case == "stochastic")) for case in CASES],
+    [
+        pytest.param(case, marks=[pytest.mark.slow] * (case not in ("planner", "ehq", "open")))
+        for case in CASES
+    ],
 )
 def test_measuring_and_restoring_at_every_pause_leave_the_ledger_unchanged(case):
     steps = {"simulator": 3000, "stochastic": 12_000}.get(case, 80_000)

@@ -22,6 +22,7 @@ def trade(agents, **settings):
     return run("ho-fuel", runtime="local", agents=agents, measure_every=10**6, **settings)
 
 
+@pytest.mark.slow
 def test_every_agent_trades_in_a_book_that_does_not_grow_with_them():
     few, many = trade(3, steps=100), trade(7)
     books = (read_checkpoint(each.files, each.manifest, None) for each in (few, many))
@@ -43,6 +44,7 @@ def test_an_agent_that_has_rested_comes_back_with_its_experience_even_after_a_re
     assert sum(map(bool, resting)) == 2 * (5 - 3)
 
 
+@pytest.mark.slow
 def test_a_resting_agent_hands_on_its_experience():
     economy = trade_in_memory(economy_for(builtin("ho-fuel"), agents=5), 60_000).economy
     resting = {seat: own for seat, each in economy.host.hosted.items() if len(own := each.resting)}

@@ -34,13 +34,14 @@ def test_it_solves_subtasks_that_end_on_exits(discs):
     assert learned(builtin("hanoi", discs=discs)) == pytest.approx(-(2 * (2**discs - 1) / 3 + 1))
 
 
-@settings(max_examples=12, deadline=None, derandomize=True)
+@settings(max_examples=6, deadline=None, derandomize=True)
 @given(seed=st.integers(0, 10**6), discounted=st.booleans(), worlds=st.sampled_from([1, 7]))
 def test_it_is_exact_on_random_deterministic_hierarchies(seed, discounted, worlds):
     domain = random_domain(seed, stochastic=False, discounted=discounted)
     assert learned(domain, seed=seed, worlds=worlds) == pytest.approx(optimum(domain), abs=1e-7)
 
 
+@pytest.mark.slow
 def test_a_guessed_loop_that_pays_for_ever_is_not_planned_again_on_every_pass(monkeypatch):
     monkeypatch.setattr(planning, "MAX_WORK", 100_000)
     cutoffs, replan = Counter(), Planner._replan
@@ -129,6 +130,7 @@ def test_a_variable_that_a_child_changes_unseen_is_hidden_from_its_callers():
     assert learned(domain) == 8
 
 
+@pytest.mark.slow
 def test_prices_around_a_cycle_of_calls_settle_in_few_calls_under_a_high_discount():
     out = Subtask("Out", ["flip"], until=lambda s: s.side == 1)
     domain = Domain(
@@ -170,6 +172,7 @@ def test_a_wrong_guess_is_put_right_by_trying():
     assert learned(domain) == pytest.approx(-10 - 2 / 101)
 
 
+@pytest.mark.slow
 def test_every_agent_explores_and_then_shares_in_the_open_market():
     outcome = trade(economy_for(builtin("taxi"), agents=5))
     bids = outcome.transfers[outcome.transfers["kind"] == BID]

@@ -74,6 +74,7 @@ def trek(cells, chance):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("cells", "chance", "steps", "error"),

@@ -31,15 +31,9 @@ def reserve(price):
     return lambda bids: (bids.argmax(), bids.max()) if bids.max() >= price else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
-@pytest.mark.parametrize(
-    ("price", "value"),
-    [
-        pytest.param(1.5, 7, marks=pytest.mark.slow),
-        (2.5, 3),
-        pytest.param(3.5, 1, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.parametrize(("price", "value"), [(1.5, 7), (2.5, 3), (3.5, 1)])
 def test_a_caller_whose_bids_are_refused_chooses_again(kind, price, value):
     """Far's bid is 2, as its only exit gets no subsidy."""
     domain = errands()
@@ -65,6 +59,7 @@ def test_a_users_agent_falls_back_on_its_ranking():
     assert set(asked) == {0}
 
 
+@pytest.mark.slow
 def test_a_rule_that_refuses_everything_ends_the_run_with_the_cause(tmp_path):
     never = {"extensions": Extensions(auction=lambda bids: None), "runtime": "local"}
     result = run("ho1", out=tmp_path / "planners", **never)
@@ -75,6 +70,7 @@ def test_a_rule_that_refuses_everything_ends_the_run_with_the_cause(tmp_path):
         run("ho1", algorithm="ehq", out=tmp_path / "learners", **never)
 
 
+@pytest.mark.slow
 def test_keeping_all_bids_changes_nothing_else():
     def traded(**settings):
         offers, economy = (

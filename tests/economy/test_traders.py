@@ -83,6 +83,7 @@ def test_a_contract_that_goes_by_lot_costs_the_highest_bid(kind, auction):
         assert lot["amount"] == offers["amount"][offers["contract"] == lot["contract"]].max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "subtask", "discount", "settings"),
     [

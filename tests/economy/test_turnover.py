@@ -60,9 +60,8 @@ def accounts_at_reckonings(transfers):
             won[payer - 1] += [contract] * (award != BY_LOT)
 
 
-@pytest.mark.parametrize(
-    "seed", [0, pytest.param(1, marks=pytest.mark.slow), pytest.param(2, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["planner", "ehq"])
 def test_the_profit_at_a_reckoning_is_what_the_ledger_shows_for_the_contracts_won(kind, seed):
     """An open contract counts at its holder's quote, which no transfer shows, so it is left out."""

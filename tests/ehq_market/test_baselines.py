@@ -252,7 +252,7 @@ def test_tables_that_grow_too_far_are_refused(growing, monkeypatch):
         learned(builtin("taxi"), "q", 1000)
 
 
-@pytest.mark.parametrize("algorithm", ["rmax", "hocq"])
+@pytest.mark.parametrize("algorithm", ["rmax", pytest.param("hocq", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("sampled", "grows"), [(False, False), (True, False), (False, True)])
 def test_a_resumed_run_is_the_undisturbed_one(tmp_path, request, algorithm, sampled, grows):
     if grows:

@@ -50,6 +50,7 @@ def test_settings_vary_only_for_the_algorithms_that_read_them():
     assert entrants[1].settings.agents == ["8"]
 
 
+@pytest.mark.slow
 def test_a_trial_is_the_run_with_the_same_settings(tmp_path):
     algorithms, domain = ["planner", "ehq", "hocq"], builtin("ho-fuel")
     same = {"steps": 4000, "runtime": "local"}
@@ -183,6 +184,7 @@ def test_seeds_that_fail_count_against_the_median():
     assert (middle, low, high) == pytest.approx((50, 40, 60), abs=2)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_table_or_one_object(tmp_path, capsys):
     command = ["compare", "ho1", "--algorithm", "maxq", "--algorithm", "q", "--seeds", "2"]
     command += ["--steps", "2e3", "--runtime", "local", "--out", str(tmp_path)]

@@ -115,6 +115,7 @@ def test_no_holder_gains_or_loses_by_what_others_do(domain):
     assert len(late) > 100 and not gains[2:].any()
 
 
+@pytest.mark.slow
 def test_a_start_in_which_all_is_done_is_worth_nothing(tmp_path):
     domain = replace(WAREHOUSE, start=[(0, 0, 3, 0), (0, 0, 0, 3)])
     result = run(domain, out=tmp_path, steps=3000, **LOCAL)
@@ -197,6 +198,7 @@ def test_the_audit_finds_a_wrong_payment_for_time(kind, change, verdict, tmp_pat
         assert verdict in " ".join(each.message for each in audit(ledger))
 
 
+@pytest.mark.slow
 def test_the_report_shows_the_effectors_and_their_payments(warehouse):
     page = warehouse.report().read_text()
     for words in ("Joint optimum", "[1] ", "for giving way", "to Root: hire", ": compensation"):
@@ -224,6 +226,7 @@ def test_what_cannot_work_is_refused(domain, settings, cause, tmp_path):
         run(domain, out=tmp_path, runtime="local", **settings)
 
 
+@pytest.mark.slow
 def test_planning_that_is_cut_off_is_not_called_settled(monkeypatch):
     monkeypatch.setattr(planner, "sweeps_for", lambda steps, lines: 1.0)
     assert "limit of work" in run(WAREHOUSE, steps=4000, **LOCAL).shortfall

@@ -72,6 +72,7 @@ def test_deliver_pays_supply_and_nothing_passes_between(algorithm, steps, tmp_pa
     assert audit(result.ledger) == []
 
 
+@pytest.mark.slow
 def test_the_report_credits_indirect_subsidies_with_their_gain(tmp_path):
     result = run(builtin("relay"), algorithm="ehq", steps=20_000, out=tmp_path, **INDIRECTLY)
     page = result.report().read_text()

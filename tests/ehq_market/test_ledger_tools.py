@@ -294,6 +294,7 @@ def test_awkward_names_stay_text(odd, ehq):
         assert "&lt;img" in html and "<img" not in html and "<i>" not in html
 
 
+@pytest.mark.slow
 def test_no_command_imports_ray_numba_or_the_domain(odd, tmp_path):
     script = """if True:
         import sys
@@ -310,6 +311,7 @@ def test_no_command_imports_ray_numba_or_the_domain(odd, tmp_path):
     subprocess.run([sys.executable, "-c", script, *words], check=True, stdout=subprocess.DEVNULL)
 
 
+@pytest.mark.slow
 def test_a_run_can_be_read_while_it_commits(tmp_path, monkeypatch):
     monkeypatch.setattr("ehq_market.running.driver.MIN_COMMIT_INTERVAL", 0)
     monkeypatch.setattr("ehq_market.running.driver.COMMIT_SHARE", float("inf"))

@@ -53,6 +53,7 @@ def test_one_try_of_the_world_serves_every_state_of_the_machine(seed):
     assert trial(task, algorithm="crm", c_epsilon=100, steps=10_000).steps_to_optimum
 
 
+@pytest.mark.slow
 def test_under_chance_the_plan_does_not_bank_on_slipping_through_a_wall():
     office = builtin("office", slip=0.2)
     curve = run_trial(
@@ -66,6 +67,7 @@ def test_hrm_levels_off_at_the_nearest_coffee():
     assert result.value == pytest.approx(0.9**30) and "levelled off" in result.manifest.shortfall
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["crm", "hrm"])
 def test_a_rival_resumes_exactly(tmp_path, algorithm):
     given = {"algorithm": algorithm, "option": {"slip": 0.2}}

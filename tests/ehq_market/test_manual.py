@@ -55,6 +55,7 @@ def test_a_move_out_of_turn_is_explained():
             move()
 
 
+@pytest.mark.slow
 def test_a_watcher_is_told_of_every_transfer_once(tmp_path):
     heard = []
 

@@ -88,6 +88,7 @@ def test_a_large_loss_that_is_easy_to_avoid_hides_no_small_difference():
     assert [measured(listed(roads), slot).solved for slot in range(3)] == [True, False, False]
 
 
+@pytest.mark.slow
 def test_the_tolerance_is_printed_and_can_be_set(tmp_path, capsys):
     def printed(name, *flags):
         flags = ["--runtime", "local", "--steps", "3k", "--out", str(tmp_path / name), *flags]
@@ -102,12 +103,14 @@ def test_the_tolerance_is_printed_and_can_be_set(tmp_path, capsys):
             assert check["solved"] == (check["complete"] and check["value"] >= record["threshold"])
 
 
+@pytest.mark.slow
 def test_roll_outs_that_all_agree_still_have_an_interval():
     safe_so_far = Sampler(lambda rng: (0,), lambda s, _, rng: (END, -(rng.random() < 1e-9)))
     measure = measured(Domain(variables={"x": 1}, actions=["go"], simulator=safe_so_far), 0)
     assert (measure.value, measure.margin) == (0, approx(3 / measure.rollouts, rel=0.01))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["planner", "q"])
 def test_measuring_calls_a_simulator_no_more_than_learning_does(tmp_path, algorithm):
     walk = Counted()

@@ -32,6 +32,7 @@ def test_the_search_counts_turns_and_the_last_step():
     assert fewest_steps(env.unwrapped) == 2 + 1 + 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "layouts", "steps"),
     [

@@ -45,6 +45,7 @@ def test_a_file_and_python_give_the_same_population_and_the_run_repeats(tmp_path
     assert first.ledger_digest == second.ledger_digest == third.ledger_digest
 
 
+@pytest.mark.slow
 def test_an_entrants_tables_are_found_after_resuming(tmp_path):
     settings = {"endowment": 50, "population": {"ReachGoal": [{}, {"margin": -2}]}}
     whole = run("ho1", runtime="local", steps=30_000, out=tmp_path / "a", **settings)
@@ -160,6 +161,7 @@ def corridor(goal, cost=1.0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["planner", "ehq"])
 def test_reused_agents_start_from_what_they_learned(tmp_path, algorithm):
     settings = {"algorithm": algorithm, "runtime": "local", "agents": 1}

@@ -106,6 +106,7 @@ def test_a_faulty_figure_is_refused_and_the_next_is_drawn(tmp_path):
     assert (tmp_path / "good.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_terminated_experiment_is_carried_on(no_room, monkeypatch, tmp_path, capsys):
     [figure] = [each for each in thesis.figures() if each.number == "5.3"]
     figure = figure._replace(series=[figure.series[0]._replace(seeds=2)])

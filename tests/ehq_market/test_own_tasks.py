@@ -64,6 +64,7 @@ def test_a_script_is_told_which_file_hides_our_package(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_stored_policy_is_optimal_in_gymnasium_and_needs_no_gymnasium(tmp_path):
     result = run("gym:Taxi-v4", runtime="local", worlds=1, steps=1500, out=tmp_path)
     policy, env, returns = result.policy(), gymnasium.make("Taxi-v4"), []

@@ -279,6 +279,7 @@ def test_the_page_opens_with_the_gain_and_charts_offers_apart_from_payments(room
     assert ticks == ["row", *"012345", "col", *"0123"]
 
 
+@pytest.mark.slow
 def test_on_a_phone_the_controls_and_the_current_line_are_in_view_together(rooms, visit):
     page = visit(rooms.folder / "report.html")
     assert_fits_a_phone(page)
@@ -290,6 +291,7 @@ def test_on_a_phone_the_controls_and_the_current_line_are_in_view_together(rooms
         assert parts.evaluate_all(SHARES_IN_VIEW) == pytest.approx([1, 1, 1], abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_page_follows_a_dark_scheme_and_its_files_stay_light(rooms, visit):
     page = visit(rooms.folder / "report.html")
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
@@ -301,6 +303,7 @@ def test_the_page_follows_a_dark_scheme_and_its_files_stay_light(rooms, visit):
     assert saved(page, page.locator("#value"), "png") == light
 
 
+@pytest.mark.slow
 def test_the_keyboard_steps_an_episode_and_reaches_a_charts_values(rooms, visit):
     page = visit(rooms.folder / "report.html")
     page.keyboard.press("Tab")
@@ -323,6 +326,7 @@ def test_the_keyboard_steps_an_episode_and_reaches_a_charts_values(rooms, visit)
     assert player.locator("output").text_content() == "8 of 10"
 
 
+@pytest.mark.slow
 def test_saving_the_map_saves_the_moment_on_screen(rooms, visit):
     page = visit(rooms.folder / "report.html")
     player, number = page.locator(".player:visible"), rooms.episode().number
@@ -354,6 +358,7 @@ def test_a_fixed_population_shows_its_grants_and_no_turnover(rooms, visit):
     assert "what exploring cost" in section.text_content()
 
 
+@pytest.mark.slow
 def test_tabs_and_downloads_work(rooms, visit):
     page = visit(rooms.folder / "report.html")
     assert page.locator("#flows").is_visible() and page.locator("#flows-total").is_hidden()
@@ -443,6 +448,7 @@ def test_awkward_names_and_unsafe_views_are_shown_as_text(tmp_path, visit):
     assert "END" in (state := player.locator(".state").inner_text()) and "?" not in state
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_with_an_unsafe_view_says_both(tmp_path, visit):
     class Interrupter(Watcher):
         def update(self, manifest):
@@ -475,6 +481,7 @@ def test_an_unsolved_central_learner_says_how_short_it_fell_and_shows_no_market(
     assert "earns -6" in opening and "9 short of" in opening and "auction" not in opening
 
 
+@pytest.mark.slow
 def test_a_run_with_no_children_still_has_a_report(tmp_path, visit):
     lake = run("gym:FrozenLake-v1", runtime="local", steps=300, worlds=1, out=tmp_path)
     page = visit(lake.report())

@@ -135,6 +135,7 @@ def test_a_run_is_not_resumed_on_a_domain_that_has_changed(tmp_path):
     assert resume(tmp_path, bell(), steps=200).steps == 200
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_write_is_resumed_to_the_same_ledger(taxi_fuel, tmp_path):
     class Obstruct(Watcher):
         def update(self, manifest):

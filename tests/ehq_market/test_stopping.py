@@ -37,6 +37,7 @@ def test_a_run_that_is_short_of_the_optimum_goes_on_until_it_is_there(tmp_path, 
     assert (result.value, result.settled, result.shortfall) == (approx(901), True, None)
 
 
+@pytest.mark.slow
 def test_a_trial_goes_on_as_far_as_the_run_does(tmp_path):
     result = run(door(), runtime="local", out=tmp_path / "run")
     trials = compare(door(), "planner", seeds=1, runtime="local", out=tmp_path / "trials").trials
@@ -91,6 +92,7 @@ def lottery_past_a_toll():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("endowment", "status"), [(None, "stalled"), (5, "cap")])
 def test_an_unsafe_view_is_blamed_only_while_its_agent_trades(tmp_path, low_cap, endowment, status):
     domain, settings = lottery_past_a_toll(), {"population": {"Drive": [{"sees": ["place"]}, {}]}}
@@ -128,15 +130,8 @@ def test_planning_that_is_cut_off_by_its_limit_on_work_is_not_settled(tmp_path, 
     assert "limit of work" in result.shortfall
 
 
-@pytest.mark.parametrize(
-    "algorithm",
-    [
-        "planner",
-        pytest.param("ehq", marks=pytest.mark.slow),
-        pytest.param("maxq", marks=pytest.mark.slow),
-        "hexq",
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["planner", "ehq", "maxq", "hexq"])
 def test_an_extended_run_is_repeated_from_its_settings(tmp_path, algorithm):
     settings = {"algorithm": algorithm, "option": {"slip": 0.1}, "runtime": "local"}
     run("taxi", steps=3333, out=tmp_path / "a", **settings)

@@ -13,7 +13,8 @@ coin = Domain(
 )
 
 
-@pytest.mark.parametrize("algorithm", ["planner", pytest.param("q", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", ["planner", "q"])
 def test_a_run_with_no_known_optimum_says_what_it_could_have_missed(tmp_path, capsys, algorithm):
     flags = ["--runtime=local", "--steps=6000", f"--algorithm={algorithm}", f"--out={tmp_path}"]
     assert main(["run", f"{__file__}:coin", *flags]) == 0

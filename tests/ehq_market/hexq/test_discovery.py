@@ -53,6 +53,7 @@ def test_the_building_has_the_papers_levels(seed):
     assert shape(building(seed)) == [("cell", 17, 7), ("room", 9, 5), ("floor", 0, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("coarseness", "storage", "lookups"),
     [
