@@ -1,5 +1,7 @@
 """How control passes down by auction and back up by exit, in one world."""
 
+import numpy as np
+
 from domains.arrays import Record, Records, helper, kernel
 from domains.lookup import evaluate, project
 from domains.simulator import REFUSAL, REFUSED
@@ -165,7 +167,8 @@ def sign(venue: Venue, index: int) -> None:
         frame.contract += (index - status.contracts) % status.effectors
     status.contracts = frame.contract + 1
     venue.schedules[frame.context].tenders += not status.is_exploring
-    world.refused, world.awaited = not auction(venue, index, frame, world.epsilon), NOTHING
+    epsilon = np.float64(world.epsilon)  # or the auction would be compiled a second time
+    world.refused, world.awaited = not auction(venue, index, frame, epsilon), NOTHING
     if not world.refused:
         world.depth, world.has_ranking = world.depth + 1, False
         job = venue.layout.contexts[frame.context].job
