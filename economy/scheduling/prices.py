@@ -15,7 +15,7 @@ from economy.world.state import Book
 class Pricing(NamedTuple):
     """How a child's context is valued."""
 
-    reached: Bools  # by row: the exits that have been met. No other counts towards a shortfall.
+    reached: Bools  # by row: the exits that count towards a shortfall. END does once it is met.
     by_auction: bool = False  # at the payment that it will fetch, and not at its lead's quote
     second_price: bool = False
     no_price: float = 0.0

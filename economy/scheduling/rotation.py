@@ -38,13 +38,19 @@ class Rotation:
         member = self.seats.member(seat)
         return member.traits.view != self.seats.traits(self.seats.incumbents[member.subtask]).view
 
+    def may_guess(self, seat: int) -> bool:
+        """Whether a rival in a contested market quotes as freely as a lead. Another view has to, to
+        show its worth. One that has tried everything guesses only at states that are out of reach,
+        and with no price for such an exit it could not call on the child at all."""
+        return self.has_other_view(seat) or self._has_tried_everything(seat)
+
     def waiting(self, cycle: Cycle) -> dict[int, int]:
         """What is owed to each rival that has had under half of its due. Without chance, one that
         has tried everything is owed nothing. After a very long while, nor is one that would only
-        bid alike."""
-        owed, is_stochastic = {}, self.is_stochastic()
+        bid alike. In a contested market, one that lags its incumbent is owed a whole turn."""
+        owed = {}
         for seat in self._rivals():
-            if self.seats[seat].repeats > 1 and not is_stochastic:
+            if self._has_tried_everything(seat):
                 continue
             is_equal = self._is_challenger(seat) or self.rules.is_contested
             if not is_equal and cycle.began >= cycle.very_long:
@@ -55,6 +61,8 @@ class Rotation:
             served = self.seats[seat].served
             if 2 * served <= due:
                 owed[seat] = int(due) - served
+            elif self.rules.is_contested and self._lags(seat):
+                owed[seat] = int(due)
         return owed
 
     def turns_awaited(self, cycle: Cycle) -> int:
@@ -113,6 +121,14 @@ class Rotation:
             for seat, holder in enumerate(seats.seats)
             if holder.is_present and seats.traits(seat).plans and seat not in seats.incumbents
         ]
+
+    def _has_tried_everything(self, seat: int) -> bool:
+        return self.seats[seat].repeats > 1 and not self.is_stochastic()
+
+    def _lags(self, seat: int) -> bool:
+        """Whether it will bid lower only because its incumbent has finished exploring."""
+        incumbent = self.seats.incumbents[self.seats.member(seat).subtask]
+        return self._has_tried_everything(incumbent) and not self.has_other_view(seat)
 
     def _place_in_line(self, seat: int) -> tuple[bool, int, int]:
         return not self._is_challenger(seat), self.seats[seat].served, seat

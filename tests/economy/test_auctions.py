@@ -123,10 +123,7 @@ def test_learners_solve_taxi_at_second_price():
     assert learned(builtin("taxi"), "ehq", 1_500_000, auction="second", worlds=4) > 88
 
 
-@pytest.mark.slow
-@settings(max_examples=6, deadline=None, derandomize=True)
-@given(seed=st.integers(0, 10_000), discounted=st.booleans())
-def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, discounted):
+def assert_rivals_break_even_at_the_optimum(seed, discounted):
     domain = random_domain(seed, stochastic=False, discounted=discounted)
     best = hierarchical_optimum(domain.hierarchy, domain.table).value
     economy = economy_for(domain, auction="second", agents=[2, "Root=2"], worlds=4)
@@ -135,3 +132,15 @@ def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, 
     last = outcome.reckonings[outcome.reckonings["steps"] == outcome.steps]
     assert last["won"].sum() > 0
     assert last["profit"] == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.slow
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 10_000), discounted=st.booleans())
+def test_truthful_rivals_reach_the_optimum_and_break_even_at_second_price(seed, discounted):
+    assert_rivals_break_even_at_the_optimum(seed, discounted)
+
+
+@pytest.mark.parametrize("seed", [24, 196], ids=["out of reach", "far from the starts"])
+def test_a_rival_is_not_outbid_for_want_of_a_price_at_one_exit(seed):
+    assert_rivals_break_even_at_the_optimum(seed, discounted=False)
