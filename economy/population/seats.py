@@ -56,6 +56,10 @@ class Seats(Stateful):
         own, theirs = self.traits(seat).view, self.traits(rival).view
         return theirs is not None and (own is None or set(own) > set(theirs))
 
+    def shows_chance(self, seat: int) -> bool:
+        """What looks like chance through a rival's narrow view may be only what that leaves out."""
+        return self[seat].has_seen_chance and (seat in self.incumbents or seat not in self.narrow)
+
     def present(self, subtask: int) -> list[int]:
         return [seat for seat in self.by_subtask[subtask] if self.seats[seat].is_present]
 

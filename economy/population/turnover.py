@@ -134,6 +134,8 @@ class Turnover(Stateful):
         inherits = own <= theirs if traits.plans else own == theirs
         if inherits:
             seats[seat].served, seats[seat].budget = holder.served, holder.budget
+        if own == theirs:
+            seats[seat].repeats = holder.repeats
         enter(self.world.venue.book, seats[seat].agent, member)
         self.install(member, parent if inherits else None)
         if inherits and traits.plans:  # through a narrower view, that may look like chance

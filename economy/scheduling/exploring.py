@@ -107,9 +107,9 @@ class Exploring(Stateful):
 
     def _want_more(self, is_done: bool) -> None:
         """Without chance, repeats wait until everything within reach has been tried."""
-        may_repeat = is_done or self._has_seen_chance
+        may_repeat = is_done or any(map(self.seats.shows_chance, self.curious))
         for holder in self._holders:
-            if may_repeat and self._covers(holder):
+            if (may_repeat or holder.has_seen_chance) and self._covers(holder):
                 holder.repeats = min(2 * holder.repeats, MOST_REPEATS)
             holder.budget = min(2 * holder.budget, holder.repeats * self._widest)
 

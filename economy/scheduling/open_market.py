@@ -60,11 +60,9 @@ class OpenMarket(Stateful):
         mail = dict.fromkeys(self.unheard, self._notice(revises=True))
         self.reckoner.post_margins(clearing.book)
         if rules.is_contested:
-            bold = {seat for panel in panels for seat in panel if rotation.may_guess(seat)}
+            bold = rotation.guessers().union(self.seats.incumbents)
             led = [rotation.with_lead_first(panel) for panel in panels]
-            clearing.contest(
-                led, notice, mail, rules.auction == "second", bold | {*self.seats.incumbents}
-            )
+            clearing.contest(led, notice, mail, rules.auction == "second", bold)
         else:
             clearing.settle(panels, notice, mail)
         self.unheard = set(mail)

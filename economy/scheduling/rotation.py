@@ -27,30 +27,28 @@ class Rotation:
         self.seats, self.rules, self.pages = seats, rules, pages
 
     def is_stochastic(self) -> bool:
-        """What looks like chance through a rival's narrow view may be only what that leaves out."""
-        seats = self.seats
-        return any(
-            holder.has_seen_chance and (seat in seats.incumbents or seat not in seats.narrow)
-            for seat, holder in enumerate(seats.seats)
-        )
+        return any(map(self.seats.shows_chance, range(len(self.seats.seats))))
 
     def has_other_view(self, seat: int) -> bool:
         member = self.seats.member(seat)
         return member.traits.view != self.seats.traits(self.seats.incumbents[member.subtask]).view
 
-    def may_guess(self, seat: int) -> bool:
-        """Whether a rival in a contested market quotes as freely as a lead. Another view has to, to
+    def guessers(self) -> set[int]:
+        """The rivals that quote as freely as leads in a contested market. Another view has to, to
         show its worth. One that has tried everything guesses only at states that are out of reach,
         and with no price for such an exit it could not call on the child at all."""
-        return self.has_other_view(seat) or self._has_tried_everything(seat)
+        return self._finished().union(filter(self.has_other_view, self._rivals()))
 
     def waiting(self, cycle: Cycle) -> dict[int, int]:
-        """What is owed to each rival that has had under half of its due. Without chance, one that
-        has tried everything is owed nothing. After a very long while, nor is one that would only
-        bid alike. In a contested market, one that lags its incumbent is owed a whole turn."""
-        owed = {}
+        """What is owed to each rival that has had under half of its due. One that has tried
+        everything is owed nothing. After a very long while, nor is one that would only bid alike.
+
+        In a contested market, a rival goes on until it has tried everything if its incumbent has,
+        or the incumbent would profit from a mere head start.
+        """
+        owed, finished = {}, self._finished()
         for seat in self._rivals():
-            if self._has_tried_everything(seat):
+            if seat in finished:
                 continue
             is_equal = self._is_challenger(seat) or self.rules.is_contested
             if not is_equal and cycle.began >= cycle.very_long:
@@ -61,7 +59,7 @@ class Rotation:
             served = self.seats[seat].served
             if 2 * served <= due:
                 owed[seat] = int(due) - served
-            elif self.rules.is_contested and self._lags(seat):
+            elif self.rules.is_contested and self._lags(seat, finished):
                 owed[seat] = int(due)
         return owed
 
@@ -122,13 +120,14 @@ class Rotation:
             if holder.is_present and seats.traits(seat).plans and seat not in seats.incumbents
         ]
 
-    def _has_tried_everything(self, seat: int) -> bool:
-        return self.seats[seat].repeats > 1 and not self.is_stochastic()
+    def _finished(self) -> set[int]:
+        """Those that have tried everything within reach, which is enough only without chance."""
+        holders = () if self.is_stochastic() else self.seats.seats
+        return {seat for seat, holder in enumerate(holders) if holder.repeats > 1}
 
-    def _lags(self, seat: int) -> bool:
-        """Whether it will bid lower only because its incumbent has finished exploring."""
+    def _lags(self, seat: int, finished: set[int]) -> bool:
         incumbent = self.seats.incumbents[self.seats.member(seat).subtask]
-        return self._has_tried_everything(incumbent) and not self.has_other_view(seat)
+        return incumbent in finished and not self.has_other_view(seat)
 
     def _place_in_line(self, seat: int) -> tuple[bool, int, int]:
         return not self._is_challenger(seat), self.seats[seat].served, seat
